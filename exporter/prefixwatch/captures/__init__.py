@@ -1,0 +1,1 @@
+"""Reads saved traffic as exchanges."""

@@ -1,0 +1,1 @@
+"""What the store's figures mean: findings, readiness, warnings and the report."""

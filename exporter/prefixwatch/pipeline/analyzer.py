@@ -1,0 +1,124 @@
+"""The pipeline: exchanges in, observations out. Every tap and command runs this same code."""
+
+import time
+from collections.abc import Callable, Collection, Iterable
+from typing import Protocol
+
+from msgspec import Struct
+
+from prefixwatch.judge.case import Case
+from prefixwatch.judge.judge import Judge
+from prefixwatch.observation import Observation
+from prefixwatch.pipeline.reading import Reader
+from prefixwatch.prefix.fingerprint import Fingerprinter
+from prefixwatch.prefix.ledger import Entry, Ledger, Shared
+from prefixwatch.tally import Tallies
+from prefixwatch.wire.exchange import Exchange
+
+# How long a request waits for a record that another process may be about to store.
+LATE_RECORD_SECONDS = 3.0
+_MAX_WAITING = 5_000
+
+
+class Batch(Struct):
+    observations: list[Observation]
+    tallies: Tallies
+    entries: dict[int, Entry]
+    """New in the ledger."""
+    texts: dict[int, str]
+    skipped: list[str]
+    failed: int
+    """Exchanges lost to a fault of ours."""
+
+
+class Backend(Shared, Protocol):
+    def first_receipts(self, receipts: Collection[int]) -> Collection[int]:
+        """Of these receipts, those that have never been stored."""
+
+
+def _raise(error: Exception) -> None:
+    raise error
+
+
+class Analyzer:
+    def __init__(
+        self,
+        key: bytes,
+        backend: Backend | None = None,
+        *,
+        keep_text: bool = False,
+        on_error: Callable[[Exception], None] = _raise,
+        between_steps: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.fingerprinter = Fingerprinter(key, keep_text=keep_text)
+        self.ledger = Ledger(backend)
+        self._judge = Judge(self.fingerprinter, self.ledger)
+        self.reader = Reader(self.fingerprinter, self.ledger, self._judge.recorder)
+        self.waiting: list[Case] = []
+        self._backend, self._on_error, self._between_steps = backend, on_error, between_steps
+        self._failed = 0
+
+    def read(self, exchanges: Iterable[Exchange]) -> list[Case]:
+        cases: list[Case] = []
+        for exchange in exchanges:
+            try:
+                cases += self.reader.cases(exchange)
+            except Exception as error:
+                self._fail(error)
+            self._between_steps()
+        return cases
+
+    def judge(self, cases: list[Case], may_wait: Callable[[Case], bool] | None = None) -> Batch:
+        """Judge these cases and those left waiting. One that `may_wait` does so while it lacks a record."""
+        judge, ledger = self._judge, self.ledger
+        cases, self.waiting = self.waiting + self._not_seen_before(cases), []
+        judge.prepare(cases)
+        heard = []
+        deadline = time.time() - LATE_RECORD_SECONDS
+        for case in cases:
+            has_time = may_wait and case.observation.ended > deadline and len(self.waiting) < _MAX_WAITING
+            if may_wait and has_time and judge.lacks_records(case) and may_wait(case):
+                self.waiting.append(case)
+                continue
+            try:
+                judge.hear(case)
+                heard.append(case)
+            except Exception as error:
+                self._fail(error)
+            self._between_steps()
+        granted = judge.claim_blocks(heard)
+        for case in heard:
+            try:
+                judge.settle(case, granted)
+            except Exception as error:
+                self._on_error(error)
+        judge.count_conversations(heard)
+
+        observations = [case.observation for case in heard]
+        fingerprinter, reader = self.fingerprinter, self.reader
+        batch = Batch(observations, Tallies(observations), ledger.unsaved, fingerprinter.texts, reader.skipped, self._failed)
+        ledger.unsaved, fingerprinter.texts, reader.skipped, self._failed = {}, {}, [], 0
+        for cache in (*ledger.caches, *fingerprinter.caches):
+            cache.age()
+        return batch
+
+    def forget(self) -> None:
+        """Empty the caches. What is still in use is read from the store again, which renews it there."""
+        for cache in (*self.ledger.caches, *self.fingerprinter.caches):
+            cache.clear()
+
+    def _not_seen_before(self, cases: list[Case]) -> list[Case]:
+        receipts = {case.receipt for case in cases if case.receipt}
+        if not (receipts and self._backend):
+            return cases
+        first = {0, *self._backend.first_receipts(receipts)}
+        fresh = []
+        for case in cases:
+            if case.receipt in first:
+                fresh.append(case)
+                first -= {case.receipt} - {0}
+        return fresh
+
+    def _fail(self, error: Exception) -> None:
+        self._failed += 1
+        self._on_error(error)

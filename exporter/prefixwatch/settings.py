@@ -1,0 +1,60 @@
+"""Every setting. Each is an argument of `instrument()` and an environment variable: `store` is `PREFIXWATCH_STORE`."""
+
+import os
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from prefixwatch.errors import SettingsError
+from prefixwatch.wire.exchange import Labels
+
+DAY = 86_400
+
+_Days = Annotated[float, Meta(gt=0, le=36_500)]
+_SWITCH_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    integration: str = ""
+    account: str = ""
+    release: str = ""
+    store: str = ""
+    key: str = ""
+    metrics_port: Annotated[int, Meta(ge=0, le=65_535)] | None = None
+    metrics_host: str = "127.0.0.1"
+    push_metrics: bool = False
+    beta_header: bool = True
+    capture_content: bool = False
+    content_retention_days: _Days = 2
+    retention_days: _Days = 30
+    rollup_retention_days: _Days = 400
+    queue_megabytes: Annotated[float, Meta(gt=0)] = 256
+
+    @classmethod
+    def load(cls, **given: Any) -> "Settings":
+        """An argument that is None is taken from the environment, and then from the default."""
+        values = {}
+        for field in msgspec.structs.fields(cls):
+            source, value = field.name, given.get(field.name)
+            if value is None:
+                source = f"PREFIXWATCH_{field.name.upper()}"
+                value = os.environ.get(source, "").strip() or None
+            if value is None:
+                continue
+            if field.type is str:
+                value = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+            elif isinstance(value, str):
+                value = _SWITCH_WORDS.get(value.lower(), value)
+            try:
+                values[field.name] = msgspec.convert(value, field.type, strict=False)
+            except msgspec.ValidationError as error:
+                raise SettingsError(f"{source} can't be {value!r}: {error}.") from None
+        return cls(**values)
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.integration, self.account, self.release)
+
+    def __repr__(self) -> str:
+        return "Settings(...)"  # The key and the store's password must stay out of logs and error reports.

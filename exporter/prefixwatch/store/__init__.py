@@ -1,0 +1,1 @@
+"""The database that processes share: the ledger, requests, breaks and hourly rollups."""

@@ -1,0 +1,158 @@
+"""The store as the background worker sees it: one that may be locked, full or gone, and never raises."""
+
+import os
+import secrets
+import time
+from collections import deque
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import TypeVar
+
+from prefixwatch.errors import StoreError
+from prefixwatch.pipeline.guard import log
+from prefixwatch.prefix.ledger import Entry
+from prefixwatch.settings import Settings
+from prefixwatch.store.database import Database
+from prefixwatch.store.location import Location
+from prefixwatch.store.retention import Retention
+from prefixwatch.store.rows import Rows
+from prefixwatch.store.writer import Writer
+
+T = TypeVar("T")
+
+LOCK_WAIT_SECONDS = 2.0
+MAX_BACKLOG_BYTES = 64 * 2**20
+_RETRY_SECONDS = (0.1, 0.5, 1.0, 2.0, 5.0)
+
+
+class PatientStore:
+    """While the store is down, batches wait in a bounded backlog, and the ledger in memory decides alone."""
+
+    def __init__(self, settings: Settings, location: Location | StoreError) -> None:
+        self.stored = self.dropped = self.errors = 0
+        """Counts since someone last took them."""
+        self.backlog: deque[Rows] = deque()
+        self.was_replaced = False
+        """The file was deleted and made again, so it lacks what this process had stored."""
+        self._backlog_bytes = self._failures = 0
+        self._retry_at = self._sweep_at = 0.0
+        self._marks: list[int] = []
+        self._receipts: list[int] = []
+        self._file: int | None = None
+        self._settings, self._retention = settings, Retention(settings)
+        self._writer: Writer | None = None
+        try:
+            if isinstance(location, StoreError):
+                raise location
+            self.key = location.key(settings.key)
+            self._writer = Writer(Database.at(location, patience=LOCK_WAIT_SECONDS), self.key, settings)
+        except StoreError as error:
+            # Records under a key of our own must never reach the store, so this is for good.
+            self.key = secrets.token_bytes(32)
+            self._fail(error)
+
+    @property
+    def is_up(self) -> bool:
+        return self._writer is not None and not self._failures
+
+    @property
+    def renew_every(self) -> float:
+        return self._writer.renew_every if self._writer else float("inf")
+
+    def fetch(self, keys: Collection[int]) -> dict[int, Entry]:
+        return self._attempt(lambda writer: writer.fetch(keys), {}) if self.is_up else {}
+
+    def claim(self, marks: Collection[int]) -> Collection[int]:
+        self._marks += marks
+        return self._attempt(lambda writer: writer.claim(marks), marks) if self.is_up else marks
+
+    def first_receipts(self, receipts: Collection[int]) -> Collection[int]:
+        self._receipts += receipts
+        return self._attempt(lambda writer: writer.first_receipts(receipts), receipts) if self.is_up else receipts
+
+    def write(self, rows: Rows) -> None:
+        marks, receipts, self._marks, self._receipts = self._marks, self._receipts, [], []
+        if self.is_up and self._store(rows):
+            return
+        if rows.tables or marks:
+            rows.marks, rows.receipts = marks, receipts
+            self.backlog.append(rows)
+            self._backlog_bytes += rows.size
+        self.shed(MAX_BACKLOG_BYTES if self._writer else 0)
+
+    def recover(self, *, now: bool = False) -> None:
+        """Before a batch: notice a deleted file, and store the backlog if the store is back."""
+        self._notice_deletion()
+        if self._failures and self._writer and (now or time.monotonic() >= self._retry_at):
+            while self._store(self.backlog[0] if self.backlog else Rows([], [], 0, 0)):
+                if self.backlog:
+                    self._backlog_bytes -= self.backlog.popleft().size
+                if not self.backlog:
+                    self._failures = 0
+                    log.info("the store is back")
+                    return
+
+    def sweep(self) -> None:
+        if self.is_up and time.monotonic() >= self._sweep_at:
+            more = self._attempt(lambda writer: self._retention.sweep(writer.connection), False)
+            self._sweep_at = time.monotonic() + self._retention.interval / (60 if more else 1)
+
+    @property
+    def seconds_until_due(self) -> float | None:
+        if self._writer is None:
+            return None
+        return max(0.0, (self._retry_at if self._failures else self._sweep_at) - time.monotonic())
+
+    def shed(self, limit: int) -> None:
+        while self.backlog and self._backlog_bytes >= limit:
+            rows = self.backlog.popleft()
+            self._backlog_bytes -= rows.size
+            self.dropped += rows.observations
+
+    def disconnect(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+    def _store(self, rows: Rows) -> bool:
+        def write(writer: Writer) -> bool:
+            writer.write(rows)
+            return True
+
+        written = self._attempt(write, False)
+        self.stored += rows.observations if written else 0
+        return written
+
+    def _attempt(self, action: Callable[[Writer], T], otherwise: T) -> T:
+        assert self._writer
+        try:
+            with self._writer.database.errors():
+                return action(self._writer)
+        except StoreError as error:
+            self._fail(error)
+            return otherwise
+
+    def _fail(self, error: StoreError) -> None:
+        self.disconnect()
+        if not self._failures:
+            log.warning("%s Spans and metrics go on from memory.", error)
+        self._retry_at = time.monotonic() + _RETRY_SECONDS[min(self._failures, len(_RETRY_SECONDS) - 1)]
+        self._failures += 1
+        self.errors += 1
+
+    def _notice_deletion(self) -> None:
+        """SQLite would go on writing to a file that no longer has a name."""
+        location = self._writer and self._writer.database.location
+        if not (location and location.path):
+            return
+        try:
+            file = os.stat(location.path).st_ino  # noqa: PTH116
+        except OSError:
+            file = None
+        if self._file is not None and file != self._file:
+            log.warning("the store %s was deleted or replaced; starting it again", location)
+            self.disconnect()
+            self.was_replaced = True
+            if not self._settings.key:
+                with suppress(OSError):
+                    location.save_key(self.key)
+        self._file = file

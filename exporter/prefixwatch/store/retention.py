@@ -1,0 +1,76 @@
+"""Ages out old rows, a slice at a time, so that no sweep holds the store for long."""
+
+import random
+import time
+
+from sqlalchemy import ColumnElement, Connection, Table, func, select
+
+from prefixwatch.settings import DAY, Settings
+from prefixwatch.store import schema
+
+_SLICE_ROWS = 20_000
+_KEY_SPACE = 2**62
+
+
+class Retention:
+    def __init__(self, settings: Settings) -> None:
+        detail, rollups = settings.retention_days * DAY, settings.rollup_retention_days * DAY
+        # Ledger entries outlive their lease by the time that renewal may lag, so idle ones get the full period.
+        self._keyed = {
+            schema.texts: settings.content_retention_days * DAY,
+            schema.ledger: detail * 1.25,
+            schema.marks: detail * 1.25,
+            schema.breaks: detail,
+            schema.receipts: rollups,
+        }
+        self._requests = detail
+        self._rollups = rollups
+        self.interval = min(60.0, detail / 20, self._keyed[schema.texts] / 20)
+        """Seconds between sweeps."""
+        # A random start, so that short-lived processes cover the whole table between them.
+        self._cursors = dict.fromkeys(self._keyed, random.SystemRandom().randrange(_KEY_SPACE))
+        self._rollups_due = 0.0
+
+    def sweep(self, connection: Connection) -> bool:
+        """Returns whether a slice was mostly old rows, in which case the next sweep shouldn't wait."""
+        now = time.time()
+        deleted = [self._sweep_requests(connection, now - self._requests)]
+        deleted += [self._sweep_slice(connection, table, now - age) for table, age in self._keyed.items()]
+        if now >= self._rollups_due:
+            self._rollups_due = now + self.interval * 60
+            for table in (schema.findings, schema.hourly, schema.hourly_entries, schema.hourly_findings, schema.turns):
+                _delete_if_any(connection, table, table.c.written < now - self._rollups)
+        connection.commit()
+        return max(deleted) > _SLICE_ROWS // 10
+
+    def _sweep_requests(self, connection: Connection, cutoff: float) -> int:
+        """Ids rise with time, so the oldest rows are the first."""
+        requests = schema.requests
+        first = connection.scalar(select(func.min(requests.c.id))) or 0
+        return _delete_if_any(connection, requests, (requests.c.id < first + _SLICE_ROWS) & (requests.c.written < cutoff))
+
+    def _sweep_slice(self, connection: Connection, table: Table, cutoff: float) -> int:
+        """Keys are digests, so any range of them is a fair sample, and no index on age has to be kept up."""
+        (key,) = table.primary_key
+        start = self._cursors[table]
+        end = connection.scalar(select(key).where(key >= start).order_by(key).offset(_SLICE_ROWS).limit(1))
+        if end is None:
+            wrapped = connection.scalar(select(key).order_by(key).offset(_SLICE_ROWS).limit(1)) or _KEY_SPACE
+            in_slice, self._cursors[table] = (key >= start) | (key < wrapped), wrapped % _KEY_SPACE
+        else:
+            in_slice, self._cursors[table] = (key >= start) & (key < end), end
+        return _delete_if_any(connection, table, in_slice & (table.c.written < cutoff))
+
+
+def _delete_if_any(connection: Connection, table: Table, condition: ColumnElement[bool]) -> int:
+    """Looking first spares other writers the lock, and each table's commit keeps it short."""
+    if connection.scalar(select(1).select_from(table).where(condition).limit(1)) is None:
+        return 0
+    overwrite = table is schema.texts and connection.dialect.name == "sqlite"
+    if overwrite:
+        connection.exec_driver_sql("PRAGMA secure_delete = ON").close()
+    deleted = connection.execute(table.delete().where(condition)).rowcount
+    connection.commit()
+    if overwrite:
+        connection.exec_driver_sql("PRAGMA secure_delete = FAST").close()
+    return deleted

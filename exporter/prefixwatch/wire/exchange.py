@@ -1,0 +1,69 @@
+"""The one thing that every tap yields."""
+
+from collections.abc import Sequence
+
+from msgspec import Raw, Struct
+from opentelemetry.trace import SpanContext
+
+# The API refuses a request of more than 32 MB; the margin is for other ways of writing the same JSON.
+MAX_BODY_BYTES = 48 * 2**20
+
+RawHeaders = Sequence[tuple[bytes, bytes]]
+
+
+class Labels(Struct, frozen=True, gc=False):
+    """What the caller says about a request. An empty value leaves the choice to the next source."""
+
+    integration: str = ""
+    account: str = ""
+    release: str = ""
+    conversation: str = ""
+
+    def over(self, defaults: "Labels") -> "Labels":
+        return Labels(
+            self.integration or defaults.integration,
+            self.account or defaults.account,
+            self.release or defaults.release,
+            self.conversation or defaults.conversation,
+        )
+
+
+class Position(Struct, frozen=True, gc=False):
+    """Where an exchange stands in a capture. Both numbers count from 1."""
+
+    file: str
+    request: int
+    line: int = 0
+
+
+class Exchange(Struct, kw_only=True, gc=False):
+    """One HTTP attempt, as unparsed bytes. It holds no request header, and so no credential."""
+
+    url: str
+    request: bytes | Raw = b""
+    """Empty when the body wasn't captured."""
+    status: int = 0
+    """0 when no response came."""
+    response_headers: RawHeaders = ()
+    response: bytes | Raw = b""
+    """As received: perhaps compressed, perhaps a stream, perhaps cut short."""
+    started: float = 0.0
+    """Unix time, or 0 for a capture that gives none."""
+    ended: float = 0.0
+    labels: Labels = Labels()
+    client: str = ""
+    """The program's name or the user agent: the last resort for the integration."""
+    cloud_account: str = ""
+    model: str = ""
+    """The requested model, where the tap knows it without parsing."""
+    beta_sent: bool = False
+    oversized: bool = False
+    """The tap left out a body that was past `MAX_BODY_BYTES`."""
+    call_site: str = ""
+    process: str = ""
+    parent_span: SpanContext | None = None
+    position: Position | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.request) + len(self.response)

@@ -1,0 +1,60 @@
+"""What a URL says: who serves it, which operation it is, and on some clouds the model and the account."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from msgspec import Struct
+
+Operation = Literal["messages", "converse", "count_tokens", "batch_create", "batch_results"]
+
+_CLAUDE_API = "api.anthropic.com"
+_OPERATIONS: tuple[tuple[Operation, re.Pattern[str]], ...] = (
+    ("count_tokens", re.compile(r"/v1/messages/count_tokens$|/anthropic/models/count-tokens:rawPredict$")),
+    ("count_tokens", re.compile(r"/model/(?P<model>.+)/count-tokens$")),
+    ("messages", re.compile(r"/v1/messages$|/anthropic/models/(?P<model>[^/]+):(?:streamR|r)awPredict$")),
+    ("messages", re.compile(r"/model/(?P<model>.+)/invoke(?:-with-response-stream)?$")),
+    ("converse", re.compile(r"/model/(?P<model>.+)/converse(?:-stream)?$")),
+    ("batch_create", re.compile(r"/v1/messages/batches$")),
+    ("batch_results", re.compile(r"/v1/messages/batches/(?P<batch>[^/]+)/results$")),
+)
+# The values are OpenTelemetry's, for `gen_ai.provider.name`.
+_PROVIDERS = (
+    ("aws.bedrock", re.compile(r"^bedrock|/model/")),
+    ("gcp.vertex_ai", re.compile(r"/publishers/anthropic/")),
+    ("azure.ai.inference", re.compile(r"^[^/]*\.azure\.com/")),
+)
+_CLOUD_ACCOUNT = re.compile(r"/projects/([^/]+)/|:bedrock:[^:]*:(\d{12}):|^([^./]+)\.services\.ai\.azure\.com/")
+
+
+class Route(Struct, frozen=True, gc=False):
+    host: str
+    provider: str
+    operation: Operation
+    model: str
+    cloud_account: str
+    batch: str
+
+    @property
+    def is_claude_api(self) -> bool:
+        return self.host == _CLAUDE_API
+
+
+@lru_cache(maxsize=1024)
+def route_of(url: str) -> Route | None:
+    """None for a URL that carries no conversation. A bare path stands for the Claude API."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return None
+    host = parts.netloc.rpartition("@")[2].lower().removesuffix(":443") or _CLAUDE_API
+    path = unquote(parts.path).rstrip("/")
+    for operation, pattern in _OPERATIONS:
+        if match := pattern.search(path):
+            named = match.groupdict("")
+            provider = next((name for name, sign in _PROVIDERS if sign.search(host + path)), "anthropic")
+            account = _CLOUD_ACCOUNT.search(host + path)
+            cloud_account = "".join(account.groups("")) if account else ""
+            return Route(host, provider, operation, named.get("model", ""), cloud_account, named.get("batch", ""))
+    return None
