@@ -1,0 +1,87 @@
+"""Names the edit that invalidated Claude's thinking blocks, and its fix.
+
+Importing this package costs nothing: the work of loading is done by `instrument()`.
+"""
+
+from __future__ import annotations
+
+import sys
+from contextlib import contextmanager
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import os
+    from collections.abc import Iterator
+
+    from opentelemetry.metrics import MeterProvider
+    from opentelemetry.trace import TracerProvider
+    from prometheus_client import CollectorRegistry
+
+__all__ = ["context", "flush", "instrument", "uninstrument"]
+
+
+def instrument(
+    *,
+    integration: str | None = None,
+    account: str | None = None,
+    release: str | None = None,
+    store: str | os.PathLike[str] | None = None,
+    key: str | None = None,
+    metrics_port: int | None = None,
+    metrics_host: str | None = None,
+    push_metrics: bool | None = None,
+    beta_header: bool | None = None,
+    capture_content: bool | None = None,
+    content_retention_days: float | None = None,
+    retention_days: float | None = None,
+    rollup_retention_days: float | None = None,
+    queue_megabytes: float | None = None,
+    registry: CollectorRegistry | None = None,
+    tracer_provider: TracerProvider | None = None,
+    meter_provider: MeterProvider | None = None,
+) -> None:
+    """Observe every Anthropic and boto3 Bedrock client in this process, made before or after.
+
+    A setting that isn't given comes from the environment: `store` from `PREFIXWATCH_STORE`, and so on. Calling this
+    again replaces the earlier settings. A value that can't be used is logged, and its default applies.
+    """
+    given = locals()
+    from prefixwatch.pipeline.guard import log
+    from prefixwatch.pipeline.observer import Observer
+    from prefixwatch.settings import Settings
+    from prefixwatch.taps.attach import attach
+
+    settings = Settings.load(given, on_error=lambda error: log.error("%s Its default applies.", error))
+    attach(lambda: Observer(settings, registry, tracer_provider, meter_provider))
+
+
+@contextmanager
+def context(
+    *,
+    integration: str | None = None,
+    account: str | None = None,
+    release: str | None = None,
+    conversation: str | int | None = None,
+) -> Iterator[None]:
+    """Label the requests made inside this block, and inside the async tasks that it starts. Blocks nest."""
+    from prefixwatch.taps import scope
+
+    with scope.labelled(integration, account, release, conversation):
+        yield
+
+
+def flush(timeout: float = 30.0) -> bool:
+    """Wait until all that was seen is stored and exported. False if time ran out or the store is down.
+
+    This also runs at exit.
+    """
+    session = getattr(sys.modules.get("prefixwatch.taps.in_process"), "session", None)
+    return bool(session.observer.flush(timeout)) if session else True
+
+
+def uninstrument() -> None:
+    """Flush, stop observing, and free the metrics port."""
+    if "prefixwatch.taps.attach" in sys.modules:
+        from prefixwatch.taps.attach import detach
+
+        detach()

@@ -1,6 +1,7 @@
 """Every setting. Each is an argument of `instrument()` and an environment variable: `store` is `PREFIXWATCH_STORE`."""
 
 import os
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import msgspec
@@ -32,7 +33,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     queue_megabytes: Annotated[float, Meta(gt=0)] = 256
 
     @classmethod
-    def load(cls, **given: Any) -> "Settings":
+    def load(cls, given: Mapping[str, Any], on_error: Callable[[SettingsError], None] | None = None) -> "Settings":
         """An argument that is None is taken from the environment, and then from the default."""
         values = {}
         for field in msgspec.structs.fields(cls):
@@ -49,7 +50,10 @@ class Settings(Struct, frozen=True, kw_only=True):
             try:
                 values[field.name] = msgspec.convert(value, field.type, strict=False)
             except msgspec.ValidationError as error:
-                raise SettingsError(f"{source} can't be {value!r}: {error}.") from None
+                problem = SettingsError(f"{source} can't be {value!r}: {error}.")
+                if on_error is None:
+                    raise problem from None
+                on_error(problem)
         return cls(**values)
 
     @property

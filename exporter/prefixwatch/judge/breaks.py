@@ -47,7 +47,9 @@ def explain(case: Case, ledger: Ledger, failures: list[Failure]) -> Break:
         blocks=len(failures),
         thinking_tokens=sum([failure.record.tokens for failure in failures if failure.record]),
         cache_write_tokens=case.reply.cache_write_tokens,
-        produced_by=Caller(producer.model, producer.release, producer.process, producer.call_site) if producer else None,
+        produced_by=Caller(producer.model, producer.release, producer.process, producer.call_site)
+        if producer
+        else None,
         broken_by=broken_by,
         callers_differ_in=differences,
         hint=case.reply.hint,
@@ -87,5 +89,7 @@ def _suspects(case: Case, failure: Failure) -> list[str]:
         has_mcp = case.has_mcp_servers or any(tool.name.startswith("mcp_toolset") for tool in case.prefix.tools.tools)
         if has_mcp and all(block.type != "mcp_tool_listing" for block in blocks):
             suspects.append("the tool list of an MCP server")
-    suspects.append("a gateway after this point" if case.route.is_claude_api else f"a gateway at {label(case.route.host)}")
+    suspects.append(
+        "a gateway after this point" if case.route.is_claude_api else f"a gateway at {label(case.route.host)}"
+    )
     return suspects

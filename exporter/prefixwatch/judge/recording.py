@@ -2,8 +2,6 @@
 
 from functools import lru_cache
 
-from msgspec.structs import replace
-
 from prefixwatch.judge.case import Case
 from prefixwatch.judge.linking import thread_key
 from prefixwatch.judge.verdict import Weighing, overruled_key
@@ -82,7 +80,7 @@ class Recorder:
         for number, thought in enumerate(produced):
             if self._ledger.entries[thought.key] is not None:
                 continue  # A cache or a second tap served the same response again.
-            record = _record(thought, snapshot, runs_check(series.model))
+            record = Record.of(thought, snapshot, runs_check(series.model))
             record.producer, record.tokens = producer, tokens + (number < remainder)
             record.empty = reply.blocks[thought.index].get("thinking") == ""
             record.siblings = keys if len(keys) > 1 else ()
@@ -96,29 +94,12 @@ class Recorder:
         checked = runs_check(case.observation.series.model)
         for thought in weighing.unrecorded:
             if not ledger.marks[thought.key]:
-                record = _record(thought, snapshot, checked)
+                record = Record.of(thought, snapshot, checked)
                 record.turn -= 1
                 record.presumed = case.reply.entries is None or not checked
                 ledger.put(thought.key, record)
         for thought, original in weighing.overruled:
-            prefix_now = {name: getattr(_record(thought, snapshot, checked), name) for name in _PREFIX_FIELDS}
-            ledger.put(accepted_key(thought.key), replace(original, **prefix_now, presumed=False))
+            record = Record.of(thought, snapshot, checked)
+            record.producer, record.tokens = original.producer, original.tokens
+            ledger.put(accepted_key(thought.key), record)
             ledger.keep(overruled_key(case.observation.conversation), Flag())
-
-
-_PREFIX_FIELDS = ("system", "tools", "chain", "predecessor", "history", "compaction")
-
-
-def _record(thought: Thought, snapshot: Snapshot, checked: bool) -> Record:
-    return Record(
-        snapshot.system,
-        snapshot.tools,
-        thought.chain,
-        thought.predecessor,
-        snapshot.history,
-        snapshot.conversation,
-        snapshot.turn,
-        producer=0,
-        checked=checked,
-        compaction=thought.compaction,
-    )

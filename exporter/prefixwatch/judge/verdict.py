@@ -119,7 +119,9 @@ def _weigh_blocks(case: Case, check: PrefixCheck, reported: dict[str, Outcome], 
             outcome = "predicted"
             dropped.add(thought.key)
         if outcome:
-            weighing.failures.append(Failure(thought.key, path, outcome, thought, record, state == "stale", predecessor))
+            weighing.failures.append(
+                Failure(thought.key, path, outcome, thought, record, state == "stale", predecessor)
+            )
         if thought.key not in dropped:
             kept = thought.key
 

@@ -17,7 +17,7 @@ from prefixwatch.wire.exchange import Exchange
 
 # How long a request waits for a record that another process may be about to store.
 LATE_RECORD_SECONDS = 3.0
-_MAX_WAITING = 5_000
+_MAX_WAITING_BYTES = 64 * 2**20
 
 
 class Batch(Struct):
@@ -27,8 +27,6 @@ class Batch(Struct):
     """New in the ledger."""
     texts: dict[int, str]
     skipped: list[str]
-    failed: int
-    """Exchanges lost to a fault of ours."""
 
 
 class Backend(Shared, Protocol):
@@ -50,13 +48,13 @@ class Analyzer:
         on_error: Callable[[Exception], None] = _raise,
         between_steps: Callable[[], None] = lambda: None,
     ) -> None:
+        """`on_error` is told of each request that is lost to a fault of ours."""
         self.fingerprinter = Fingerprinter(key, keep_text=keep_text)
         self.ledger = Ledger(backend)
         self._judge = Judge(self.fingerprinter, self.ledger)
         self.reader = Reader(self.fingerprinter, self.ledger, self._judge.recorder)
         self.waiting: list[Case] = []
         self._backend, self._on_error, self._between_steps = backend, on_error, between_steps
-        self._failed = 0
 
     def read(self, exchanges: Iterable[Exchange]) -> list[Case]:
         cases: list[Case] = []
@@ -64,7 +62,7 @@ class Analyzer:
             try:
                 cases += self.reader.cases(exchange)
             except Exception as error:
-                self._fail(error)
+                self._on_error(error)
             self._between_steps()
         return cases
 
@@ -75,29 +73,40 @@ class Analyzer:
         judge.prepare(cases)
         heard = []
         deadline = time.time() - LATE_RECORD_SECONDS
+        room = _MAX_WAITING_BYTES
         for case in cases:
-            has_time = may_wait and case.observation.ended > deadline and len(self.waiting) < _MAX_WAITING
-            if may_wait and has_time and judge.lacks_records(case) and may_wait(case):
+            if (
+                may_wait
+                and room > 0
+                and case.observation.ended > deadline
+                and judge.lacks_records(case)
+                and may_wait(case)
+            ):
                 self.waiting.append(case)
+                room -= case.exchange.size
                 continue
             try:
                 judge.hear(case)
                 heard.append(case)
             except Exception as error:
-                self._fail(error)
+                self._on_error(error)
             self._between_steps()
         granted = judge.claim_blocks(heard)
+        settled = []
         for case in heard:
             try:
                 judge.settle(case, granted)
+                settled.append(case)
             except Exception as error:
                 self._on_error(error)
-        judge.count_conversations(heard)
+            if case.observation.new_break:
+                self._between_steps()
+        judge.count_conversations(settled)
 
-        observations = [case.observation for case in heard]
+        observations = [case.observation for case in settled]
         fingerprinter, reader = self.fingerprinter, self.reader
-        batch = Batch(observations, Tallies(observations), ledger.unsaved, fingerprinter.texts, reader.skipped, self._failed)
-        ledger.unsaved, fingerprinter.texts, reader.skipped, self._failed = {}, {}, [], 0
+        batch = Batch(observations, Tallies(observations), ledger.unsaved, fingerprinter.texts, reader.skipped)
+        ledger.unsaved, fingerprinter.texts, reader.skipped = {}, {}, []
         for cache in (*ledger.caches, *fingerprinter.caches):
             cache.age()
         return batch
@@ -111,14 +120,10 @@ class Analyzer:
         receipts = {case.receipt for case in cases if case.receipt}
         if not (receipts and self._backend):
             return cases
-        first = {0, *self._backend.first_receipts(receipts)}
+        first = set(self._backend.first_receipts(receipts))
         fresh = []
         for case in cases:
-            if case.receipt in first:
+            if not case.receipt or case.receipt in first:
                 fresh.append(case)
-                first -= {case.receipt} - {0}
+                first.discard(case.receipt)
         return fresh
-
-    def _fail(self, error: Exception) -> None:
-        self._failed += 1
-        self._on_error(error)

@@ -15,7 +15,8 @@ from prefixwatch.prefix.history import History, step_of
 from prefixwatch.prefix.ledger import Ledger, Series, Submission
 from prefixwatch.prefix.prints import SystemPrint, ToolsPrint
 from prefixwatch.text import label
-from prefixwatch.wire import batches, converse
+from prefixwatch.wire import batches
+from prefixwatch.wire.compression import decompressed
 from prefixwatch.wire.exchange import MAX_BODY_BYTES, Exchange, Labels
 from prefixwatch.wire.jsonio import UNREADABLE
 from prefixwatch.wire.models import plain_name
@@ -23,7 +24,11 @@ from prefixwatch.wire.reply import Reply, read_reply
 from prefixwatch.wire.request import Request, read_request
 from prefixwatch.wire.routes import Route, route_of
 
-SKIP_REASONS = ("too_large", "too_many_messages", "unreadable")
+SKIP_REASONS = {
+    "too_large": f"it is over {MAX_BODY_BYTES >> 20} MB",
+    "too_many_messages": f"it has over {MAX_MESSAGES:,} messages",
+    "unreadable": "its body isn't a Messages request, or is nested too deeply",
+}
 
 
 class Reader:
@@ -44,7 +49,8 @@ class Reader:
             return []
         if route.operation == "batch_results":
             return list(self._batch_results(exchange, route)) if exchange.status == 200 else []
-        reply = read_reply(route, exchange.status, exchange.response_headers, exchange.response)
+        content = decompressed(exchange.response, exchange.content_encoding)
+        reply = read_reply(route, exchange.status, exchange.response_headers, content)
         if route.operation == "count_tokens" and not reply.rejection:
             return []
         request, prefix, skipped = self._read(exchange.request, route, exchange.oversized)
@@ -58,13 +64,15 @@ class Reader:
             case.continues = (request.thread and request.thread.previous_message_id) or ""
         return [case]
 
-    def _read(self, body: bytes | Raw, route: Route | None, oversized: bool) -> tuple[Request | None, Prefix | None, str]:
+    def _read(
+        self, body: bytes | Raw, route: Route | None, oversized: bool
+    ) -> tuple[Request | None, Prefix | None, str]:
         request, reason = None, "too_large"
         if not (body or oversized):
             return None, None, ""
         if not oversized and len(body) <= MAX_BODY_BYTES:
             try:
-                request = read_request(converse.as_messages_request(body) if route and route.operation == "converse" else body)
+                request = read_request(body, route)
                 if len(request.messages) <= MAX_MESSAGES:
                     return request, self._fingerprinter.of_request(request), ""
                 reason = "too_many_messages"
@@ -122,11 +130,13 @@ class Reader:
 
     def _batch_results(self, exchange: Exchange, route: Route) -> Iterator[Case]:
         ledger = self._ledger
-        results = [(_submission_key(route.batch, name), status, body) for name, status, body in batches.results(exchange)]
+        results = [
+            (_submission_key(route.batch, name), status, body) for name, status, body in batches.results(exchange)
+        ]
         ledger.load(key for key, _, _ in results)
         headers = [(name, value) for name, value in exchange.response_headers if name.lower().startswith(b"anthropic-")]
         for key, status, body in results:
-            reply = read_reply(route, status, headers, body)
+            reply = read_reply(route, status, headers, bytes(body))
             sent = ledger.peek(key, Submission)
             single = replace(exchange, response=b"")
             if sent:
@@ -140,7 +150,10 @@ class Reader:
             yield case
 
     def _restore(self, sent: Submission) -> Prefix | None:
-        system, tools = self._ledger.get(sent.prefix.system, SystemPrint), self._ledger.get(sent.prefix.tools, ToolsPrint)
+        system, tools = (
+            self._ledger.get(sent.prefix.system, SystemPrint),
+            self._ledger.get(sent.prefix.tools, ToolsPrint),
+        )
         messages = self._ledger.messages(sent.prefix.history)
         return Prefix(system, tools, History(map(step_of, messages))) if system and tools and messages else None
 

@@ -20,6 +20,9 @@ class Cache(dict[K, V | None], Generic[K, V]):
             self[key] = value
         return value
 
+    def everything(self) -> dict[K, V]:
+        return {key: value for key, value in (self._older | self).items() if value is not None}
+
     def age(self) -> None:
         """Call this between jobs, so that nothing disappears in the middle of one."""
         if len(self) > self._size:

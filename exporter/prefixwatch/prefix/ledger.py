@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from prefixwatch.prefix.cache import Cache
 from prefixwatch.prefix.digests import derive
-from prefixwatch.prefix.history import History
+from prefixwatch.prefix.history import History, Thought
 from prefixwatch.prefix.prints import MessagePrint, Outline, Stored, SystemPrint, ToolsPrint
 
 # Histories are also cut at multiples of this, so that one which diverges shares the segments before the divergence.
@@ -45,6 +45,11 @@ class Record(Stored, tag=4):
     """All the thinking of its response, where there were several blocks."""
     presumed: bool = False
     """Taken from a replay on which the API said nothing: it can show a change, but proves no match."""
+
+    @classmethod
+    def of(cls, thought: Thought, around: "Snapshot", checked: bool) -> "Record":
+        prefix = (around.system, around.tools, thought.chain, thought.predecessor, around.history)
+        return cls(*prefix, around.conversation, around.turn, 0, checked, compaction=thought.compaction)
 
 
 class Segment(Stored, tag=5):
@@ -181,6 +186,10 @@ class Ledger:
         """Put an entry that the key determines, unless it is there already."""
         if self.entries[key] is None:
             self.put(key, entry)
+
+    def save_again(self) -> None:
+        """For a store that has lost what it had."""
+        self.unsaved.update(self.entries.everything())
 
     def unknown(self, keys: Iterable[int]) -> list[int]:
         entries, absent = self.entries, self.absent

@@ -201,7 +201,9 @@ def _content(messages: Sequence[_Message]) -> list[Hashable]:
     ]
 
 
-def _common_length(old: Sequence[_Message] | Sequence[BlockPrint], new: Sequence[_Message] | Sequence[BlockPrint]) -> int:
+def _common_length(
+    old: Sequence[_Message] | Sequence[BlockPrint], new: Sequence[_Message] | Sequence[BlockPrint]
+) -> int:
     shorter = min(len(old), len(new))
     return next((n for n in range(shorter) if old[n].digest != new[n].digest), shorter)
 

@@ -76,7 +76,8 @@ def _statement(table: Table, dialect: str, merge: bool) -> tuple[str, str, str, 
     names = ", ".join(f'"{column.name}"' for column in columns)
     row = f"({','.join(['?' if dialect == 'sqlite' else '%s'] * len(columns))})"
     merges = [
-        f'"{column.name}" = ' + _MERGES[how].format(old=f'{table.name}."{column.name}"', new=f'excluded."{column.name}"')
+        f'"{column.name}" = '
+        + _MERGES[how].format(old=f'{table.name}."{column.name}"', new=f'excluded."{column.name}"')
         for column in columns
         if (how := column.info.get("merge"))
     ]

@@ -115,7 +115,8 @@ class Database:
             state = "has no tables yet" if revision is None else f"has the older schema {revision}"
             raise StoreError(f"The store {self.name} {state}. Run `prefixwatch migrate`.")
         if revision != schema.REVISION and not (
-            fact(connection, "revision") == revision and (fact(connection, "usable_from") or revision) <= schema.REVISION
+            fact(connection, "revision") == revision
+            and (fact(connection, "usable_from") or revision) <= schema.REVISION
         ):
             raise StoreError(
                 f"The store {self.name} has schema {revision}, and this version reads {schema.REVISION}. "

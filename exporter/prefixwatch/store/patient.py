@@ -98,9 +98,9 @@ class PatientStore:
             self._sweep_at = time.monotonic() + self._retention.interval / (60 if more else 1)
 
     @property
-    def seconds_until_due(self) -> float | None:
+    def seconds_until_due(self) -> float:
         if self._writer is None:
-            return None
+            return self._retention.interval
         return max(0.0, (self._retry_at if self._failures else self._sweep_at) - time.monotonic())
 
     def shed(self, limit: int) -> None:

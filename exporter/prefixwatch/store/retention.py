@@ -47,7 +47,9 @@ class Retention:
         """Ids rise with time, so the oldest rows are the first."""
         requests = schema.requests
         first = connection.scalar(select(func.min(requests.c.id))) or 0
-        return _delete_if_any(connection, requests, (requests.c.id < first + _SLICE_ROWS) & (requests.c.written < cutoff))
+        return _delete_if_any(
+            connection, requests, (requests.c.id < first + _SLICE_ROWS) & (requests.c.written < cutoff)
+        )
 
     def _sweep_slice(self, connection: Connection, table: Table, cutoff: float) -> int:
         """Keys are digests, so any range of them is a fair sample, and no index on age has to be kept up."""

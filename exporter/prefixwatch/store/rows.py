@@ -143,7 +143,8 @@ def _turn_rows(observations: list[Observation], now: int) -> list[Row]:
         found, series = observation.new_break, observation.series
         for finding in (0, int(found.finding, 16)) if found and observation.first_of_its_finding else (0,):
             key = (series.integration, finding, series.release, observation.turn)
-            totals = sums.setdefault(key, [0, 0, observation.time])
+            totals = sums.setdefault(key, [0, 0, observation.time, observation.time])
             totals[0] += 1
             totals[1] += observation.began_in_this_release
+            totals[3] = max(totals[3], observation.time)
     return [(*key, *totals, now) for key, totals in sorted(sums.items())]

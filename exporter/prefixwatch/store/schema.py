@@ -100,5 +100,6 @@ turns = _table(
     _column("conversations", BigInteger, "add"),
     _column("begun_in_release", BigInteger, "add"),
     _column("first_seen", Double, "min"),
+    _column("last_seen", Double, "max"),
     sqlite_with_rowid=False,
 )

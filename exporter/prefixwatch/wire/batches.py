@@ -10,6 +10,8 @@ from prefixwatch.wire.compression import decompressed
 from prefixwatch.wire.exchange import Exchange
 from prefixwatch.wire.jsonio import UNREADABLE, decode
 
+_MAX_RESULTS_BYTES = 2**30
+
 
 class Item(Struct, gc=False):
     custom_id: str
@@ -38,19 +40,16 @@ class _Line(Struct, gc=False):
 _SUBMISSION, _RECEIPT, _LINE = Decoder(_Submission), Decoder(_Receipt), Decoder(_Line)
 
 
-def _content(exchange: Exchange) -> bytes:
-    encoding = next((value for name, value in exchange.response_headers if name.lower() == b"content-encoding"), None)
-    return decompressed(bytes(exchange.response), encoding)
-
-
 def submitted(exchange: Exchange) -> tuple[str, list[Item]]:
     """The batch's id and its requests."""
-    return decode(_RECEIPT, _content(exchange)).id, decode(_SUBMISSION, exchange.request).requests
+    return decode(_RECEIPT, decompressed(exchange.response, exchange.content_encoding)).id, decode(
+        _SUBMISSION, exchange.request
+    ).requests
 
 
 def results(exchange: Exchange) -> Iterator[tuple[str, int, Raw]]:
     """The `custom_id`, status and body of each request that ran. A line that was cut short is skipped."""
-    for text in _content(exchange).splitlines():
+    for text in decompressed(exchange.response, exchange.content_encoding, _MAX_RESULTS_BYTES).splitlines():
         with suppress(*UNREADABLE):
             line = decode(_LINE, text)
             if line.result.type == "succeeded":

@@ -85,7 +85,9 @@ _REQUEST, _RESPONSE = Decoder(_Request, float_hook=whole_number), Decoder(_Respo
 def as_messages_request(body: bytes | Raw) -> bytes:
     request = decode(_REQUEST, body)
     extra = request.extra or {}
-    tools = [_tool(tool) for tool in request.tool_config.tools if "cachePoint" not in tool] if request.tool_config else []
+    tools = (
+        [_tool(tool) for tool in request.tool_config.tools if "cachePoint" not in tool] if request.tool_config else []
+    )
     return msgspec.json.encode(
         {
             "model": request.model_id,

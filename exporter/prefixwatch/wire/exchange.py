@@ -7,6 +7,7 @@ from opentelemetry.trace import SpanContext
 
 # The API refuses a request of more than 32 MB; the margin is for other ways of writing the same JSON.
 MAX_BODY_BYTES = 48 * 2**20
+_OVERHEAD_BYTES = 2048
 
 RawHeaders = Sequence[tuple[bytes, bytes]]
 
@@ -47,6 +48,8 @@ class Exchange(Struct, kw_only=True, gc=False):
     response_headers: RawHeaders = ()
     response: bytes | Raw = b""
     """As received: perhaps compressed, perhaps a stream, perhaps cut short."""
+    content_encoding: str = ""
+    """Empty when the response is already decoded."""
     started: float = 0.0
     """Unix time, or 0 for a capture that gives none."""
     ended: float = 0.0
@@ -66,4 +69,5 @@ class Exchange(Struct, kw_only=True, gc=False):
 
     @property
     def size(self) -> int:
-        return len(self.request) + len(self.response)
+        """Roughly the bytes that it takes in memory."""
+        return len(self.request) + len(self.response) + _OVERHEAD_BYTES

@@ -2,12 +2,11 @@
 
 from contextlib import suppress
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.json import Decoder
 
 from prefixwatch.text import label
 from prefixwatch.wire import converse, eventstream, rejections, stream
-from prefixwatch.wire.compression import decompressed
 from prefixwatch.wire.exchange import RawHeaders
 from prefixwatch.wire.jsonio import UNREADABLE, Json, decode, whole_number
 from prefixwatch.wire.message import Entry, Message
@@ -34,7 +33,7 @@ class Reply(Struct, gc=False):
     cache_write_tokens: int = 0
 
 
-def read_reply(route: Route, status: int, raw_headers: RawHeaders, body: bytes | Raw) -> Reply:
+def read_reply(route: Route, status: int, raw_headers: RawHeaders, content: bytes) -> Reply:
     headers = {name.lower(): value for name, value in raw_headers}
     reply = Reply(
         status,
@@ -42,7 +41,6 @@ def read_reply(route: Route, status: int, raw_headers: RawHeaders, body: bytes |
         _header(headers.get(b"anthropic-organization-id")),
         _header(headers.get(b"anthropic-thinking-prefix-mismatch")),
     )
-    content = decompressed(bytes(body), headers.get(b"content-encoding"))
     if not 200 <= status < 300:
         # Gateways pass the API's 400 on under other statuses too.
         reply.rejection = rejections.prefix_rejection(content)

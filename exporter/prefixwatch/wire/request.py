@@ -3,7 +3,9 @@
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
+from prefixwatch.wire import converse
 from prefixwatch.wire.jsonio import decode
+from prefixwatch.wire.routes import Route
 
 ABSENT = Raw(b"null")
 
@@ -37,8 +39,26 @@ class Request(Struct, gc=False):
         return (binding.prefix_mismatch_behavior or "") if binding else ""
 
 
-_REQUEST = Decoder(Request)
+class _Invocation(Struct, gc=False):
+    body: bytes
 
 
-def read_request(body: bytes | Raw) -> Request:
+class _CountInput(Struct, rename="camel", gc=False):
+    invoke_model: _Invocation | None = None
+    converse: Raw = ABSENT
+
+
+class _BedrockCount(Struct, gc=False):
+    input: _CountInput
+
+
+_REQUEST, _BEDROCK_COUNT = Decoder(Request), Decoder(_BedrockCount)
+
+
+def read_request(body: bytes | Raw, route: Route | None = None) -> Request:
+    if route and route.operation == "converse":
+        body = converse.as_messages_request(body)
+    elif route and route.operation == "count_tokens" and route.model:
+        wrapped = decode(_BEDROCK_COUNT, body).input
+        body = wrapped.invoke_model.body if wrapped.invoke_model else converse.as_messages_request(wrapped.converse)
     return decode(_REQUEST, body)

@@ -17,7 +17,9 @@ _TALLY = """
     cache_write_tokens replayed_empty drop_block_requests array_present array_missing enforced tolerated agreed
     disagreed
 """
-_FINDING_COUNTS = "rejected dropped allowed predicted conversations blocks lost_tokens at_risk_tokens cache_write_tokens"
+_FINDING_COUNTS = (
+    "rejected dropped allowed predicted conversations blocks lost_tokens at_risk_tokens cache_write_tokens"
+)
 
 
 def _keys(names: str, kind: Any = _KEY) -> list[sa.Column[Any]]:
@@ -87,6 +89,6 @@ def upgrade() -> None:
         + _keys("release", sa.Text)
         + _keys("turn")
         + _columns("conversations begun_in_release")
-        + _columns("first_seen", sa.Double),
+        + _columns("first_seen last_seen", sa.Double),
         sqlite_with_rowid=False,
     )

@@ -1,0 +1,3 @@
+from prefixwatch.cli.main import app
+
+app(prog_name="prefixwatch")

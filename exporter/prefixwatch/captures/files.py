@@ -1,0 +1,56 @@
+"""Finds capture files and opens them as lines of UTF-8, however they were saved."""
+
+import codecs
+import gzip
+import io
+import json
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+MAX_RECORD_BYTES = 512 * 2**20
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".har", ".yaml", ".yml", ".sse", ".gz")
+_GZIP_MAGIC = b"\x1f\x8b"
+_BUFFER_BYTES = 2**20
+
+
+def files_in(folder: Path) -> list[Path]:
+    """In the order that a person would read them: `2.json` before `10.json`. Hidden files are left out."""
+    found = (
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in _SUFFIXES
+        and path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+    return sorted(
+        found, key=lambda path: [int(s) if n % 2 else s for n, s in enumerate(re.split(r"([0-9]+)", str(path)))]
+    )
+
+
+def lines_of(file: IO[bytes], on_read: Callable[[int], None]) -> Iterator[bytes]:
+    stream = io.BufferedReader(_Raw(getattr(file, "readinto1", None) or file.readinto, on_read), _BUFFER_BYTES)  # type: ignore[attr-defined]
+    if stream.peek(2).startswith(_GZIP_MAGIC):
+        stream = io.BufferedReader(_Raw(gzip.GzipFile(fileobj=stream).readinto1, lambda size: None), _BUFFER_BYTES)
+    encoding = json.detect_encoding(stream.peek(4)[:4])
+    if not encoding.startswith("utf-8"):
+        return (line.encode() for line in io.TextIOWrapper(stream, encoding, errors="replace"))
+    # Each of several files that were joined may bring its own byte-order mark.
+    return (line.removeprefix(codecs.BOM_UTF8) for line in iter(lambda: stream.readline(MAX_RECORD_BYTES + 1), b""))
+
+
+class _Raw(io.RawIOBase):
+    """Reads once per call, so that all before the cut in a gzip file is delivered before the cut is reported."""
+
+    def __init__(self, read_into: Callable[[Any], int], on_read: Callable[[int], None]) -> None:
+        self._read_into, self._on_read = read_into, on_read
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._read_into(buffer)
+        self._on_read(size)
+        return size

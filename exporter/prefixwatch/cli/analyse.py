@@ -1,0 +1,172 @@
+"""`check`, `import` and `report`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from prefixwatch.cli import options
+from prefixwatch.cli.console import BAD_INPUT, FOUND, complain, console, print_json
+from prefixwatch.errors import CaptureError, PrefixwatchError, SettingsError
+from prefixwatch.text import count_of
+
+if TYPE_CHECKING:
+    from prefixwatch.captures.reader import Problem, Source
+    from prefixwatch.pipeline.loader import Loader
+    from prefixwatch.store.queries import Filter
+    from prefixwatch.wire.exchange import Labels
+
+Captures = Annotated[list[Path], Argument(metavar="FILE...", help="Files or folders, or - for standard input.")]
+
+_PROGRESS_FROM_BYTES = 20 * 2**20
+
+
+def check(
+    files: Captures,
+    as_json: options.AsJson = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    model: options.Only = None,
+    account: options.Only = None,
+    integration: options.Only = None,
+) -> None:
+    """Diagnose captures. Exit 0: no break; 1: a break; 2: bad input."""
+    from prefixwatch.insights.report import build_report
+    from prefixwatch.pipeline.loader import Loader
+    from prefixwatch.store.queries import Queries
+    from prefixwatch.wire.exchange import Labels
+
+    where = _filter(since, until, model, account, integration)
+    loader = Loader.temporary(keep_text=not as_json)
+    problems = _load(loader, files, Labels())
+    queries = Queries(loader.database)
+    result = build_report(queries, where, break_limit=None)
+    if as_json:
+        print_json(result.as_json())
+    else:
+        from prefixwatch.cli.diagnostics import print_check
+
+        print_check(console(), result, queries)
+    # A break is certain even if the file's end is missing. That there is none isn't.
+    if any(not (problem.is_cut and result.breaks) for problem in problems):
+        raise typer.Exit(BAD_INPUT)
+    raise typer.Exit(FOUND if result.breaks else 0)
+
+
+def import_(
+    files: Captures,
+    store: options.Store = None,
+    integration: options.IntegrationLabel = None,
+    account: options.AccountLabel = None,
+    release: options.ReleaseLabel = None,
+) -> None:
+    """Load captures into the store. A second load changes nothing."""
+    from prefixwatch.pipeline.loader import Loader
+    from prefixwatch.settings import Settings
+
+    settings = Settings.load({"store": store, "integration": integration, "account": account, "release": release})
+    loader = Loader.into(settings)
+    problems = _load(loader, files, settings.labels)
+    repeats = f"; {loader.read - loader.added:,} were there already" if loader.read > loader.added else ""
+    print(f"Imported {count_of(loader.added, 'request')} into {loader.database.name}{repeats}.")
+    raise typer.Exit(BAD_INPUT if problems else 0)
+
+
+def report(
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    model: options.Only = None,
+    account: options.Only = None,
+    integration: options.Only = None,
+    release: options.Only = None,
+    breaks: Annotated[int, Option(min=0, help="How many of the latest breaks the JSON lists.")] = 1000,
+    fail_over: Annotated[
+        str | None, Option(metavar="RATE", help="Exit 1 if more of the conversations broke than this: 0.02 or 2%.")
+    ] = None,
+) -> None:
+    """Rates, findings and breaks from the store."""
+    from prefixwatch.insights.report import build_report
+    from prefixwatch.settings import Settings
+    from prefixwatch.store.database import Database
+    from prefixwatch.store.queries import NoStoreError, Queries
+
+    limit = None if fail_over is None else _rate(fail_over)
+    where = _filter(since, until, model, account, integration, release)
+    try:
+        queries = Queries.open(Settings.load({"store": store}).store)
+    except NoStoreError as error:
+        complain(error)
+        queries = Queries(Database.temporary())
+    result = build_report(queries, where, breaks if as_json else 0)
+    if as_json:
+        print_json(result.as_json())
+    else:
+        from prefixwatch.cli.summary import print_report
+
+        print_report(console(), result, queries, where)
+    if limit is not None:
+        totals = result.totals
+        if not totals.judged_conversations and not totals.broken_conversations:
+            raise PrefixwatchError("No conversation in this selection could be judged, so --fail-over can't pass it.")
+        if (totals.broken_share or 0) > limit:
+            complain(
+                f"{totals.broken_conversations:,} of {totals.conversations:,} conversations broke, over {fail_over}."
+            )
+            raise typer.Exit(FOUND)
+
+
+def _rate(text: str) -> float:
+    try:
+        rate = float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        rate = -1
+    if not 0 <= rate <= 1:
+        raise SettingsError(f"--fail-over takes a share from 0 to 1, or a percentage such as 2%, and not {text!r}.")
+    return rate
+
+
+def _filter(since: str | None, until: str | None, *labels: list[str] | None) -> "Filter":
+    from prefixwatch.insights.times import parse_time
+    from prefixwatch.prefix.ledger import Series
+    from prefixwatch.store.queries import Filter
+
+    only = {name: tuple(values or ()) for name, values in zip(Series._fields, labels, strict=False)}
+    where = Filter(since=parse_time(since) if since else None, until=parse_time(until) if until else None, **only)
+    if where.since and where.until and where.since > where.until:
+        raise SettingsError("--since is later than --until.")
+    return where
+
+
+def _load(loader: "Loader", files: list[Path], labels: "Labels") -> list["Problem"]:
+    from prefixwatch.captures.reader import load_captures, sources_in
+
+    with _with_progress(sources_in(files)) as sources:
+        problems, notes = load_captures(loader, sources, labels)
+    for message in (*notes, *(problem.message for problem in problems)):
+        complain(message)
+    if not loader.read:
+        if problems:
+            raise typer.Exit(BAD_INPUT)
+        raise CaptureError(f"{', '.join(map(str, files))}: there is no request to the Messages API here.")
+    return problems
+
+
+@contextmanager
+def _with_progress(sources: list["Source"]) -> Iterator[list["Source"]]:
+    total = sum(source.size for source in sources)
+    if not (sys.stderr.isatty() and (total >= _PROGRESS_FROM_BYTES or not all(source.size for source in sources))):
+        yield sources
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    columns = ("Reading", BarColumn(), DownloadColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as progress:
+        task = progress.add_task("", total=total or None)
+        yield [source._replace(on_read=lambda size: progress.advance(task, size)) for source in sources]

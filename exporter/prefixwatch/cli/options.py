@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+Store = Annotated[
+    str | None, Option(metavar="PATH|URL", help="The store. By default PREFIXWATCH_STORE, or the user's own.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Host = Annotated[str, Option(help="The address to listen on.")]
+Port = Annotated[int, Option(min=0, max=65_535, help="The port to listen on.")]
+
+IntegrationLabel = Annotated[str | None, Option(metavar="NAME", help="The integration to record.")]
+AccountLabel = Annotated[str | None, Option(metavar="NAME", help="The account to record.")]
+ReleaseLabel = Annotated[str | None, Option(metavar="NAME", help="The release to record.")]
+
+Since = Annotated[str | None, Option(metavar="WHEN", help="From this time: 24h, 7d or an ISO date, in UTC.")]
+Until = Annotated[str | None, Option(metavar="WHEN", help="Up to this time.")]
+Only = Annotated[list[str] | None, Option(metavar="NAME", help="Only this one. May be repeated.")]

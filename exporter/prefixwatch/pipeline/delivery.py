@@ -1,0 +1,168 @@
+"""Takes live exchanges through the analyzer, and each batch on to the store, spans, metrics and the log."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from opentelemetry import metrics, trace
+
+from prefixwatch.errors import SettingsError, StoreError
+from prefixwatch.judge.case import Case
+from prefixwatch.pipeline.analyzer import Analyzer
+from prefixwatch.pipeline.guard import log, report_bug, warn_once
+from prefixwatch.process import process_name, program_name
+from prefixwatch.settings import Settings
+from prefixwatch.store.location import Location
+from prefixwatch.store.patient import PatientStore
+from prefixwatch.store.rows import rows_of
+from prefixwatch.telemetry import definitions as metric
+from prefixwatch.telemetry import otlp
+from prefixwatch.telemetry.endpoint import MetricsEndpoint
+from prefixwatch.telemetry.logline import log_breaks
+from prefixwatch.telemetry.samples import Sample, samples_of
+from prefixwatch.telemetry.spans import Spans
+from prefixwatch.wire.exchange import Exchange, Labels
+
+if TYPE_CHECKING:
+    from prefixwatch.telemetry.pushed import PushedMetrics
+
+
+class Outputs(Struct):
+    settings: Settings
+    location: Location | StoreError
+    endpoint: MetricsEndpoint
+    tracer_provider: trace.TracerProvider | None = None
+    meter_provider: metrics.MeterProvider | None = None
+
+
+@contextmanager
+def _apart() -> Iterator[None]:
+    """One output's fault, or that of the application's processor or handler behind it, doesn't stop the others."""
+    try:
+        yield
+    except Exception as error:
+        report_bug(error)
+
+
+class Delivery:
+    """Used by the worker thread alone."""
+
+    def __init__(self, outputs: Outputs, between_steps: Callable[[], None]) -> None:
+        settings = outputs.settings
+        self.store = PatientStore(settings, outputs.location)
+        self.analyzer = Analyzer(
+            self.store.key,
+            self.store,
+            keep_text=settings.capture_content,
+            on_error=self._lose,
+            between_steps=between_steps,
+        )
+        self._endpoint = outputs.endpoint
+        self._dropped: Counter[str] = Counter()
+        self._renewed = time.monotonic()
+        resource = otlp.resource(settings.integration or program_name(), process_name())
+        self._spans = Spans(outputs.tracer_provider, resource)
+        self._service_from_environment = otlp.service_of(otlp.Resource.create())
+        self._pushed: PushedMetrics | None = None
+        if settings.push_metrics or outputs.meter_provider or otlp.wants_metrics():
+            from prefixwatch.telemetry import pushed  # The metrics SDK is slow to load.
+
+            try:
+                self._pushed = pushed.PushedMetrics(outputs.meter_provider, resource)
+            except (SettingsError, ValueError) as error:
+                log.warning("metrics won't be pushed: %s", error)
+
+    def deliver(self, exchanges: list[Exchange], overflowed: int, may_wait: Callable[[Case], bool] | None) -> None:
+        """`overflowed` exchanges found the queue full."""
+        self._dropped["queue_full"] += overflowed
+        self._prepare()
+        samples: list[Sample] = []
+        made = 0
+        if exchanges or self.analyzer.waiting:
+            samples, made = self._deliver(exchanges, may_wait if self.store.is_up else None)
+        self.store.sweep()
+        self._publish(samples, made)
+
+    def flush_exporters(self) -> None:
+        with _apart():
+            self._spans.flush()
+        with _apart():
+            if self._pushed:
+                self._pushed.flush()
+
+    def give_up_backlog(self) -> None:
+        """The process is ending, so what the store hasn't taken is lost, and is counted as such."""
+        self.store.shed(0)
+        if self.store.dropped:
+            log.warning("%d observations weren't stored", self.store.dropped)
+        self._publish([], 0)
+
+    def close(self) -> None:
+        self.store.disconnect()
+        self._spans.close()
+        if self._pushed:
+            self._pushed.close()
+
+    def _prepare(self) -> None:
+        store, analyzer = self.store, self.analyzer
+        store.recover()
+        if store.was_replaced:
+            store.was_replaced = False
+            analyzer.ledger.save_again()
+        elif store.is_up and time.monotonic() - self._renewed > store.renew_every:
+            self._renewed = time.monotonic()
+            analyzer.forget()
+        with _apart():
+            resource = self._spans.refresh()
+            name, version = otlp.service_of(resource) if resource else ("", "")
+            fallback = self._service_from_environment
+            analyzer.reader.defaults = Labels(name or fallback[0], release=version or fallback[1])
+
+    def _deliver(self, exchanges: list[Exchange], may_wait: Callable[[Case], bool] | None) -> tuple[list[Sample], int]:
+        cases = self.analyzer.read(exchanges)
+        at_stake = len(cases) + len(self.analyzer.waiting)
+        started = []
+        try:
+            batch = self.analyzer.judge(cases, may_wait)
+            with _apart():
+                started = self._spans.start(batch.observations)
+            self.store.write(rows_of(batch, int(time.time())))
+        except Exception as error:
+            self.store.disconnect()
+            self._lose(error, at_stake - len(self.analyzer.waiting))
+            return [], 0
+        with _apart():
+            self._spans.end(started)
+        with _apart():
+            log_breaks(batch.observations)
+        samples = samples_of(batch)
+        if exchanges:
+            samples.append(Sample(metric.DELAY, (), max(0.0, time.time() - exchanges[0].ended)))
+        return samples, len(batch.observations)
+
+    def _publish(self, samples: list[Sample], made: int) -> None:
+        store, dropped = self.store, self._dropped
+        if dropped["queue_full"]:
+            warn_once("queue", "the queue is full, so observations are being dropped; see PREFIXWATCH_QUEUE_MEGABYTES")
+        health = [
+            Sample(metric.OBSERVATIONS, (), made + dropped.total()),
+            Sample(metric.STORED, (), store.stored),
+            Sample(metric.STORE_ERRORS, (), store.errors),
+            Sample(metric.OBSERVATIONS_DROPPED, ("store",), store.dropped),
+            *(Sample(metric.OBSERVATIONS_DROPPED, (reason,), number) for reason, number in dropped.items()),
+        ]
+        store.stored = store.errors = store.dropped = 0
+        dropped.clear()
+        samples += [sample for sample in health if sample.value]
+        with _apart():
+            self._endpoint.publish(samples)
+        with _apart():
+            if self._pushed:
+                self._pushed.apply(samples)
+
+    def _lose(self, error: Exception, number: int = 1) -> None:
+        self._dropped["internal_error"] += number
+        report_bug(error)

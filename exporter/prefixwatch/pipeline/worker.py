@@ -1,0 +1,152 @@
+"""The background thread, and the bounded queue that feeds it. The caller's thread only hands over bytes."""
+
+import threading
+import time
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from msgspec import Struct
+
+from prefixwatch.judge.case import Case
+from prefixwatch.pipeline.delivery import Delivery, Outputs
+from prefixwatch.pipeline.guard import report_bug
+from prefixwatch.wire.exchange import Exchange
+
+BATCH_SECONDS = 0.1
+_MAX_BATCH = 500
+_MAX_BATCH_BYTES = 32 * 2**20
+# The worker offers the GIL this often, so that an event loop isn't kept waiting; but not once it has fallen behind.
+_YIELD_EVERY_SECONDS = 0.001
+_BEHIND_SECONDS = 0.5
+
+
+class _Flush(Struct):
+    done: threading.Event
+    is_last: bool
+    stops: bool
+    asked: float
+    complete: bool = False
+
+
+class Worker:
+    def __init__(self, outputs: Outputs) -> None:
+        self.busy = threading.Lock()
+        """Held while the worker uses the store."""
+        self.is_urgent = False
+        """The process may be killed at any moment, so nothing waits for a batch."""
+        self._outputs = outputs
+        self._delivery: Delivery | None = None
+        # SimpleQueue and RLock are safe to use from a finalizer, which is where an abandoned stream ends.
+        self._queue: SimpleQueue[Exchange | _Flush] = SimpleQueue()
+        self._hurry: SimpleQueue[None] = SimpleQueue()
+        self._accounting = threading.RLock()
+        self._limit = self._room = int(outputs.settings.queue_megabytes * 2**20)
+        self._overflowed = 0
+        self._flushes: list[_Flush] = []
+        self._polite_until = self._yield_at = 0.0
+        self._thread = threading.Thread(target=self._run, name="prefixwatch", daemon=True)
+        self._thread.start()
+
+    def submit(self, exchange: Exchange) -> None:
+        size = exchange.size
+        with self._accounting:
+            if size > self._room:
+                self._overflowed += 1
+                return
+            self._room -= size
+        self._queue.put(exchange)
+        if self._limit - self._room > _MAX_BATCH_BYTES:
+            self.hurry()
+
+    def hurry(self) -> None:
+        if self._hurry.empty():
+            self._hurry.put(None)
+
+    def flush(self, timeout: float, *, is_last: bool = False, stops: bool = False) -> bool:
+        request = _Flush(threading.Event(), is_last or stops, stops, time.time())
+        self._queue.put(request)
+        self.hurry()
+        return request.done.wait(timeout) and request.complete
+
+    def disconnect(self) -> None:
+        """For the holder of `busy`."""
+        if self._delivery:
+            self._delivery.store.disconnect()
+
+    def _run(self) -> None:
+        running = True
+        while running:
+            exchanges = self._collect()
+            try:
+                running = self._work(exchanges)
+            except Exception as error:
+                report_bug(error)
+                running = self._release_flushes(complete=False)
+                time.sleep(BATCH_SECONDS)
+            with self._accounting:
+                self._room += sum([exchange.size for exchange in exchanges])
+            del exchanges  # Or the bodies would stay in memory while the worker is idle.
+
+    def _collect(self) -> list[Exchange]:
+        exchanges: list[Exchange] = []
+        size = 0
+        with suppress(Empty):
+            item = self._queue.get(timeout=self._seconds_until_due())
+            if isinstance(item, Exchange) and not self.is_urgent and self._queue.qsize() < _MAX_BATCH:
+                with suppress(Empty):
+                    self._hurry.get(timeout=min(BATCH_SECONDS, max(0.0, item.ended + BATCH_SECONDS - time.time())))
+            while isinstance(item, Exchange):
+                exchanges.append(item)
+                size += item.size
+                if len(exchanges) >= _MAX_BATCH or size >= _MAX_BATCH_BYTES:
+                    return exchanges
+                item = self._queue.get_nowait()
+            self._flushes.append(item)
+        return exchanges
+
+    def _seconds_until_due(self) -> float:
+        if self._delivery is None or self._delivery.analyzer.waiting:
+            return 2 * BATCH_SECONDS
+        return self._delivery.store.seconds_until_due
+
+    def _work(self, exchanges: list[Exchange]) -> bool:
+        self._polite_until = exchanges[0].ended + _BEHIND_SECONDS if exchanges and not self._flushes else 0.0
+        with self._accounting:
+            overflowed, self._overflowed = self._overflowed, 0
+        with self.busy:
+            delivery = self._delivery = self._delivery or Delivery(self._outputs, self._offer_gil)
+            if self._flushes:
+                delivery.store.recover(now=True)
+            delivery.deliver(exchanges, overflowed, None if self.is_urgent else self._may_wait)
+            is_flushed = bool(self._flushes) and not delivery.analyzer.waiting
+            complete = delivery.store.is_up
+            if is_flushed and any(flush.is_last for flush in self._flushes):
+                delivery.give_up_backlog()
+                delivery.store.disconnect()
+        if is_flushed or (self.is_urgent and exchanges):
+            delivery.flush_exporters()
+        if is_flushed and not self._release_flushes(complete):
+            delivery.close()
+            return False
+        return True
+
+    def _may_wait(self, case: Case) -> bool:
+        """A flush waits for a late record only where that would explain a failure that the API reported."""
+        if not self._flushes:
+            return True
+        is_failure = bool(case.reply.rejection or case.reply.entries)
+        return is_failure and case.observation.ended <= self._flushes[0].asked
+
+    def _release_flushes(self, complete: bool) -> bool:
+        """Returns whether the worker is to go on."""
+        flushes, self._flushes = self._flushes, []
+        for flush in flushes:
+            flush.complete = complete
+            flush.done.set()
+        return not any(flush.stops for flush in flushes)
+
+    def _offer_gil(self) -> None:
+        now = time.time()
+        if self._yield_at < now < self._polite_until:
+            time.sleep(0)
+            self._yield_at = time.time() + _YIELD_EVERY_SECONDS

@@ -1,0 +1,222 @@
+"""The tap on boto3's `bedrock-runtime` clients, through botocore's event hooks.
+
+Hooks belong to each client, and botocore keeps no list of clients. So `_make_api_call` is wrapped to register them on a
+client's first use, which also reaches clients made before `instrument()`, and to resend after a refused beta.
+"""
+
+import io
+import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from prefixwatch.pipeline.guard import report_bug
+from prefixwatch.taps import in_process
+from prefixwatch.taps.in_process import Session
+from prefixwatch.taps.transcript import Transcript
+from prefixwatch.wire.converse import RESPONSE_FIELD_PATH
+from prefixwatch.wire.exchange import MAX_BODY_BYTES, Exchange
+from prefixwatch.wire.jsonio import UNREADABLE
+from prefixwatch.wire.rejections import BETA, refuses_beta
+
+_INVOKE = ("InvokeModel", "InvokeModelWithResponseStream")
+_CONVERSE = ("Converse", "ConverseStream")
+_MAX_RESPONSE_FIELD_PATHS = 10
+_FIELDS = msgspec.json.Decoder(dict[str, Raw])
+
+
+class _Call:
+    """One API call, which botocore may attempt several times."""
+
+    def __init__(self, session: Session, host: str, exchange: Exchange) -> None:
+        self.session, self.host, self.exchange = session, host, exchange
+        self.added_beta = self.was_refused = False
+
+
+_call: ContextVar[_Call | None] = ContextVar("prefixwatch_boto_call", default=None)
+_is_installed = False
+
+
+def install(module: Any) -> None:
+    """`module` is `botocore.client`."""
+    global _is_installed
+    if not _is_installed:
+        _is_installed = True
+        module.BaseClient._make_api_call = _wrap(module.BaseClient._make_api_call)
+
+
+def _wrap(original: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(original)
+    def make_api_call(client: Any, operation_name: str, api_params: dict[str, Any]) -> Any:
+        call, params = None, api_params
+        try:
+            if call := _begin(client, operation_name, api_params):
+                params = _with_beta(call, operation_name, api_params)
+        except Exception as error:
+            report_bug(error)
+        if call is None:
+            return original(client, operation_name, api_params)
+        token = _call.set(call)
+        try:
+            try:
+                return original(client, operation_name, params)
+            except Exception:
+                if not call.was_refused:
+                    raise
+            call.added_beta = call.exchange.beta_sent = False
+            result = original(client, operation_name, api_params)
+            call.session.beta.pause(call.host, call.exchange.model)
+            return result
+        finally:
+            _call.reset(token)
+
+    return make_api_call
+
+
+def _begin(client: Any, operation: str, params: dict[str, Any]) -> _Call | None:
+    session = in_process.session
+    if session is None or operation not in (*_INVOKE, *_CONVERSE, "CountTokens"):
+        return None
+    model = str(params.get("modelId", ""))
+    if client.meta.service_model.service_name != "bedrock-runtime" or not _may_be_claude(model, params):
+        return None
+    if not getattr(client, "_has_prefixwatch_hooks", False):
+        client.meta.events.register("before-send.bedrock-runtime", _before_send, unique_id="prefixwatch-send")
+        client.meta.events.register("before-parse.bedrock-runtime", _before_parse, unique_id="prefixwatch-parse")
+        client.meta.events.register("response-received.bedrock-runtime", _after_attempt, unique_id="prefixwatch-end")
+        client._has_prefixwatch_hooks = True
+    exchange = session.begin("", model)
+    # Reading `account_id` itself could refresh the credentials, on the caller's time.
+    credentials = vars(client._get_credentials() or _Call)
+    exchange.cloud_account = str(credentials.get("account_id") or credentials.get("_account_id") or "")
+    return _Call(session, str(client.meta.endpoint_url), exchange)
+
+
+def _may_be_claude(model: str, params: dict[str, Any]) -> bool:
+    """The ARN of an application's inference profile or of provisioned throughput doesn't name its model."""
+    if "claude" in model or "anthropic" in model:
+        return True
+    body = params.get("body")
+    if isinstance(body, str | bytes):
+        return "anthropic_version" in body if isinstance(body, str) else b"anthropic_version" in body
+    return model.startswith("arn:") and "thinking" in (params.get("additionalModelRequestFields") or ())
+
+
+def _with_beta(call: _Call, operation: str, params: dict[str, Any]) -> dict[str, Any]:
+    """A copy of the parameters. On Bedrock the beta travels in the body."""
+    if operation in _CONVERSE:
+        fields = params.get("additionalModelRequestFields") or {}
+        paths = list(params.get("additionalModelResponseFieldPaths") or ())
+        betas = fields.get("anthropic_beta") or []
+        if len(paths) >= _MAX_RESPONSE_FIELD_PATHS or not _should_add(call, betas, RESPONSE_FIELD_PATH in paths):
+            return params
+        return params | {
+            "additionalModelRequestFields": fields | {"anthropic_beta": [*betas, BETA]},
+            "additionalModelResponseFieldPaths": list(dict.fromkeys([*paths, RESPONSE_FIELD_PATH])),
+        }
+    body = params.get("body")
+    if operation not in _INVOKE or not isinstance(body, str | bytes) or len(body) > MAX_BODY_BYTES:
+        return params
+    try:
+        parts = _FIELDS.decode(body)
+        betas = msgspec.json.decode(parts.get("anthropic_beta", b"[]")) or []
+    except UNREADABLE:
+        return params
+    if "messages" not in parts or not _should_add(call, betas, is_reported=True):
+        return params
+    return params | {"body": msgspec.json.encode({**parts, "anthropic_beta": [*betas, BETA]})}
+
+
+def _should_add(call: _Call, callers: object, is_reported: bool) -> bool:
+    if not isinstance(callers, list | tuple):
+        return False
+    call.added_beta = BETA not in callers and call.session.beta.allows(call.host, call.exchange.model)
+    call.exchange.beta_sent = call.added_beta or (BETA in callers and is_reported)
+    return call.added_beta
+
+
+def _hook(handler: Callable[..., None]) -> Callable[..., None]:
+    """A hook that returned anything would replace botocore's own result."""
+
+    def guarded(**event: Any) -> None:
+        try:
+            if call := _call.get():
+                handler(call, **event)
+        except Exception as error:
+            report_bug(error)
+
+    return guarded
+
+
+@_hook
+def _before_send(call: _Call, request: Any, **_: Any) -> None:
+    body = request.body.encode() if isinstance(request.body, str) else request.body
+    if hasattr(body, "getvalue"):
+        body = body.getvalue()
+    exchange = call.exchange
+    exchange.url, exchange.status = request.url, 0
+    exchange.oversized = isinstance(body, bytes | bytearray) and len(body) > MAX_BODY_BYTES
+    exchange.request = bytes(body) if isinstance(body, bytes | bytearray) and not exchange.oversized else b""
+
+
+@_hook
+def _before_parse(call: _Call, response_dict: dict[str, Any], **_: Any) -> None:
+    call.exchange.status = response_dict["status_code"]
+    headers = [(name.encode(), value.encode()) for name, value in response_dict["headers"].items()]
+    exchange, body = replace(call.exchange, response_headers=headers), response_dict["body"]
+    if isinstance(body, bytes):
+        call.was_refused = call.added_beta and exchange.status == 400 and refuses_beta(body)
+        if not call.was_refused:
+            call.session.observer.submit(replace(exchange, response=body, ended=time.time()))
+    elif hasattr(body, "_raw_stream"):
+        body._raw_stream = _Tee(body._raw_stream, Transcript(exchange, call.session.observer.submit))
+    else:
+        response_dict["body"] = _Tee(body, Transcript(exchange, call.session.observer.submit))
+
+
+@_hook
+def _after_attempt(call: _Call, **_: Any) -> None:
+    if not call.exchange.status:
+        call.session.observer.submit(replace(call.exchange, ended=time.time()))
+
+
+class _Tee:
+    """Stands in for urllib3's response, inside botocore's `StreamingBody` or `EventStream`."""
+
+    def __init__(self, raw: Any, transcript: Transcript) -> None:
+        self._raw, self._transcript = raw, transcript
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__dict__.get("_raw"), name)
+
+    def read(self, amount: int | None = None, *args: Any, **kwargs: Any) -> bytes:
+        chunk: bytes = self._raw.read(amount, *args, **kwargs)
+        self._transcript.add(chunk)
+        if amount is None or (amount and not chunk) or getattr(self._raw, "length_remaining", None) == 0:
+            self._transcript.finish()
+        return chunk
+
+    def readinto(self, buffer: bytearray | memoryview) -> int:
+        chunk = self.read(len(buffer))
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+    def readlines(self) -> list[bytes]:
+        return io.BytesIO(self.read()).readlines()
+
+    def stream(self, *args: Any, **kwargs: Any) -> Iterator[bytes]:
+        try:
+            for chunk in self._raw.stream(*args, **kwargs):
+                self._transcript.add(chunk)
+                yield chunk
+        finally:
+            self._transcript.finish()
+
+    def close(self) -> None:
+        self._transcript.finish()
+        self._raw.close()

@@ -1,0 +1,41 @@
+"""What the taps inside an application share."""
+
+import time
+
+from opentelemetry.trace import SpanContext, get_current_span
+
+from prefixwatch.pipeline.observer import Observer
+from prefixwatch.process import process_name, program_name
+from prefixwatch.taps import scope
+from prefixwatch.taps.beta import BetaPolicy
+from prefixwatch.taps.callsite import call_site
+from prefixwatch.taps.transcript import finish_open_transcripts
+from prefixwatch.wire.exchange import Exchange, Labels
+
+
+class Session:
+    """From `instrument()` to `uninstrument()`."""
+
+    def __init__(self, observer: Observer) -> None:
+        self.observer = observer
+        self.beta = BetaPolicy(observer.settings.beta_header)
+        observer.unfinished = finish_open_transcripts
+        observer.flush_at_exit()
+
+    def begin(self, url: str, model: str, parent: SpanContext | None = None) -> Exchange:
+        """Note what only the caller's thread knows."""
+        labels: Labels | None = scope.current.get()
+        return Exchange(
+            url=url,
+            model=model,
+            started=time.time(),
+            labels=labels.over(self.observer.labels) if labels else self.observer.labels,
+            client=program_name(),
+            call_site=call_site(),
+            process=process_name(),
+            parent_span=parent or get_current_span().get_span_context(),
+        )
+
+
+session: Session | None = None
+"""Without one, a tap that is still in place does nothing."""

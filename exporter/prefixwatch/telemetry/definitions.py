@@ -1,0 +1,136 @@
+"""Every metric, defined once for Prometheus, OTLP and the Grafana dashboard."""
+
+from typing import Any, NamedTuple
+
+from prefixwatch.observation import OUTCOMES, VERDICTS
+from prefixwatch.pipeline.reading import SKIP_REASONS
+from prefixwatch.prefix.causes import CAUSES
+from prefixwatch.wire.message import ALLOWED, DROPPED, OTHER_BINDINGS, PREFIX_MISMATCH
+
+SERIES_LABELS = ("model", "account", "integration")
+
+
+class Metric(NamedTuple):
+    name: str
+    help: str
+    labels: tuple[str, ...] = ()
+    known_values: tuple[tuple[str, ...], ...] = ((),)
+    """The label values that start at zero, so that `increase()` sees their first event."""
+    buckets: tuple[float, ...] = ()
+    """A histogram's; a counter has none."""
+    per_series: bool = True
+    """Whether `SERIES_LABELS` come before its own."""
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return (*SERIES_LABELS, *self.labels) if self.per_series else self.labels
+
+
+METRICS: dict[str, Metric] = {}
+# For each field of `Tally` that is exported, its metric and label values.
+FROM_TALLY: dict[str, tuple[str, tuple[str, ...]]] = {}
+
+
+def _define(name: str, help: str, label: str = "", values: tuple[str, ...] = (), **options: Any) -> str:
+    labelled = {"labels": (label,), "known_values": tuple((value,) for value in values)} if label else {}
+    metric = Metric(f"prefixwatch_{name}", help, **(labelled | options))
+    METRICS[metric.name] = metric
+    return metric.name
+
+
+def _tallied(name: str, help: str, label: str = "", **fields: str) -> str:
+    """`fields` maps each field of `Tally` to its label value."""
+    name = _define(name, help, label, tuple(fields.values()))
+    FROM_TALLY.update({field: (name, (value,) if label else ()) for field, value in fields.items()})
+    return name
+
+
+REQUESTS = _tallied("requests_total", "Requests, by verdict.", "verdict", **{each: each for each in VERDICTS})
+BREAKS = _tallied(
+    "breaks_total",
+    "Requests on which a thinking block failed the prefix check for the first time.",
+    "outcome",
+    **{each: each for each in OUTCOMES},
+)
+TRANSFORMATIONS = _define(
+    "input_transformations_total",
+    "Entries of input_transformations, as the API listed them.",
+    labels=("transformation", "reason"),
+    known_values=((ALLOWED, PREFIX_MISMATCH), *((DROPPED, each) for each in (PREFIX_MISMATCH, *OTHER_BINDINGS))),
+)
+BREAKS_BY_CAUSE = _define(
+    "breaks_by_cause_total", "Breaks, by the cause of their first invalidating edit.", "cause", tuple(CAUSES)
+)
+REJECTED_REQUESTS = _tallied(
+    "rejected_requests_total", "Requests answered with the prefix check's 400, repeats included.", rejected_requests=""
+)
+CONVERSATIONS = _tallied("conversations_total", "Conversations begun.", conversations="")
+BROKEN_CONVERSATIONS = _tallied(
+    "broken_conversations_total", "Conversations with a break, counted where they began.", broken_conversations=""
+)
+LOST_BLOCKS = _tallied(
+    "lost_blocks_total",
+    "Thinking blocks lost to a break, or stripped by the client.",
+    "loss",
+    lost_blocks="break",
+    stripped_blocks="stripped",
+)
+LOST_TOKENS = _tallied(
+    "lost_thinking_tokens_total",
+    "Estimated thinking tokens in lost blocks.",
+    "loss",
+    lost_tokens="break",
+    stripped_tokens="stripped",
+)
+AT_RISK_TOKENS = _tallied(
+    "at_risk_thinking_tokens_total", "Estimated thinking tokens that enforcement would lose.", at_risk_tokens=""
+)
+CACHE_WRITE_TOKENS = _tallied(
+    "break_cache_write_tokens_total", "Cache tokens written by breaking requests.", cache_write_tokens=""
+)
+RESPONSES = _tallied(
+    "responses_total",
+    "Responses that carried input_transformations, or lacked it though the beta header was sent.",
+    "array",
+    array_present="present",
+    array_missing="missing",
+)
+PREDICTIONS = _tallied(
+    "predictions_total",
+    "Requests judged by both the API and the ledger, by whether they agreed.",
+    "result",
+    agreed="agreed",
+    disagreed="disagreed",
+)
+FIRST_FAILING_MESSAGE = _define(
+    "first_failing_message_index",
+    "The message index of each break's first failing block.",
+    buckets=(1, 3, 7, 15, 31, 63, 127, 511),
+)
+FIRST_BREAK_TURN = _define(
+    "first_break_turn", "The turn of each conversation's first break.", buckets=(2, 3, 5, 10, 20, 50, 100, 500)
+)
+
+OBSERVATIONS = _define("observations_total", "Observations made, whatever became of them.", per_series=False)
+STORED = _define("observations_stored_total", "Observations committed to the store.", per_series=False)
+OBSERVATIONS_DROPPED = _define(
+    "observations_dropped_total",
+    "Observations that never reached the store.",
+    "reason",
+    ("queue_full", "store", "internal_error"),
+    per_series=False,
+)
+SKIPPED = _define(
+    "analysis_skipped_total",
+    "Requests whose conversation wasn't analysed.",
+    "reason",
+    tuple(SKIP_REASONS),
+    per_series=False,
+)
+STORE_ERRORS = _define("store_errors_total", "Failed attempts to use the store.", per_series=False)
+DELAY = _define(
+    "observation_delay_seconds",
+    "From the end of a batch's oldest response until the batch was done.",
+    buckets=(0.25, 0.5, 1, 2.5, 5, 15, 60),
+    per_series=False,
+)

@@ -1,0 +1,107 @@
+"""Serves `/metrics` for every process that was given the same port.
+
+The first process to bind the port owns it. The others, such as a pre-fork server's workers, hand it their samples
+over a local socket, so that one scrape has the totals and a worker's exit takes nothing away.
+"""
+
+import os
+import socket
+import socketserver
+import struct
+import sys
+import threading
+from contextlib import ExitStack, suppress
+
+import msgspec
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from prefixwatch.pipeline.guard import warn_once
+from prefixwatch.telemetry.definitions import METRICS
+from prefixwatch.telemetry.prometheus import metrics_in
+from prefixwatch.telemetry.samples import Sample
+
+_SAMPLES = msgspec.msgpack.Decoder(list[Sample])
+_TIMEOUT_SECONDS = 2.0
+_MAX_MESSAGE_BYTES = 32 * 2**20
+_CREDENTIALS = struct.Struct("iII")
+
+
+class _RelayServer(socketserver.TCPServer):
+    address_family = getattr(socket, "AF_UNIX", socket.AF_INET)
+    request_queue_size = 128
+
+
+class MetricsEndpoint:
+    def __init__(self, registry: CollectorRegistry, host: str, port: int | None) -> None:
+        self._registry, self._host, self._port = registry, host, port
+        self._metrics = metrics_in(registry)
+        self._servers: list[socketserver.TCPServer] = []
+        # In prometheus_client's own multi-process mode, every process writes to files that the scrape adds up.
+        self._multiprocess = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+        self._relays = bool(port) and sys.platform == "linux" and not self._multiprocess
+        # An abstract socket: like the port, it belongs to the network namespace and vanishes with its process.
+        self._address = f"\0prefixwatch-metrics-{host}-{port}"
+        self.publish([])
+
+    def publish(self, samples: list[Sample]) -> None:
+        if self._port is not None and not self._servers:
+            if self._relays and self._hand_over(samples):
+                return
+            try:
+                self._serve(self._port)
+            except OSError as error:
+                if self._relays and self._hand_over(samples):
+                    return
+                if not self._multiprocess:
+                    warn_once(self._address, "can't serve metrics on %s:%s: %s", self._host, self._port, error.strerror)
+        self._metrics.apply(samples)
+
+    def close(self) -> None:
+        for server in self._servers:
+            server.shutdown()
+        self.release()
+
+    def release(self) -> None:
+        """Let go of the sockets. A forked child does only this, since the threads that serve them are its parent's."""
+        for server in self._servers:
+            server.socket.close()
+        self._servers = []
+
+    def _serve(self, port: int) -> None:
+        registry = self._registry
+        if self._multiprocess:
+            registry = CollectorRegistry()
+            MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+        with ExitStack() as undo:
+            if self._relays:
+                # First, so that a sibling that finds the port taken always finds this too.
+                relay = undo.enter_context(_RelayServer(self._address, self._receive))  # type: ignore[arg-type]
+            self._servers = [start_http_server(port, self._host, registry)[0]]
+            undo.pop_all()
+        if self._relays:
+            threading.Thread(target=relay.serve_forever, name="prefixwatch-metrics", daemon=True).start()
+            self._servers.append(relay)
+
+    def _hand_over(self, samples: list[Sample]) -> bool:
+        sent = False
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as owner:
+            owner.settimeout(_TIMEOUT_SECONDS)
+            owner.connect(self._address)
+            if _user_of(owner) in (0, os.geteuid()):
+                owner.sendall(msgspec.msgpack.encode(samples))
+                owner.shutdown(socket.SHUT_WR)
+                sent = True
+                owner.recv(1)  # Returns once they are applied, which is what `flush()` promises.
+        return sent
+
+    def _receive(self, sibling: socket.socket, *_: object) -> None:
+        sibling.settimeout(_TIMEOUT_SECONDS)
+        with suppress(OSError, ValueError, msgspec.DecodeError), sibling.makefile("rb") as message:
+            if os.geteuid() in (0, _user_of(sibling)):
+                samples = _SAMPLES.decode(message.read(_MAX_MESSAGE_BYTES))
+                self._metrics.apply(sample for sample in samples if sample.metric in METRICS)
+
+
+def _user_of(peer: socket.socket) -> int:
+    return int(_CREDENTIALS.unpack(peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))[1])

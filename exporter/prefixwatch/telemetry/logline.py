@@ -1,0 +1,32 @@
+"""One log line for each new break, and none for repeats."""
+
+import logging
+from collections.abc import Iterable
+
+from prefixwatch.observation import Observation
+from prefixwatch.pipeline.guard import log
+from prefixwatch.prefix.causes import CAUSES
+
+_LINE = "%s at %s (%s) invalidated %s on turn %d: %s. integration=%s model=%s conversation=%s caller=%s. Fix: %s"
+
+
+def log_breaks(observations: Iterable[Observation]) -> None:
+    if not log.isEnabledFor(logging.WARNING):
+        return
+    for observation in observations:
+        if found := observation.new_break:
+            edit = found.first_edit
+            log.warning(
+                _LINE,
+                edit.cause,
+                edit.path,
+                edit.detail,
+                found.block,
+                found.turn,
+                found.outcome,
+                found.integration,
+                found.model,
+                found.conversation_name or found.conversation or "unknown",
+                found.broken_by.call_site or "unknown",
+                CAUSES[edit.cause].fix,
+            )

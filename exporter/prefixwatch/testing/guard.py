@@ -1,0 +1,53 @@
+"""A stand-in that diagnoses the traffic it receives."""
+
+import time
+from collections.abc import Mapping
+
+from prefixwatch.cli.diagnostics import breaks_as_text
+from prefixwatch.insights.report import Report, build_report
+from prefixwatch.observation import Break
+from prefixwatch.pipeline.loader import Loader
+from prefixwatch.store.queries import Filter, Queries
+from prefixwatch.taps.callsite import call_site
+from prefixwatch.taps.headers import labels_from_headers
+from prefixwatch.testing.standin import Response, StandIn
+from prefixwatch.wire.exchange import Exchange, Position
+from prefixwatch.wire.rejections import BETA
+
+
+class PrefixGuard(StandIn):
+    url = ""
+    """Where it is being served, if it is."""
+
+    def __init__(self, *, enforce: bool = False) -> None:
+        super().__init__(enforce=enforce)
+        self.breaks: list[Break] = []
+        """Each edit of the history so far. A test that expects one clears this list."""
+        self.on_exchange = self._observe
+        self._loader = Loader.temporary()
+        self.requests = 0
+
+    def diagnosis(self, breaks: list[Break] | None = None) -> str:
+        with self._lock:
+            return breaks_as_text(self.breaks if breaks is None else breaks, Queries(self._loader.database))
+
+    def report(self) -> Report:
+        with self._lock:
+            return build_report(Queries(self._loader.database), Filter(), break_limit=None)
+
+    def _observe(self, url: str, headers: Mapping[str, str], body: bytes, response: Response) -> None:
+        self.requests += 1
+        exchange = Exchange(
+            url=url,
+            request=body,
+            status=response.status,
+            response_headers=[(name.encode(), value.encode()) for name, value in response.headers.items()],
+            response=b"".join(response.chunks),
+            started=time.time(),
+            labels=labels_from_headers(headers),
+            client="test",
+            beta_sent=BETA in headers.get("anthropic-beta", ""),
+            call_site=call_site(),
+            position=Position("", self.requests),
+        )
+        self.breaks += [found for each in self._loader.add([exchange]) if (found := each.new_break)]

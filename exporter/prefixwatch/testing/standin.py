@@ -1,0 +1,213 @@
+"""A stand-in for the Messages API that signs thinking blocks and applies the prefix check in every mode."""
+
+import secrets
+import threading
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import httpx2
+import msgspec
+from msgspec import Struct
+
+from prefixwatch.testing.binding import Binder, Caller, RefusalError, always_enforces, new_signature
+from prefixwatch.testing.events import as_sse, events_of
+from prefixwatch.testing.script import Reply
+from prefixwatch.wire.jsonio import UNREADABLE, Json
+from prefixwatch.wire.models import plain_name
+from prefixwatch.wire.rejections import BETA
+from prefixwatch.wire.request import read_request
+
+if TYPE_CHECKING:
+    import anthropic
+
+_BATCHES = "/v1/messages/batches"
+_ERROR_TYPES = {400: "invalid_request_error", 404: "not_found_error", 429: "rate_limit_error", 529: "overloaded_error"}
+_BYTES_PER_TOKEN = 4
+
+
+class Response(Struct):
+    status: int
+    headers: dict[str, str]
+    chunks: list[bytes]
+
+
+class StandIn:
+    """Safe to share between threads. Its attributes may be changed between requests."""
+
+    def __init__(self, *, enforce: bool = False, organization: str = "org-local", refuse_beta: bool = False) -> None:
+        self.enforce = enforce
+        """Act as a newer account, on which every checking model answers a mismatch with a 400."""
+        self.organization = organization
+        self.refuse_beta = refuse_beta
+        self.default_reply: Callable[[Json], Reply] = lambda request: Reply(
+            f"Reply {len(request['messages']) // 2 + 1}."
+        )
+        """Asked for the reply to a request's body when the script has run out."""
+        self.on_exchange: Callable[[str, Mapping[str, str], bytes, Response], None] | None = None
+        self._script: deque[Reply] = deque()
+        self._binder = Binder()
+        self._batches: dict[str, list[Json]] = {}
+        self._lock = threading.RLock()
+
+    def script(self, *replies: Reply | str) -> None:
+        """Queue the next replies. A request that is rejected uses none up."""
+        self._script.extend(Reply(reply) if isinstance(reply, str) else reply for reply in replies)
+
+    def client(self, **options: Any) -> "anthropic.Anthropic":
+        """A real SDK client whose requests stay in this process."""
+        import anthropic
+
+        return anthropic.Anthropic(**_CLIENT | options, http_client=httpx2.Client(transport=self.transport()))
+
+    def async_client(self, **options: Any) -> "anthropic.AsyncAnthropic":
+        import anthropic
+
+        return anthropic.AsyncAnthropic(**_CLIENT | options, http_client=httpx2.AsyncClient(transport=self.transport()))
+
+    def transport(self) -> httpx2.MockTransport:
+        def handle(request: httpx2.Request) -> httpx2.Response:
+            response = self.handle(request.method, str(request.url), request.headers, request.content)
+            return httpx2.Response(response.status, headers=response.headers, stream=Chunks(response.chunks))
+
+        return httpx2.MockTransport(handle)
+
+    def handle(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Response:
+        """`headers` is looked up in lower case."""
+        with self._lock:
+            sent = {"request-id": f"req_{secrets.token_hex(12)}", "anthropic-organization-id": self.organization}
+            try:
+                status, kind, chunks = 200, *self._route(method, url, BETA in headers.get("anthropic-beta", ""), body)
+            except RefusalError as refusal:
+                status, kind, chunks = refusal.status, *_json(_error(refusal))
+            response = Response(status, sent | {"content-type": kind}, chunks)
+            if self.on_exchange:
+                self.on_exchange(url, headers, body, response)
+            return response
+
+    def _route(self, method: str, url: str, has_beta: bool, body: bytes) -> tuple[str, list[bytes]]:
+        origin, _, rest = url.partition("?")[0].rpartition("/v1/")
+        path = f"/v1/{rest}"
+        if has_beta and self.refuse_beta:
+            raise RefusalError(f"Unexpected value(s) `{BETA}` for the `anthropic-beta` header.")
+        batch, _, part = path.removeprefix(f"{_BATCHES}/").partition("/")
+        try:
+            if (method, path) == ("POST", "/v1/messages"):
+                message, streams = self._message(body, has_beta)
+                return ("text/event-stream", list(map(as_sse, events_of(message)))) if streams else _json(message)
+            if (method, path) == ("POST", "/v1/messages/count_tokens"):
+                self._message(body, has_beta, only_check=True)
+                return _json({"input_tokens": len(body) // _BYTES_PER_TOKEN})
+            if (method, path) == ("POST", _BATCHES):
+                batch = f"msgbatch_{secrets.token_hex(12)}"
+                self._batches[batch] = [
+                    self._batch_result(item, has_beta) for item in msgspec.json.decode(body)["requests"]
+                ]
+                return _json(_batch(origin, batch))
+        except (*UNREADABLE, KeyError, TypeError) as error:
+            raise RefusalError(f"The request body is invalid: {error}") from None
+        if method == "GET" and batch in self._batches:
+            lines = [msgspec.json.encode(result) + b"\n" for result in self._batches[batch]]
+            return ("application/x-jsonl", lines) if part == "results" else _json(_batch(origin, batch))
+        raise RefusalError("Not found.", 404)
+
+    def _batch_result(self, item: Json, has_beta: bool) -> Json:
+        try:
+            result = {
+                "type": "succeeded",
+                "message": self._message(msgspec.json.encode(item["params"]), has_beta, "drop_block")[0],
+            }
+        except RefusalError as refusal:
+            result = {"type": "errored", "error": _error(refusal)}
+        return {"custom_id": item["custom_id"], "result": result}
+
+    def _message(self, body: bytes, has_beta: bool, unset: str = "", *, only_check: bool = False) -> tuple[Json, bool]:
+        request, fields = read_request(body), msgspec.json.decode(body)
+        if request.mismatch_behavior and not has_beta:
+            raise RefusalError(
+                f"thinking.{fields['thinking'].get('type')}.block_binding: Extra inputs are not permitted"
+            )
+        caller = Caller(plain_name(fields["model"]), self.organization)
+        unset = unset or ("error" if self.enforce or always_enforces(caller.model) else "allow")
+        prefix, held = self._binder.prefix_of(request)
+        entries = self._binder.check(prefix, caller, request.mismatch_behavior or unset)
+        if only_check:
+            return {}, False
+
+        if request.compaction is not None:
+            reply, stop = Reply(thinking=None), "compaction"
+            content = [
+                {"type": "compaction", "content": "A summary of the conversation.", "signature": new_signature()}
+            ]
+        else:
+            reply = self._script.popleft() if self._script else self.default_reply(fields)
+            if reply.status != 200:
+                raise RefusalError(reply.text or "A scripted error.", reply.status)
+            thinks = (fields.get("thinking") or {}).get("type") != "disabled"
+            content, stop = _content(reply, thinks), "tool_use" if reply.tool_calls else "end_turn"
+        message_id = f"msg_{secrets.token_hex(12)}"
+        self._binder.bind(prefix, caller, content, entries, message_id if request.thread else "")
+        thinking_tokens = reply.thinking_tokens if content[0]["type"] == "thinking" else 0
+        # An edit misses the prompt cache, so the whole prompt is written again.
+        written = len(body if entries or held else request.messages[-1]) // _BYTES_PER_TOKEN
+        message = {
+            "id": message_id,
+            "type": "message",
+            "role": "assistant",
+            "model": caller.model,
+            "content": content,
+            "stop_reason": stop,
+            "stop_sequence": None,
+            "usage": {
+                "input_tokens": 4,
+                "cache_creation_input_tokens": written,
+                "cache_read_input_tokens": len(body) // _BYTES_PER_TOKEN - written,
+                "output_tokens": thinking_tokens + len(reply.text) // _BYTES_PER_TOKEN,
+                "output_tokens_details": {"thinking_tokens": thinking_tokens},
+            },
+        }
+        return message | ({"input_transformations": entries} if has_beta else {}), bool(fields.get("stream"))
+
+
+class Chunks(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    """A body that arrives in pieces, as it would over a network."""
+
+    def __init__(self, chunks: list[bytes]) -> None:
+        self._chunks = chunks
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield from self._chunks
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for chunk in self._chunks:
+            yield chunk
+
+
+_CLIENT: Json = {"api_key": "stand-in", "base_url": "http://stand-in.invalid"}
+
+
+def _content(reply: Reply, thinks: bool) -> list[Json]:
+    content: list[Json] = []
+    if thinks and reply.thinking is not None:
+        content.append({"type": "thinking", "thinking": reply.thinking, "signature": new_signature()})
+    if reply.text or not reply.tool_calls:
+        content.append({"type": "text", "text": reply.text or "Done."})
+    for call in reply.tool_calls:
+        content.append(
+            {"type": "tool_use", "id": f"toolu_{secrets.token_hex(12)}", "name": call.name, "input": call.input}
+        )
+    return content
+
+
+def _json(value: Json) -> tuple[str, list[bytes]]:
+    return "application/json", [msgspec.json.encode(value)]
+
+
+def _error(refusal: RefusalError) -> Json:
+    return {"type": "error", "error": {"type": _ERROR_TYPES.get(refusal.status, "api_error"), "message": str(refusal)}}
+
+
+def _batch(origin: str, batch: str) -> Json:
+    """A batch has ended as soon as it is made."""
+    results_url = f"{origin}{_BATCHES}/{batch}/results"
+    return {"id": batch, "type": "message_batch", "processing_status": "ended", "results_url": results_url}
