@@ -94,7 +94,7 @@ def _yaml(line: int, data: bytes) -> Iterator[Document]:
     Loader.add_multi_constructor("", lambda loader, _, node: node.value if isinstance(node.value, str) else None)
     try:
         cassette = yaml.load(data, Loader)
-        yield Document(line, msgspec.json.encode(_with_marked_bytes(cassette, [len(data) * 8])))
+        yield Document(line, msgspec.json.encode(_with_marked_bytes(cassette, [len(data) * 8])), is_last=True)
     except (yaml.YAMLError, RecursionError, TypeError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or type(error).__name__

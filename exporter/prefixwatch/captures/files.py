@@ -17,7 +17,7 @@ _BUFFER_BYTES = 2**20
 
 
 def files_in(folder: Path) -> list[Path]:
-    """In the order that a person would read them: `2.json` before `10.json`. Hidden files are left out."""
+    """Hidden files are left out."""
     found = (
         path
         for path in folder.rglob("*")
@@ -25,9 +25,12 @@ def files_in(folder: Path) -> list[Path]:
         and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
-    return sorted(
-        found, key=lambda path: [int(s) if n % 2 else s for n, s in enumerate(re.split(r"([0-9]+)", str(path)))]
-    )
+    return sorted(found, key=reading_order)
+
+
+def reading_order(path: object) -> list[int | str]:
+    """`2.json` comes before `10.json`."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", str(path)))]
 
 
 def lines_of(file: IO[bytes], on_read: Callable[[int], None]) -> Iterator[bytes]:

@@ -28,6 +28,10 @@ _MILLISECONDS_FROM = 1e11
 _LATEST_TIME = 4e9
 
 
+class NotACaptureError(CaptureError):
+    """Sound JSON, about something else."""
+
+
 class _Side(Struct, rename="camel", gc=False):
     """A request or a response, in any of the formats. It is a bare body itself if it has `messages` or a `type`."""
 
@@ -83,7 +87,7 @@ _DOCUMENT, _HALVES = Decoder(_Document), Decoder(_Halves)
 
 def read_document(data: bytes | Raw) -> Iterator[Saved]:
     document = decode(_DOCUMENT, data)
-    for entries in (document.log and document.log.entries, document.interactions, document.http_interactions):
+    for entries in (document.log.entries if document.log else None, document.interactions, document.http_interactions):
         if entries is not None:
             for entry in entries:
                 saved = _saved(decode(_DOCUMENT, entry), entry)
@@ -144,7 +148,7 @@ def _read_lone_response(document: _Document, data: bytes | Raw, exchange: Exchan
     elif document.body and (document.status or document.status_code):
         _read_response(document, exchange)
     else:
-        raise CaptureError(
+        raise NotACaptureError(
             'this isn\'t a capture. Expected {"url", "request", "response"}, a request body with "messages", '
             "a response, a HAR file or a VCR cassette"
         )

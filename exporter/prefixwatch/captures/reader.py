@@ -1,5 +1,6 @@
 """Reads files, folders and standard input as exchanges, and notes what it couldn't read."""
 
+import io
 import re
 import sys
 import time
@@ -16,7 +17,7 @@ import msgspec
 from prefixwatch.captures.bare import Pairing
 from prefixwatch.captures.documents import Document, documents
 from prefixwatch.captures.files import files_in, lines_of
-from prefixwatch.captures.formats import MESSAGES_URL, Saved, read_document
+from prefixwatch.captures.formats import MESSAGES_URL, NotACaptureError, Saved, read_document
 from prefixwatch.errors import CaptureError
 from prefixwatch.pipeline.loader import Loader
 from prefixwatch.pipeline.reading import SKIP_REASONS
@@ -36,6 +37,8 @@ class Source(NamedTuple):
     open: Callable[[], IO[bytes]]
     size: int = 0
     path: Path | None = None
+    is_named: bool = True
+    """Asked for by name, and not merely found in a folder."""
     on_read: Callable[[int], None] = lambda size: None
 
 
@@ -56,7 +59,9 @@ def sources_in(arguments: Iterable[Path]) -> list[Source]:
         paths = files_in(argument) if argument.is_dir() else [argument]
         if not paths:
             raise CaptureError(f"{argument}: the folder holds no .json, .jsonl, .har, .yaml or .gz file")
-        sources += [Source(str(path), partial(path.open, "rb", 0), path.stat().st_size, path) for path in paths]
+        sources += [
+            Source(str(path), partial(io.FileIO, path), path.stat().st_size, path, path is argument) for path in paths
+        ]
     return sources
 
 
@@ -68,12 +73,14 @@ def load_captures(loader: Loader, sources: Iterable[Source], labels: Labels) -> 
         Problem(f"{at.file}:{at.line or 1}: request {at.request} wasn't analysed: {SKIP_REASONS[reason]}.")
         for at, reason in loader.skipped[:MAX_PROBLEMS_PER_FILE]
     ]
-    others = reader.other_urls
-    note = (
-        others
-        and f"Passed over {count_of(others.total(), 'request')} to other URLs, such as {others.most_common(1)[0][0]}."
-    )
-    return problems, [note] if note else []
+    notes = []
+    if urls := reader.other_urls:
+        notes.append(
+            f"Passed over {count_of(urls.total(), 'request')} to other URLs, such as {urls.most_common(1)[0][0]}."
+        )
+    if files := reader.other_files:
+        notes.append(f"Passed over {count_of(len(files), 'file')} holding no traffic, such as {files[0]}.")
+    return problems, notes
 
 
 class _Reader:
@@ -82,6 +89,7 @@ class _Reader:
         self.problems: list[Problem] = []
         self.other_urls: Counter[str] = Counter()
         """Exchanges that were passed over, by URL."""
+        self.other_files: list[str] = []
         self._labels = labels
         self._pairing = Pairing()
         self._folder: Path | None = None
@@ -140,11 +148,15 @@ class _Reader:
 
     def _saved(self, source: Source, file: IO[bytes]) -> Iterator[tuple[int, Saved]]:
         problems = 0
-        for document in documents(lines_of(file, source.on_read)):
+        for number, document in enumerate(documents(lines_of(file, source.on_read))):
             try:
                 for saved in read_document(document.data):
                     yield document.line, saved
             except (CaptureError, msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
+                is_whole_file = number == 0 and document.is_last
+                if isinstance(error, NotACaptureError) and is_whole_file and not source.is_named:
+                    self.other_files.append(source.name)
+                    continue
                 self.problems.append(_problem(source, document, error))
                 if (problems := problems + 1) == MAX_PROBLEMS_PER_FILE:
                     raise CaptureError(f"{document.line}: gave up on this file after {problems} problems") from None

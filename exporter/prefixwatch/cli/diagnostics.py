@@ -2,10 +2,9 @@
 
 import io
 from collections import defaultdict
+from textwrap import wrap
 
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from prefixwatch.insights import words
@@ -18,6 +17,7 @@ from prefixwatch.text import count_of, printable
 
 _OTHER_EDITS_SHOWN = 5
 _REPEATS_SHOWN = 8
+_WIDEST = 110
 
 
 def print_check(console: Console, report: Report, queries: Queries) -> None:
@@ -45,8 +45,8 @@ def print_check(console: Console, report: Report, queries: Queries) -> None:
 
 def breaks_as_text(breaks: list[Break], queries: Queries) -> str:
     output = io.StringIO()
-    _print_breaks(Console(file=output, width=110, markup=False, emoji=False, highlight=False), breaks, queries)
-    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+    _print_breaks(Console(file=output, width=_WIDEST, markup=False, emoji=False, highlight=False), breaks, queries)
+    return output.getvalue()
 
 
 def _print_breaks(console: Console, breaks: list[Break], queries: Queries) -> None:
@@ -89,16 +89,16 @@ def print_break(console: Console, found: Break, queries: Queries, more: list[tup
         ("suspects", "; ".join(found.suspects)),
         ("API's hint", found.hint if edit.cause in ("unobserved", "changed_downstream") else ""),
         *more,
-        ("fix", cause.fix),
         ("recover", AFTER_A_400 if found.outcome == "rejected" and not found.recovery else ""),
+        ("fix", cause.fix),
     ]
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(style="bold", no_wrap=True)
-    grid.add_column(overflow="fold")
     for name, note in notes:
-        if note:
-            grid.add_row(Text(f"= {name}:"), Text(printable(note)))
-    console.print(Padding(grid, (0, 0, 1, 3), expand=False))
+        label = f"   = {name}: "
+        for number, line in enumerate(
+            wrap(printable(note), max(20, min(console.width, _WIDEST) - len(label)), break_on_hyphens=False)
+        ):
+            console.print(Text.assemble((" " * len(label) if number else label, "bold"), line), soft_wrap=True)
+    console.print()
     for line in cause.code.splitlines():
         console.print(f"       {line}", style="dim", soft_wrap=True)
     console.print()
@@ -112,7 +112,7 @@ def _where(found: Break) -> str:
 
 
 def _detail(detail: str) -> str:
-    return f", {detail}" if detail.startswith("line ") else f": {detail}"
+    return f", {detail}" if ": " in detail else f": {detail}"
 
 
 def _styled(pieces: list[Piece], colour: str) -> list[tuple[str, str]]:

@@ -62,7 +62,7 @@ def print_report(console: Console, report: Report, queries: Queries, where: Filt
     ]
     _table(console, ("integration", "for enforcement", "would get a 400", "fix first"), readiness)
     enforcement = [
-        (each.account, each.model, each.seen, f"{percent(each.agreement)} of {each.predictions_checked:,}")
+        (each.account, each.model, each.seen, _share(each.predictions_agreed, each.predictions_checked))
         for each in report.enforcement
     ]
     _table(console, ("account", "model", "enforcement", "predictions agreed"), enforcement)

@@ -54,7 +54,7 @@ def compare(before: str, after: str) -> Excerpt:
 
 
 def _shortened(pieces: list[Piece], context: int, limit: int) -> list[Piece]:
-    result = []
+    result: list[Piece] = []
     for position, (text, changed) in enumerate(pieces):
         if not changed:
             start = text[:context] if position else ""

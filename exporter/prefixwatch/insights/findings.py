@@ -52,11 +52,11 @@ class Finding(Struct, kw_only=True):
         return words.get(self.status, self.status).format(self.status_release or "an unnamed release")
 
 
-def findings_in(queries: Queries, where: Filter) -> list[Finding]:
+def findings_in(queries: Queries, where: Filter, only: str | None = None) -> list[Finding]:
     """Ranked by reasoning lost, and then by reasoning at risk."""
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     series: defaultdict[str, list[Series]] = defaultdict(list)
-    for finding, labels, sums in queries.finding_counts(where):
+    for finding, labels, sums in queries.finding_counts(where, None if only is None else [only]):
         counts[finding].update(sums)
         series[finding].append(labels)
     rows = queries.findings(counts)

@@ -24,8 +24,8 @@ def notices_for(integration: str, tally: Tally) -> Iterator[Notice]:
             yield Notice(
                 "empty_blocks_skipped",
                 integration,
-                f"The client left out {loss}. Each had empty text, and no empty block ever came back, which points to a "
-                "serializer that skips them. Their signatures hold the reasoning, so send them back.",
+                f"The client left out {loss}. Each had empty text, and no empty block ever came back, which points to "
+                "a serializer that skips them. Their signatures hold the reasoning, so send them back.",
             )
         else:
             yield Notice(
@@ -38,7 +38,7 @@ def notices_for(integration: str, tally: Tally) -> Iterator[Notice]:
             "drop_block_everywhere",
             integration,
             f"drop_block is set on {tally.drop_block_requests:,} of {tally.replaying:,} replaying requests, so nothing "
-            f"fails, but {count_of(tally.dropped, 'break')} dropped reasoning. Keep it for recovery, and fix the edits.",
+            f"fails, but {count_of(tally.dropped, 'break')} dropped reasoning. Keep it for recovery only.",
         )
     if tally.array_missing >= _ENOUGH and tally.array_missing * 10 >= tally.array_present:
         yield Notice(

@@ -31,6 +31,7 @@ class Enforcement(Struct):
     """400s for requests that left the behaviour unset."""
     allowed: int
     predictions_checked: int
+    predictions_agreed: int
     agreement: float | None
 
 
@@ -59,4 +60,6 @@ def enforcement_of(account: str, model: str, tally: Tally) -> Enforcement:
     else:
         seen = "not enforced" if tally.tolerated else "not seen"
     checked = tally.agreed + tally.disagreed
-    return Enforcement(account, model, seen, tally.enforced, tally.tolerated, checked, ratio(tally.agreed, checked))
+    return Enforcement(
+        account, model, seen, tally.enforced, tally.tolerated, checked, tally.agreed, ratio(tally.agreed, checked)
+    )

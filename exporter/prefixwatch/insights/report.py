@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict, astuple, replace
 
 from prefixwatch.insights.findings import Finding, findings_in
 from prefixwatch.insights.notices import Notice, notices_for
 from prefixwatch.insights.readiness import Enforcement, Readiness, enforcement_of, readiness_of
 from prefixwatch.observation import Break
 from prefixwatch.prefix.ledger import Series
+from prefixwatch.settings import DAY
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.tally import Tally
 
@@ -61,6 +62,7 @@ def build_report(queries: Queries, where: Filter, break_limit: int | None) -> Re
     findings = findings_in(queries, where)
     by = {name: _grouped(tallies, attrgetter(name)) for name in DIMENSIONS}
     routes = _grouped(tallies, attrgetter("account", "model"))
+    running = _grouped(_of_running_releases(queries, where, tallies), attrgetter("integration"))
     integrations = by["integration"].items()
     return Report(
         queries.is_simulated,
@@ -68,11 +70,19 @@ def build_report(queries: Queries, where: Filter, break_limit: int | None) -> Re
         by,
         [EntryCount(*row) for row in queries.entries(where)],
         findings,
-        [readiness_of(name, tally, findings) for name, tally in integrations],
+        [readiness_of(name, running.get(name, tally), findings) for name, tally in integrations],
         [enforcement_of(*route, routes[route]) for route in sorted(routes) if routes[route].replaying],
         [notice for name, tally in integrations for notice in notices_for(name, tally)],
         queries.breaks(where, break_limit) if break_limit != 0 else [],
     )
+
+
+def _of_running_releases(queries: Queries, where: Filter, tallies: dict[Series, Tally]) -> dict[Series, Tally]:
+    """A release that had no traffic in the range's last day says nothing about an upgrade now."""
+    span = queries.span()
+    since = max(where.since or 0, min(span[1], where.until or span[1]) - DAY) if span else 0
+    running = {(series.integration, series.release) for series in queries.series(replace(where, since=since))}
+    return {series: tally for series, tally in tallies.items() if (series.integration, series.release) in running}
 
 
 def _total(tallies: Iterable[Tally]) -> Tally:

@@ -22,7 +22,9 @@ def status_of(finding: FindingRow, broke: list[TurnRow], judged: list[TurnRow], 
     broken: Counter[str] = Counter()
     for row in broke:
         broken[row.release] += row.begun_in_release
-    if finding.across_releases or finding.cause == "unobserved" or not broken.total():
+    if finding.across_releases:
+        return _after_deploy(finding, judged) or (status, since)
+    if finding.cause == "unobserved" or not broken.total():
         return status, since
 
     # Only a conversation that got as far as the turn at which they usually break says anything.
@@ -46,6 +48,13 @@ def status_of(finding: FindingRow, broke: list[TurnRow], judged: list[TurnRow], 
             if _is_enough(clean, breaks / max(breaks, exposed), "date" in finding.example.first_edit.only):
                 status, since = "gone", clean[0].release
     return status, since
+
+
+def _after_deploy(finding: FindingRow, judged: list[TurnRow]) -> tuple[Status, str] | None:
+    """A deploy's breaks are over once a day of traffic has passed without one."""
+    release = finding.example.release
+    later = [row for row in judged if row.last_seen > finding.last_seen + DAY]
+    return ("gone", release) if any(row.conversations >= MIN_CLEAN_CONVERSATIONS for row in later) else None
 
 
 def _median_turn(rows: list[TurnRow]) -> int:

@@ -8,7 +8,7 @@ from prefixwatch.text import count_of
 OUTCOMES = {
     "rejected": "the API rejected the request with a 400",
     "dropped": "the API dropped the stale thinking",
-    "allowed": "the API let it through, and will reject it on an enforcing model or account",
+    "allowed": "the API let it through; an enforcing model or account will reject it",
     "predicted": "the API gave no verdict; a model that enforces the check will reject it",
 }
 RECOVERIES = {"drop_block": "retried with drop_block", "stripped": "retried with the thinking stripped"}
@@ -23,6 +23,14 @@ def percent(share: float | None) -> str:
 
 def moment(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def ago(time: float) -> str:
+    seconds = datetime.now(UTC).timestamp() - time
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= length:
+            return f"{count_of(int(seconds // length), unit)} ago"
+    return "just now"
 
 
 def result(found: Break) -> str:

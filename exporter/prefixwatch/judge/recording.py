@@ -78,8 +78,9 @@ class Recorder:
         snapshot = self.snapshot(prefix, case)
         tokens, remainder = divmod(reply.thinking_tokens, len(produced))
         for number, thought in enumerate(produced):
-            if self._ledger.entries[thought.key] is not None:
-                continue  # A cache or a second tap served the same response again.
+            # A signature comes twice from a cache, and the first record stands. In cassettes it is a placeholder.
+            if self._ledger.entries[thought.key] is not None and not (exchange.position and reply.id):
+                continue
             record = Record.of(thought, snapshot, runs_check(series.model))
             record.producer, record.tokens = producer, tokens + (number < remainder)
             record.empty = reply.blocks[thought.index].get("thinking") == ""

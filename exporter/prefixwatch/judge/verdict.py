@@ -38,8 +38,8 @@ class Weighing(Struct):
 def weigh(case: Case, ledger: Ledger) -> Weighing:
     reply, thoughts = case.reply, case.thoughts
     case.records = cast("list[Record | None]", [ledger.entries[thought.key] for thought in thoughts])
-    reported = {
-        entry.path: cast(Outcome, "dropped" if entry.type == DROPPED else "allowed")
+    reported: dict[str, Outcome] = {
+        entry.path: "dropped" if entry.type == DROPPED else "allowed"
         for entry in reply.entries or ()
         if entry.reason == PREFIX_MISMATCH
     }
@@ -54,7 +54,7 @@ def weigh(case: Case, ledger: Ledger) -> Weighing:
     if reply.rejection:
         _spread_rejection(case, reply.rejection.path, weighing)
     if api_failure and all(failure.outcome == "predicted" for failure in weighing.failures):
-        paths = {reply.rejection.path: cast(Outcome, "rejected")} if reply.rejection else reported
+        paths: dict[str, Outcome] = {reply.rejection.path: "rejected"} if reply.rejection else reported
         weighing.failures += [_unseen_failure(case, path, outcome) for path, outcome in paths.items()]
     _conclude(case, ledger, weighing, api_failure)
     return weighing
@@ -137,7 +137,7 @@ def _wire_path(case: Case, thought: Thought) -> str:
 
 
 def _spread_rejection(case: Case, path: str, weighing: Weighing) -> None:
-    """A 400 names one block, at a path that may be off. It fails the blocks after it that the ledger can't vouch for."""
+    """A 400 names one block, at a path that may be off. It also fails later blocks that can't be vouched for."""
     blocks = list(zip(case.thoughts, case.records, strict=True))
     named = next((n for n, (thought, _) in enumerate(blocks) if _wire_path(case, thought) == path), len(blocks))
     failures = {failure.key: failure for failure in weighing.failures}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from opentelemetry import metrics, trace
+from opentelemetry.sdk.resources import Resource
 
 from prefixwatch.errors import SettingsError, StoreError
 from prefixwatch.judge.case import Case
@@ -65,7 +66,7 @@ class Delivery:
         self._renewed = time.monotonic()
         resource = otlp.resource(settings.integration or program_name(), process_name())
         self._spans = Spans(outputs.tracer_provider, resource)
-        self._service_from_environment = otlp.service_of(otlp.Resource.create())
+        self._service_from_environment = otlp.service_of(Resource.create())
         self._pushed: PushedMetrics | None = None
         if settings.push_metrics or outputs.meter_provider or otlp.wants_metrics():
             from prefixwatch.telemetry import pushed  # The metrics SDK is slow to load.

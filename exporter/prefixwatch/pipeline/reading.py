@@ -53,7 +53,10 @@ class Reader:
         reply = read_reply(route, exchange.status, exchange.response_headers, content)
         if route.operation == "count_tokens" and not reply.rejection:
             return []
-        request, prefix, skipped = self._read(exchange.request, route, exchange.oversized)
+        body = (
+            decompressed(exchange.request, exchange.request_encoding) if exchange.request_encoding else exchange.request
+        )
+        request, prefix, skipped = self._read(body, route, exchange.oversized)
         case = self._case(exchange, route, reply, (request and request.model) or route.model or exchange.model)
         case.prefix, case.observation.skipped = prefix, skipped
         if request:

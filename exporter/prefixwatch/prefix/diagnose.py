@@ -44,7 +44,7 @@ def _system_edits(check: PrefixCheck, record: Record) -> Iterator[Edit]:
         edit = Edit("system_rerendered", path, size_change(before, after), Part.of(before), Part.of(after))
         if before and after and (change := _change(check.ledger, before.digest, after.digest, changed_line)):
             edit.line, edit.only = change.line + after.blank_lines, change.only
-            edit.detail = f"line {edit.line}: {_words(change, 'text')}"
+            edit.detail = f"line {edit.line}: {_words(change)}"
         yield edit
 
 
@@ -66,7 +66,7 @@ def _tool_edit(ledger: Ledger, name: str, before: ToolPrint | None, after: ToolP
         edit.cause, edit.detail = "tool_set_changed", f"the tool was {'added' if after else 'removed'}"
     elif change := _change(ledger, before.digest, after.digest, changed_field):
         edit.field, edit.only = change.field, change.only
-        edit.detail = f"{change.field}: {_words(change, 'the field')}"
+        edit.detail = f"{change.field}: {_words(change)}"
     return edit
 
 
@@ -77,11 +77,11 @@ def _change(
     return compare(old, new) if old and new else None
 
 
-def _words(change: Change, subject: str) -> str:
+def _words(change: Change) -> str:
     if change.only:
         kinds = " and ".join(_KIND_WORDS[kind] for kind in change.only)
         return f"only {kinds} {'differs' if len(change.only) == 1 else 'differ'}"
-    return f"{subject} was {change.action}"
+    return "the text differs" if change.action == "changed" else f"it was {change.action}"
 
 
 def _message_edits(check: PrefixCheck, stale: Stale) -> list[messages.Located]:

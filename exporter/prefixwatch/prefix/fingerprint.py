@@ -108,7 +108,7 @@ class Fingerprinter:
         tool = ToolPrint(_tool_name(definition), self.digest(data), len(data), definition.get("defer_loading") is True)
         self._tools[xxh3_64_intdigest(raw)] = tool
         if self._keep_text:
-            self.texts[tool.digest] = msgspec.json.format(data).decode()
+            self.texts[tool.digest] = msgspec.json.format(data, indent=0).decode()
         return tool
 
     def _blocks(self, originals: list[Any]) -> tuple[BlockPrint, ...]:

@@ -4,7 +4,7 @@ Entries never change once stored. They are stored as arrays: add fields at the e
 """
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from prefixwatch.prefix.cache import Cache
 from prefixwatch.prefix.digests import derive
@@ -177,7 +177,7 @@ class Ledger:
         self.marks: Cache[int, bool] = Cache(100_000)
         """Things that count once and have been counted, such as a block's first failure."""
         self.unsaved: dict[int, Entry] = {}
-        self.caches = (self.entries, self.absent, self.marks)
+        self.caches: tuple[Cache[int, Any], ...] = (self.entries, self.absent, self.marks)
 
     def put(self, key: int, entry: Entry) -> None:
         self.entries[key] = self.unsaved[key] = entry

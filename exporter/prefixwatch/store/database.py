@@ -144,7 +144,8 @@ class Database:
 
 
 def fact(connection: Connection, name: str) -> str | None:
-    return connection.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
+    value: str | None = connection.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
+    return value
 
 
 def _create(connection: Connection) -> None:

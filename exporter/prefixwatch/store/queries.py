@@ -1,16 +1,15 @@
 """Every question that the CLI and the app ask of a store. Rates and trends come from rollups, never from requests."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import BigInteger, ColumnElement, Executable, Row, Table, cast, func, literal_column, select
+from sqlalchemy import BigInteger, ColumnElement, Executable, Table, cast, func, literal_column, select
 
 from prefixwatch.errors import StoreError
-from prefixwatch.observation import Break, public_id
+from prefixwatch.observation import OUTCOMES, Break, public_id
 from prefixwatch.prefix.ledger import Series, conversation_key
 from prefixwatch.store import bulk, schema
 from prefixwatch.store.database import Database, fact
@@ -18,6 +17,8 @@ from prefixwatch.store.location import Location
 from prefixwatch.store.rows import RequestDetail
 from prefixwatch.tally import HOUR, Tally, hour_of
 from prefixwatch.text import label
+
+Counts = dict[str, int]
 
 _BREAK = msgspec.json.Decoder(Break)
 _ID = re.compile(r"[0-7][0-9a-f]{15}")
@@ -104,35 +105,32 @@ class Queries:
         rows = self._sums(schema.hourly, where, Series._fields, Tally.__struct_fields__)
         return {Series(*row[:4]): Tally(*row[4:]) for row in rows}
 
-    def over_time(self, where: Filter, by: str, step: int, fields: Sequence[str]) -> list[tuple[int, str, Tally]]:
-        """A row for each period of `step` seconds, and each value of the label `by`, that had traffic."""
+    def over_time(self, where: Filter, by: str, step: int, fields: Sequence[str]) -> list[tuple[int, str, Counts]]:
+        """Fields of `Tally` for each period of `step` seconds, and each value of the label `by`, that had traffic."""
         rows = self._sums(schema.hourly, where, (_period(schema.hourly, step), by), fields)
-        return [(start, name, Tally(**dict(zip(fields, sums, strict=True)))) for start, name, *sums in rows]
+        return [(start, name, dict(zip(fields, sums, strict=True))) for start, name, *sums in rows]
 
     def entries(self, where: Filter) -> list[tuple[str, str, int]]:
         """The count of each type and reason."""
         rows = self._sums(schema.hourly_entries, where, ("transformation", "reason"), ("entries",))
         return sorted(((kind, reason, count) for kind, reason, count in rows), key=lambda row: -row[2])
 
-    def finding_counts(self, where: Filter) -> list[tuple[str, Series, dict[str, int]]]:
-        rows = self._sums(schema.hourly_findings, where, ("finding", *Series._fields), schema.FINDING_COUNTS)
-        return [
-            (public_id(row[0]), Series(*row[1:5]), dict(zip(schema.FINDING_COUNTS, row[5:], strict=True)))
-            for row in rows
-        ]
+    def finding_counts(self, where: Filter, ids: Sequence[str] | None = None) -> list[tuple[str, Series, Counts]]:
+        fields = schema.FINDING_COUNTS
+        rows = self._sums(schema.hourly_findings, where, ("finding", *Series._fields), fields, ids)
+        return [(public_id(row[0]), Series(*row[1:5]), dict(zip(fields, row[5:], strict=True))) for row in rows]
 
-    def finding_trends(self, where: Filter, step: int, finding: str = "") -> list[tuple[str, int, dict[str, int]]]:
+    def finding_trends(self, where: Filter, step: int, ids: Sequence[str]) -> list[tuple[str, int, Counts]]:
         """For each finding and period, the breaks by outcome."""
-        table, outcomes = schema.hourly_findings, schema.FINDING_COUNTS[:4]
-        only = [table.c.finding == _key(finding)] if finding else []
-        rows = self._sums(table, where, ("finding", _period(table, step)), outcomes, only)
-        return [(public_id(key), start, dict(zip(outcomes, sums, strict=True))) for key, start, *sums in rows]
+        table = schema.hourly_findings
+        rows = self._sums(table, where, ("finding", _period(table, step)), OUTCOMES, ids)
+        return [(public_id(key), start, dict(zip(OUTCOMES, sums, strict=True))) for key, start, *sums in rows]
 
     def findings(self, ids: Iterable[str]) -> list[FindingRow]:
         table = schema.findings
         columns = [table.c[name] for name in FindingRow._fields]
         return [
-            FindingRow(public_id(row[0]), *row[1:-1], _BREAK.decode(row[-1]))  # type: ignore[call-arg]
+            FindingRow._make((public_id(row[0]), *row[1:-1], _BREAK.decode(row[-1])))
             for chunk in bulk.chunks([_key(each) for each in ids], 10_000)
             for row in self._all(select(*columns).where(table.c.id.in_(chunk)))
         ]
@@ -151,8 +149,8 @@ class Queries:
         """The latest, oldest first."""
         table = schema.breaks
         only = [table.c.finding == _key(finding)] if finding else []
-        if limit and (earliest := self._hour_reaching(where, limit, finding)):
-            only.append(table.c.time >= earliest)
+        if limit:
+            only.append(table.c.time >= self._hour_reaching(where, limit, finding))
         return self._breaks([*_conditions(table, where), *only], limit)
 
     def conversation(self, conversation: str, limit: int) -> tuple[list[StoredRequest], dict[int, Break]]:
@@ -183,14 +181,12 @@ class Queries:
         rows = self._all(select(schema.texts.c.value).where(schema.texts.c.key == _key(digest)))
         return rows[0][0].decode() if rows else None
 
-    def _hour_reaching(self, where: Filter, limit: int, finding: str) -> int | None:
+    def _hour_reaching(self, where: Filter, limit: int, finding: str) -> int:
         """The latest hour since which there are `limit` breaks, or all there are: a rare label then costs no scan."""
         hour, found = 2**40, 0
-        per_hour = Counter[int]()
-        for _, start, outcomes in self.finding_trends(where, HOUR, finding):
-            per_hour[start] += sum(outcomes.values())
-        for hour in sorted(per_hour, reverse=True):
-            if (found := found + per_hour[hour]) >= limit:
+        rows = self._sums(schema.hourly_findings, where, ("hour",), OUTCOMES, [finding] if finding else None)
+        for hour, *outcomes in sorted(rows, reverse=True):  # noqa: B007
+            if (found := found + sum(outcomes)) >= limit:
                 break
         return hour
 
@@ -206,13 +202,14 @@ class Queries:
         where: Filter,
         groups: Sequence[str | ColumnElement[Any]],
         fields: Sequence[str],
-        only: Sequence[ColumnElement[bool]] = (),
-    ) -> Sequence[Row[Any]]:
+        findings: Sequence[str] | None = None,
+    ) -> Sequence[Any]:
         keys = [table.c[group] if isinstance(group, str) else group for group in groups]
+        only = [] if findings is None else [table.c.finding.in_([_key(each) for each in findings])]
         sums = [cast(func.sum(table.c[field]), BigInteger) for field in fields]
         return self._all(select(*keys, *sums).where(*_conditions(table, where), *only).group_by(*keys))
 
-    def _all(self, query: Executable) -> Sequence[Row[Any]]:
+    def _all(self, query: Executable) -> Sequence[Any]:
         with self.database.connect() as connection:
             return connection.execute(query).all()
 

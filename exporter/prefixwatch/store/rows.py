@@ -2,6 +2,7 @@
 
 import zlib
 from collections import defaultdict
+from collections.abc import Sequence
 from secrets import randbits
 from typing import Any
 
@@ -50,7 +51,7 @@ class RequestDetail(Struct, array_like=True, omit_defaults=True, gc=False):
 class Rows(Struct):
     """One transaction's worth."""
 
-    tables: list[tuple[Table, list[Row]]]
+    tables: list[tuple[Table, Sequence[Row]]]
     recoveries: list[tuple[int, str]]
     observations: int
     size: int
@@ -66,15 +67,15 @@ def rows_of(batch: Batch, now: int) -> Rows:
     observations, tallies = batch.observations, batch.tallies
     broken = [(observation, observation.new_break) for observation in observations if observation.new_break]
     breaks = [_break_row(found, now) for _, found in broken]
-    ledger: list[Row] = sorted([(key, _packed(entry), now) for key, entry in batch.entries.items()])
-    texts: list[Row] = sorted([(key, text.encode(), now) for key, text in batch.texts.items()])
+    ledger = sorted([(key, _packed(entry), now) for key, entry in batch.entries.items()])
+    texts = sorted([(key, text.encode(), now) for key, text in batch.texts.items()])
     requests = [_request_row(observation, now) for observation in observations]
     hourly: list[Row] = [
         (hour, *series, *[counts.get(name, 0) for name in Tally.__struct_fields__], now)
         for (hour, series), counts in sorted(tallies.counts.items())
     ]
     entries: list[Row] = [(hour, *series, *key, n, now) for (hour, series, *key), n in sorted(tallies.entries.items())]
-    tables = [
+    tables: list[tuple[Table, Sequence[Row]]] = [
         (schema.ledger, ledger),
         (schema.texts, texts),
         (schema.requests, requests),

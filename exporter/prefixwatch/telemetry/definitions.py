@@ -32,7 +32,9 @@ FROM_TALLY: dict[str, tuple[str, tuple[str, ...]]] = {}
 
 
 def _define(name: str, help: str, label: str = "", values: tuple[str, ...] = (), **options: Any) -> str:
-    labelled = {"labels": (label,), "known_values": tuple((value,) for value in values)} if label else {}
+    labelled: dict[str, Any] = (
+        {"labels": (label,), "known_values": tuple((value,) for value in values)} if label else {}
+    )
     metric = Metric(f"prefixwatch_{name}", help, **(labelled | options))
     METRICS[metric.name] = metric
     return metric.name

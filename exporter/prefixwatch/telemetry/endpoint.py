@@ -40,8 +40,7 @@ class MetricsEndpoint:
         # In prometheus_client's own multi-process mode, every process writes to files that the scrape adds up.
         self._multiprocess = "PROMETHEUS_MULTIPROC_DIR" in os.environ
         self._relays = bool(port) and sys.platform == "linux" and not self._multiprocess
-        # An abstract socket: like the port, it belongs to the network namespace and vanishes with its process.
-        self._address = f"\0prefixwatch-metrics-{host}-{port}"
+        self._address = _relay_address(host, port)
         self.publish([])
 
     def publish(self, samples: list[Sample]) -> None:
@@ -101,6 +100,19 @@ class MetricsEndpoint:
             if os.geteuid() in (0, _user_of(sibling)):
                 samples = _SAMPLES.decode(message.read(_MAX_MESSAGE_BYTES))
                 self._metrics.apply(sample for sample in samples if sample.metric in METRICS)
+
+
+def is_ours(host: str, port: int) -> bool:
+    """Whether a prefixwatch process on this machine owns the port."""
+    with suppress(OSError, AttributeError), socket.socket(socket.AF_UNIX) as owner:
+        owner.connect(_relay_address(host, port))
+        return True
+    return False
+
+
+def _relay_address(host: str, port: int | None) -> str:
+    """An abstract socket: like the port, it belongs to the network namespace and vanishes with its process."""
+    return f"\0prefixwatch-metrics-{host}-{port}"
 
 
 def _user_of(peer: socket.socket) -> int:

@@ -29,4 +29,5 @@ def log_breaks(observations: Iterable[Observation]) -> None:
                 found.conversation_name or found.conversation or "unknown",
                 found.broken_by.call_site or "unknown",
                 CAUSES[edit.cause].fix,
+                extra={"prefixwatch_cause": edit.cause},
             )

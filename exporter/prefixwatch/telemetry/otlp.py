@@ -27,10 +27,10 @@ def wants_metrics() -> bool:
     return "otlp" in chosen if chosen else "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT" in os.environ
 
 
-def exporter(signal: Signal) -> Any:
+def exporter(signal: Signal, **options: Any) -> Any:
     name = "otlp_proto_grpc" if variable(signal, "PROTOCOL") == "grpc" else "otlp_proto_http"
     for entry in entry_points(group=f"opentelemetry_{signal}_exporter", name=name):
-        return entry.load()()
+        return entry.load()(**options)
     raise SettingsError(f"Exporting {signal} needs the package opentelemetry-exporter-{name.replace('_', '-')}.")
 
 

@@ -1,4 +1,4 @@
-"""The stand-in's side of the prefix check. It uses the product's own rules, so it is no evidence that they are right."""
+"""The stand-in's side of the prefix check. It uses the product's own rules, so it is no proof of them."""
 
 import base64
 import secrets

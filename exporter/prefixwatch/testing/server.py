@@ -29,7 +29,7 @@ def serve(handle: Handler, host: str = "127.0.0.1", port: int = 0) -> Iterator[s
             for chunk in response.chunks:
                 self.wfile.write(chunk)
 
-        do_GET = do_POST = do_PUT = do_DELETE = answer  # noqa: N815
+        do_GET = do_POST = do_PUT = do_DELETE = answer
 
         def handle(self) -> None:
             with suppress(ConnectionError):

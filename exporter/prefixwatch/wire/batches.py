@@ -43,7 +43,7 @@ _SUBMISSION, _RECEIPT, _LINE = Decoder(_Submission), Decoder(_Receipt), Decoder(
 def submitted(exchange: Exchange) -> tuple[str, list[Item]]:
     """The batch's id and its requests."""
     return decode(_RECEIPT, decompressed(exchange.response, exchange.content_encoding)).id, decode(
-        _SUBMISSION, exchange.request
+        _SUBMISSION, decompressed(exchange.request, exchange.request_encoding)
     ).requests
 
 

@@ -43,6 +43,7 @@ class Exchange(Struct, kw_only=True, gc=False):
     url: str
     request: bytes | Raw = b""
     """Empty when the body wasn't captured."""
+    request_encoding: str = ""
     status: int = 0
     """0 when no response came."""
     response_headers: RawHeaders = ()

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 BETA = "thinking-binding-controls-2026-08-01"
 
-_MAX_ERROR_BYTES = 16_384
+MAX_ERROR_BYTES = 16_384
 _BOUND_ELSEWHERE = "bound to a different conversation"
 _BLOCK_PATH = re.compile(r"messages\.\d+\.content\.\d+")
 _SENTENCE_END = re.compile(r"(?<=\.)\s+")
@@ -30,7 +30,7 @@ class Rejection(Struct, frozen=True, gc=False):
 
 
 def _text(body: bytes) -> str:
-    return body[:_MAX_ERROR_BYTES].decode(errors="replace")
+    return body[:MAX_ERROR_BYTES].decode(errors="replace")
 
 
 def prefix_rejection(body: bytes) -> Rejection | None:

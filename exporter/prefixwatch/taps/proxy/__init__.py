@@ -1,0 +1,1 @@
+"""A transparent reverse proxy, for traffic from any language."""

@@ -1,0 +1,1 @@
+"""Generates the Grafana dashboard and the Prometheus rules. Run `make grafana` after a change."""
