@@ -1,27 +1,26 @@
 """Splits a file into the JSON documents that it holds, each with its line number."""
 
 import base64
+import json
 import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Raw
-from msgspec.json import Decoder
 
 from prefixwatch.captures.files import MAX_RECORD_BYTES
 from prefixwatch.errors import CaptureError
-from prefixwatch.wire.jsonio import decode
 
-_ITEMS = Decoder(list[Raw])
+_SCANNER = json.JSONDecoder()
+_BETWEEN_ITEMS = re.compile(r"\s*[,\[]?\s*", re.ASCII)
 _YAML_START = re.compile(rb"---|%YAML|#|- |(?:http_)?interactions:|version:|when:")
 _SSE_START = (b"event:", b"data:")
 
 
 class Document(NamedTuple):
     line: int
-    data: bytes | Raw
+    data: bytes
     is_last: bool = False
     """Nothing follows it, so if it is incomplete the file was cut."""
 
@@ -50,37 +49,48 @@ def _objects(numbered: Iterator[tuple[int, bytes]]) -> Iterator[Document]:
     start, size = 0, 0
     parts: list[bytes] = []
     is_open = False
-    for number, line in numbered:
-        if line.isspace() and not is_open:
-            continue
-        if parts and (not is_open or line.startswith(b"{")):
-            yield Document(start, b"".join(parts))
-            parts, size = [], 0
-        if not parts:
-            start = number
-            is_open = line[:64].lstrip().startswith(b"{") and line[-64:].rstrip().endswith((b"{", b"[", b","))
-        elif line.startswith(b"}"):
-            is_open = False
-        parts.append(line)
-        size = _within_limit(size + len(line))
-    if parts:
+    cut = None
+    try:
+        for number, line in numbered:
+            if line.isspace() and not is_open:
+                continue
+            if parts and (not is_open or line.startswith(b"{")):
+                yield Document(start, b"".join(parts))
+                parts, size = [], 0
+            if not parts:
+                start = number
+                is_open = line[:64].lstrip().startswith(b"{") and line[-64:].rstrip().endswith((b"{", b"[", b","))
+            elif line.startswith(b"}"):
+                is_open = False
+            parts.append(line)
+            size = _within_limit(size + len(line), start)
+    except EOFError as error:
+        cut = error
+    if parts and not (cut and is_open):
         yield Document(start, b"".join(parts), is_last=True)
+    if cut:
+        raise cut
 
 
 def _array_items(line: int, data: bytes) -> Iterator[Document]:
-    try:
-        items = decode(_ITEMS, data)
-    except (msgspec.DecodeError, RecursionError):
-        yield Document(line, data, is_last=True)  # Whoever reads it names the fault.
-        return
-    position = 0
-    for item in items:
-        # Each item is the first thing after the one before it that begins as it does.
-        start = max(position, data.find(bytes(memoryview(item)[:1]), position + 1))
-        line += data.count(b"\n", position, start)
-        yield Document(line, item)
-        line += data.count(b"\n", start, start + len(item))
-        position = start + len(item)
+    """Item by item, so that those before a fault or a cut are still read."""
+    # Latin-1 gives one character for each byte, and JSON's own punctuation is ASCII.
+    text, end = data.decode("latin-1"), 0
+    while between := _BETWEEN_ITEMS.match(text, end):
+        start = between.end()
+        line += text.count("\n", end, start)
+        if text.startswith("]", start):
+            end = start + 1
+            if not text[end:].strip():
+                return
+            continue  # Arrays that were joined.
+        try:
+            end = _SCANNER.raw_decode(text, start)[1]
+        except (ValueError, RecursionError):
+            yield Document(line, data[start:], is_last=True)  # Whoever reads it names the fault.
+            return
+        yield Document(line, data[start:end])
+        line += text.count("\n", start, end)
 
 
 def _yaml(line: int, data: bytes) -> Iterator[Document]:
@@ -117,13 +127,13 @@ def _whole(numbered: Iterator[tuple[int, bytes]]) -> bytes:
     data = bytearray()
     for _, line in numbered:
         data += line
-        _within_limit(len(data))
+        _within_limit(len(data), 1)
     return bytes(data)
 
 
-def _within_limit(size: int) -> int:
+def _within_limit(size: int, line: int) -> int:
     if size > MAX_RECORD_BYTES:
         raise CaptureError(
-            f"1: one document is over {MAX_RECORD_BYTES >> 20} MB. Save it as JSON Lines, one exchange a line"
+            f"{line}: one document is over {MAX_RECORD_BYTES >> 20} MB. Save it as JSON Lines, one exchange a line"
         )
     return size

@@ -18,8 +18,9 @@ from msgspec.json import Decoder
 from prefixwatch.errors import CaptureError
 from prefixwatch.taps.headers import client_from_headers, labels_from_headers
 from prefixwatch.wire.exchange import Exchange, Labels
-from prefixwatch.wire.jsonio import ANY, Json, decode
+from prefixwatch.wire.jsonio import ANY, UNREADABLE, Json, decode
 from prefixwatch.wire.rejections import BETA
+from prefixwatch.wire.routes import route_of
 
 MESSAGES_URL = "/v1/messages"
 
@@ -81,6 +82,10 @@ class Saved(Struct, gc=False):
     is_incidental: bool = False
     """From a format that records all of a program's traffic, so another URL is no surprise."""
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.exchange.request or self.exchange.response) and route_of(self.exchange.url) is not None
+
 
 _DOCUMENT, _HALVES = Decoder(_Document), Decoder(_Halves)
 
@@ -119,10 +124,7 @@ def _saved(document: _Document, data: bytes | Raw) -> Saved:
         _read_lone_response(document.result or document, data, exchange)
     if request and request.method.upper() in ("OPTIONS", "HEAD"):
         exchange.url = request.method  # A browser's preflight has the API's URL, but is no request to it.
-    if not exchange.url:
-        if not (exchange.request or exchange.response):
-            raise CaptureError("this exchange has neither a request body nor a response body")
-        exchange.url = _url_for(exchange.request)
+    exchange.url = exchange.url or _url_for(exchange.request)
     return Saved(exchange, is_bare=response is None and bool(exchange.request))
 
 
@@ -160,7 +162,7 @@ def _status_of(body: _Side) -> int:
 
 def _url_for(request: bytes | Raw) -> str:
     """Converse's blocks have no `type`."""
-    with suppress(msgspec.ValidationError, LookupError):
+    with suppress(*UNREADABLE, LookupError, TypeError):
         first = decode(ANY, decode(_FIRST_MESSAGES, request).messages[0])["content"][0]
         if type(first) is dict and "type" not in first:
             return "/model/unknown/converse"

@@ -151,6 +151,8 @@ class _Reader:
         for number, document in enumerate(documents(lines_of(file, source.on_read))):
             try:
                 for saved in read_document(document.data):
+                    if not saved.is_incidental and saved.is_empty:
+                        raise CaptureError("this exchange has neither a request body nor a response body")
                     yield document.line, saved
             except (CaptureError, msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
                 is_whole_file = number == 0 and document.is_last
@@ -180,9 +182,9 @@ def _problem(source: Source, document: Document, error: Exception) -> Problem:
         words = f"this isn't a capture: {error}"
     elif isinstance(error, msgspec.DecodeError):
         if "truncated" in words and document.is_last:
-            last = line + bytes(document.data).rstrip().count(b"\n")
+            last = line + document.data.rstrip().count(b"\n")
             return Problem(f"{source.name}:{last}: the last line is cut off.", is_cut=True)
         if offset := _BYTE_OFFSET.search(words):
-            line += bytes(document.data).count(b"\n", 0, int(offset[1]))
+            line += document.data.count(b"\n", 0, int(offset[1]))
         words = f"this isn't JSON: {_BYTE_OFFSET.sub('', words).removeprefix('JSON is malformed: ').lower()}"
     return Problem(f"{source.name}:{line}: {words}.")

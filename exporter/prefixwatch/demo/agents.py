@@ -113,11 +113,14 @@ def research_agent(chat: Chat) -> Conversation:
 
 
 def docs_search(chat: Chat) -> Conversation:
-    """Healthy. It streams now and then, and falls back to an older model under load."""
+    """Healthy until release 3.2.0 moves a reminder to each new turn. It falls back to an older model under load."""
     for _ in chat.turns(2, 4):
-        yield
+        moment = yield
         model = "claude-sonnet-5" if chat.random.random() < 0.04 else chat.model
         request = chat.request(system="Answer from the documentation.", model=model)
+        if moment.release == "3.2.0":
+            blocks = [{"type": "text", "text": text} for text in (chat.messages[-1]["content"], "Cite your sources.")]
+            request["messages"] = [*chat.messages[:-1], {"role": "user", "content": blocks}]
         if chat.random.random() < 0.1:
             with chat.client.messages.stream(**request) as stream:
                 chat.append(stream.get_final_message())

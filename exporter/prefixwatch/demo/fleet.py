@@ -34,7 +34,8 @@ FLEET = (
     Deployment(
         "research-agent", agents.research_agent, "claude-fable-5-2", "labs", 24, {0: "0.9.0", 2: "0.9.1", 5.5: "1.0.0"}
     ),
-    Deployment("docs-search", agents.docs_search, "claude-sonnet-5-5", "eu-prod", 36, {0: "3.0.4", 3.5: "3.1.0"}),
+    Deployment("docs-search", agents.docs_search, "claude-sonnet-5-5", "eu-prod", 26, {0: "3.0.4", 3.5: "3.1.0"}),
+    Deployment("wiki-search", agents.docs_search, "claude-sonnet-5-5", "us-prod", 14, {0: "3.1.0", 6.3: "3.2.0"}),
     Deployment("tutor", agents.tutor, "claude-sonnet-4-5", "us-prod", 16, {0: "1.7.0"}),
     Deployment("sales-assistant", agents.sales_assistant, "claude-opus-5-5", "labs", 16, {0: "0.4.2"}, True, 0.15),
     Deployment("mobile-chat", agents.mobile_chat, "claude-haiku-5-5", "us-prod", 12, {0: "8.2.0"}),

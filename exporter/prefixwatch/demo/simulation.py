@@ -7,6 +7,7 @@ from itertools import count
 from random import Random
 
 from opentelemetry.sdk.trace import TracerProvider
+from prometheus_client import CollectorRegistry
 
 import prefixwatch
 from prefixwatch.demo.agents import Chat, Conversation, Moment
@@ -25,9 +26,9 @@ _DEPLOY_LEAD_SECONDS = 45
 class SimulatedObserver(Observer):
     """Stamps each exchange with the simulation's time and replica."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, registry: CollectorRegistry | None = None) -> None:
         # A provider with no exporter gives breaks their trace ids, and sends nothing anywhere.
-        super().__init__(settings, tracer_provider=TracerProvider(shutdown_on_exit=False))
+        super().__init__(settings, registry, TracerProvider(shutdown_on_exit=False))
         self.time = 0.0
         self.replica = ""
         self.is_watching = True

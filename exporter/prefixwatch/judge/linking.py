@@ -81,7 +81,7 @@ def link(case: Case, ledger: Ledger) -> None:
 
 
 def restore_thread(case: Case, ledger: Ledger) -> None:
-    """Put the history that the server holds in front of a continuation's new turn."""
+    """Put the history that the server holds in front of a continuation's new turn, which repeats none of it."""
     thread = ledger.peek(thread_key(case.continues), Snapshot)
     held = ledger.messages(thread.history) if thread and thread.history else None
     if case.prefix and thread and held:

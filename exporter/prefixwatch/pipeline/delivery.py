@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from opentelemetry import metrics, trace
-from opentelemetry.sdk.resources import Resource
+from opentelemetry import metrics
 
 from prefixwatch.errors import SettingsError, StoreError
 from prefixwatch.judge.case import Case
@@ -35,7 +34,7 @@ class Outputs(Struct):
     settings: Settings
     location: Location | StoreError
     endpoint: MetricsEndpoint
-    tracer_provider: trace.TracerProvider | None = None
+    spans: Spans
     meter_provider: metrics.MeterProvider | None = None
 
 
@@ -64,14 +63,14 @@ class Delivery:
         self._endpoint = outputs.endpoint
         self._dropped: Counter[str] = Counter()
         self._renewed = time.monotonic()
-        resource = otlp.resource(settings.integration or program_name(), process_name())
-        self._spans = Spans(outputs.tracer_provider, resource)
-        self._service_from_environment = otlp.service_of(Resource.create())
+        self._spans = outputs.spans
+        self._service_from_environment = otlp.service_of(otlp.environment_resource())
         self._pushed: PushedMetrics | None = None
         if settings.push_metrics or outputs.meter_provider or otlp.wants_metrics():
             from prefixwatch.telemetry import pushed  # The metrics SDK is slow to load.
 
             try:
+                resource = otlp.own_resource(settings.integration or program_name(), process_name())
                 self._pushed = pushed.PushedMetrics(outputs.meter_provider, resource)
             except (SettingsError, ValueError) as error:
                 log.warning("metrics won't be pushed: %s", error)

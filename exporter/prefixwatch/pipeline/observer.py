@@ -16,10 +16,13 @@ from prefixwatch.errors import StoreError
 from prefixwatch.pipeline.delivery import Outputs
 from prefixwatch.pipeline.guard import report_bug
 from prefixwatch.pipeline.worker import Worker
+from prefixwatch.process import process_name, program_name
 from prefixwatch.settings import Settings
 from prefixwatch.store.location import Location
 from prefixwatch.store.patient import LOCK_WAIT_SECONDS
+from prefixwatch.telemetry import otlp
 from prefixwatch.telemetry.endpoint import MetricsEndpoint
+from prefixwatch.telemetry.spans import Spans
 from prefixwatch.wire.exchange import Exchange
 
 EXIT_SECONDS = 5.0
@@ -45,7 +48,8 @@ class Observer:
         except StoreError as error:
             location = error
         endpoint = MetricsEndpoint(registry or REGISTRY, settings.metrics_host, settings.metrics_port)
-        self._outputs = Outputs(settings, location, endpoint, tracer_provider, meter_provider)
+        spans = Spans(tracer_provider, otlp.own_resource(settings.integration or program_name(), process_name()))
+        self._outputs = Outputs(settings, location, endpoint, spans, meter_provider)
         self._worker: Worker | None = None
         self._starting = threading.RLock()
         self._held: Worker | None = None
@@ -55,7 +59,7 @@ class Observer:
     def submit(self, exchange: Exchange) -> None:
         """Never blocks, and never raises."""
         try:
-            if worker := self._worker or self._start():
+            if worker := self.start():
                 worker.submit(exchange)
         except Exception as error:
             report_bug(error)
@@ -69,12 +73,16 @@ class Observer:
         worker, self._worker = self._worker, None
         if worker:
             worker.flush(timeout, stops=True)
+        else:
+            self._outputs.spans.close()
         self._outputs.endpoint.close()
         atexit.unregister(self._before_exit)
         _observers.remove(self)
 
-    def _start(self) -> Worker | None:
+    def start(self) -> Worker | None:
         """On first use, so that a pre-fork server's master never opens the store."""
+        if worker := self._worker:
+            return worker
         with self._starting:
             if self._worker is None and not self._is_closed:
                 self._worker = Worker(self._outputs)

@@ -21,14 +21,13 @@ class Stale(NamedTuple):
 
 
 def diagnose(check: PrefixCheck, first: Stale, last: Stale) -> list[Edit]:
-    """The edits before `first`. A lossy round trip shows only over a longer stretch, which `last` provides."""
-    in_messages = _message_edits(check, first)
-    if any(messages.is_slight(each.edit) for each in in_messages) and (
-        messages.looks_reserialized(in_messages if last is first else _message_edits(check, last))
-    ):
-        messages.blame_reserializing(in_messages)
-    in_system = list(_system_edits(check, first.record))
-    _blame_moved_messages(in_system, in_messages)
+    """The edits before `first`. Two causes show only over a longer stretch, which `last` provides."""
+    in_system, in_messages = list(_system_edits(check, first.record)), _message_edits(check, first)
+    if in_system or any(messages.is_slight(each.edit) for each in in_messages):
+        wider = in_messages if last is first else _message_edits(check, last)
+        _blame_moved_messages(in_system, wider)
+        if messages.looks_reserialized(wider):
+            messages.blame_reserializing(in_messages)
     return [*in_system, *_tool_edits(check, first), *(each.edit for each in in_messages)]
 
 

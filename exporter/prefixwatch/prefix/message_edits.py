@@ -101,26 +101,44 @@ def _before(placed: Sequence[Placed], key: int) -> list[_Message]:
 
 
 def _stretches(old: list[_Message], new: list[_Message]) -> Iterator[tuple[Sequence[_Message], Sequence[_Message]]]:
-    # The block's own message is the last on both sides.
-    old, new, own = old[:-1], new[:-1], (old[-1:], new[-1:])
+    """Corresponding stretches of the two histories. The block's own message is the last on both sides."""
     cut = len(old) - len(new)
-    if cut > 0 and [message.digest for message in old[cut:]] == [message.digest for message in new]:
+    if cut > 0 and _common_length(old[cut:-1], new[:-1]) == len(new) - 1:
+        # Tried first, since a repeated message such as "Go on." would make a truncation look like a cut.
         yield old[:cut], ()
-    else:
-        same = _common_length(old, new)
-        if same:
-            yield old[same - 1 : same], new[same - 1 : same]
-        rest = list(align(old[same:], new[same:], (_message_identities, _message_digest, _message_digest)))
-        if rest and _content([*rest[-1][0], *own[0]]) == _content([*rest[-1][1], *own[1]]):
-            yield from rest[:-1]  # A paused turn that was joined to its continuation.
-            return
-        for removed, added in rest:
-            same = _common_length(removed, added)
-            tail = _common_length(removed[same:][::-1], added[same:][::-1])
-            yield removed[:same], added[:same]
-            yield removed[same : len(removed) - tail], added[same : len(added) - tail]
-            yield removed[len(removed) - tail :], added[len(added) - tail :]
-    yield own
+        yield old[cut:-1], new[:-1]
+        yield old[-1:], new[-1:]
+        return
+    i, j = _common_start(old, new)
+    yield old[:i], new[:j]
+    if i == len(old):
+        return
+    for removed, added in align(old[i:-1], new[j:-1], (_message_identities, _message_digest, _message_digest)):
+        same = _common_length(removed, added)
+        tail = _common_length(removed[same:][::-1], added[same:][::-1])
+        yield removed[:same], added[:same]
+        yield removed[same : len(removed) - tail], added[same : len(added) - tail]
+        yield removed[len(removed) - tail :], added[len(added) - tail :]
+    yield old[-1:], new[-1:]
+
+
+def _common_start(old: list[_Message], new: list[_Message]) -> tuple[int, int]:
+    """How many messages on each side say the same. A paused turn may be two on one side and one on the other."""
+    i = j = 0
+    while i < len(old) and j < len(new):
+        if old[i].digest == new[j].digest and (i + 1 == len(old)) == (j + 1 == len(new)):
+            i, j = i + 1, j + 1
+            continue
+        old_end, new_end = _turn_end(old, i), _turn_end(new, j)
+        is_level = (old_end == len(old)) == (new_end == len(new))
+        if not (is_level and old_end > i and new_end > j and _content(old[i:old_end]) == _content(new[j:new_end])):
+            break
+        i, j = old_end, new_end
+    return i, j
+
+
+def _turn_end(messages: list[_Message], start: int) -> int:
+    return next((n for n in range(start, len(messages)) if messages[n].role != "assistant"), len(messages))
 
 
 def _stretch_edits(
@@ -130,24 +148,27 @@ def _stretch_edits(
     if len(old_turns) > len(new_turns):
         touched = range(old[0].index, old[-1].index + 1)
         if new_turns:
-            detail = f"{count_of(len(old), 'message')} were replaced by {len(new):,}"
+            detail = _whole(f"replaced by {len(new):,}", len(old))
             edit = Edit("compaction_summary", f"messages.{new[0].index}", detail)
         else:
             cause = "rolling_truncation" if old_turns[0] is opening else "tail_kept"
-            detail = f"{count_of(len(old), 'message')} {'was' if len(old) == 1 else 'were'} removed"
-            edit = Edit(cause, f"messages.{old[0].index}", detail)
+            edit = Edit(cause, f"messages.{old[0].index}", _whole("removed", len(old)))
         yield Located(edit, touched, whole_messages=True)
         return
     for removed, added in align(old, new, (_message_blocks, _message_role)):
-        for before, after in zip_longest(removed, added):
-            if before and after and before.role == after.role:
+        for before, after in zip_longest(removed, added[: len(removed)]):
+            if after and before.role == after.role:
                 yield from _pair_edits(before, after, before is opening)
-            elif before:
-                yield _whole_message_edit(before, after, before is opening)
             else:
-                detail = f"a message with role {after.role} was inserted"
-                yield Located(Edit("block_inserted", f"messages.{after.index}", detail), range(position, position))
-            position = before.index + 1 if before else position
+                yield _whole_message_edit(before, after, before is opening)
+            position = before.index + 1
+        if inserted := added[len(removed) :]:
+            edit = Edit("block_inserted", f"messages.{inserted[0].index}", _whole("inserted", len(inserted)))
+            yield Located(edit, range(position, position))
+
+
+def _whole(action: str, count: int) -> str:
+    return f"{count_of(count, 'message')} {'was' if count == 1 else 'were'} {action}"
 
 
 def _whole_message_edit(before: _Message, after: _Message | None, is_opening: bool) -> Located:

@@ -1,6 +1,5 @@
 """The store as the background worker sees it: one that may be locked, full or gone, and never raises."""
 
-import os
 import secrets
 import time
 from collections import deque
@@ -73,6 +72,7 @@ class PatientStore:
     def write(self, rows: Rows) -> None:
         marks, receipts, self._marks, self._receipts = self._marks, self._receipts, [], []
         if self.is_up and self._store(rows):
+            self._file = self._file or self._inode()
             return
         if rows.tables or marks:
             rows.marks, rows.receipts = marks, receipts
@@ -144,10 +144,7 @@ class PatientStore:
         location = self._writer and self._writer.database.location
         if not (location and location.path):
             return
-        try:
-            file = os.stat(location.path).st_ino  # noqa: PTH116
-        except OSError:
-            file = None
+        file = self._inode()
         if self._file is not None and file != self._file:
             log.warning("the store %s was deleted or replaced; starting it again", location)
             self.disconnect()
@@ -156,3 +153,9 @@ class PatientStore:
                 with suppress(OSError):
                     location.save_key(self.key)
         self._file = file
+
+    def _inode(self) -> int | None:
+        location = self._writer.database.location if self._writer else None
+        with suppress(OSError):
+            return location.path.stat().st_ino if location and location.path else None
+        return None

@@ -24,6 +24,7 @@ class Session:
 
     def begin(self, url: str, model: str, parent: SpanContext | None = None) -> Exchange:
         """Note what only the caller's thread knows."""
+        self.observer.start()  # Now, since a stream may end when no thread can be started any more.
         labels: Labels | None = scope.current.get()
         return Exchange(
             url=url,

@@ -4,7 +4,7 @@ import os
 from importlib.metadata import entry_points
 from typing import Any, Literal
 
-from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 
 from prefixwatch.errors import SettingsError
 
@@ -34,13 +34,18 @@ def exporter(signal: Signal, **options: Any) -> Any:
     raise SettingsError(f"Exporting {signal} needs the package opentelemetry-exporter-{name.replace('_', '-')}.")
 
 
-def resource(fallback_name: str, instance: str) -> Resource:
+def environment_resource() -> Resource:
+    """Not `Resource.create()`, which starts threads, and so fails while a short program is exiting."""
+    return OTELResourceDetector().detect()
+
+
+def own_resource(fallback_name: str, instance: str) -> Resource:
     """`instance` keeps the cumulative series of sibling processes apart."""
-    from_environment = Resource.create()
-    ours = {"service.instance.id": instance}
-    if not service_of(from_environment)[0]:
-        ours["service.name"] = fallback_name
-    return from_environment.merge(Resource(ours))
+    return (
+        Resource({"service.name": fallback_name})
+        .merge(environment_resource())
+        .merge(Resource({"service.instance.id": instance}))
+    )
 
 
 def service_of(described: Resource) -> tuple[str, str]:

@@ -1,5 +1,9 @@
 """Applies samples to OpenTelemetry instruments, for processes that don't live long enough to be scraped."""
 
+import math
+import os
+import threading
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,13 +16,18 @@ from prefixwatch.telemetry import otlp
 from prefixwatch.telemetry.definitions import METRICS, Metric
 from prefixwatch.telemetry.samples import LabelCap, Sample
 
+_DEFAULT_INTERVAL_MS = 60_000
+
 
 class PushedMetrics:
     def __init__(self, provider: metrics.MeterProvider | None, resource: Resource) -> None:
         provider = provider or metrics.get_meter_provider()
         self._own = None
+        self._interval = float(os.environ.get("OTEL_METRIC_EXPORT_INTERVAL") or _DEFAULT_INTERVAL_MS) / 1000
+        self._due = time.monotonic() + self._interval
         if not hasattr(provider, "force_flush"):
-            reader = PeriodicExportingMetricReader(otlp.exporter("metrics"))
+            # The reader's own timer would go on in a forked child, and export the parent's counts again.
+            reader = PeriodicExportingMetricReader(otlp.exporter("metrics"), math.inf)
             provider = self._own = MeterProvider([reader], resource, shutdown_on_exit=False)
         self._provider: Any = provider
         meter = provider.get_meter("prefixwatch")
@@ -30,6 +39,9 @@ class PushedMetrics:
             if sample or not metric.buckets:
                 attributes = dict(zip(metric.label_names, labels, strict=True))
                 self._record[metric.name](sample.value if sample else 0, attributes)
+        if self._own and time.monotonic() >= self._due:
+            self._due = time.monotonic() + self._interval
+            threading.Thread(target=self.flush, name="prefixwatch-push", daemon=True).start()
 
     def flush(self) -> None:
         self._provider.force_flush()

@@ -29,6 +29,7 @@ class Spans:
         self._may_export = otlp.wants_traces()
         self._provider: Any = None
         self._tracer: trace.Tracer | None = None
+        self.refresh()
 
     def refresh(self) -> Resource | None:
         """Follow the application, which may set its provider late. Returns the provider's resource, if it is theirs."""

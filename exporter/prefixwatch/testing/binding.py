@@ -42,7 +42,7 @@ class Binder:
         self._fingerprinter = Fingerprinter(b"stand-in")
         self._ledger = Ledger()
         self._callers: dict[int, Caller] = {}
-        self._threads: dict[str, History] = {}
+        self._threads: dict[str, Prefix] = {}
 
     def prefix_of(self, request: Request) -> tuple[Prefix, int]:
         """The whole prefix, and how many of its messages a thread supplied."""
@@ -51,9 +51,10 @@ class Binder:
             return prefix, 0
         if previous not in self._threads:
             raise RefusalError("thread.previous_message_id: no such message.", 404)
-        held = self._threads[previous].steps
-        prefix.history = History(held + prefix.history.steps)
-        return prefix, len(held)
+        held = self._threads[previous]
+        return Prefix(held.system, held.tools, History(held.history.steps + prefix.history.steps)), len(
+            held.history.steps
+        )
 
     def check(self, prefix: Prefix, caller: Caller, behavior: str) -> list[Entry]:
         """`behavior` is `error`, `drop_block` or `allow`."""
@@ -93,7 +94,7 @@ class Binder:
             ledger.put(thought.key, record)
             self._callers[thought.key] = caller
         if thread:
-            self._threads[thread] = history
+            self._threads[thread] = prefix
         ledger.unsaved.clear()
         for cache in self._fingerprinter.caches:
             cache.age()

@@ -4,7 +4,9 @@ import asyncio
 import logging
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
 
 import aiohttp
 from aiohttp import hdrs, web
@@ -69,7 +71,33 @@ class _Handler:
             self.open_requests -= 1
 
 
+class Serving(NamedTuple):
+    listener: asyncio.Server
+    handler: _Handler
+
+    @property
+    def port(self) -> int:
+        return int(self.listener.sockets[0].getsockname()[1])
+
+
 async def _serve(upstream: str, observer: Observer, host: str, port: int, drain_seconds: float) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        with suppress(NotImplementedError):
+            loop.add_signal_handler(number, stop.set)
+    async with serving(upstream, observer, host, port) as proxy:
+        print(f"Forwarding http://{host}:{proxy.port} to {upstream}", flush=True)
+        await stop.wait()
+        stop.clear()
+        proxy.listener.close()
+        deadline = loop.time() + drain_seconds
+        # A second signal ends the wait.
+        while proxy.handler.open_requests and loop.time() < deadline and not stop.is_set():
+            await asyncio.sleep(0.05)
+
+
+@asynccontextmanager
+async def serving(upstream: str, observer: Observer, host: str, port: int) -> AsyncIterator[Serving]:
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
         timeout=_TIMEOUT,
@@ -92,21 +120,13 @@ async def _serve(upstream: str, observer: Observer, host: str, port: int, drain_
             max_field_size=_MAX_HEADER_BYTES,
             read_bufsize=2**20,
         )
-        loop, stop = asyncio.get_running_loop(), asyncio.Event()
         try:
-            listener = await loop.create_server(server, host, port, backlog=1024)
+            listener = await asyncio.get_running_loop().create_server(server, host, port, backlog=1024)
         except OSError as error:
             raise SettingsError(f"Can't listen on {host}:{port}: {error.strerror}.") from None
-        for number in (signal.SIGTERM, signal.SIGINT):
-            with suppress(NotImplementedError):
-                loop.add_signal_handler(number, stop.set)
-        print(f"Forwarding http://{host}:{listener.sockets[0].getsockname()[1]} to {upstream}", flush=True)
-
-        await stop.wait()
-        stop.clear()
-        listener.close()
-        deadline = loop.time() + drain_seconds
-        while handler.open_requests and loop.time() < deadline and not stop.is_set():  # A second signal ends the wait.
-            await asyncio.sleep(0.05)
-        server.pre_shutdown()
-        await server.shutdown(0.5)
+        try:
+            yield Serving(listener, handler)
+        finally:
+            listener.close()
+            server.pre_shutdown()
+            await server.shutdown(0.5)

@@ -1,0 +1,116 @@
+# Run by `promtool test rules`. Each alert has a case that fires and a near miss that doesn't.
+rule_files: [rules/prefixwatch.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: the very first break fires, even in a series that is born at 1, and then ends
+    interval: 1m
+    input_series:
+      - series: prefixwatch_breaks_by_cause_total{integration="born", cause="system_rerendered"}
+        values: _x10 1x60
+      - series: prefixwatch_breaks_by_cause_total{integration="zeroed", cause="tail_kept"}
+        values: 0x100 1x30
+      - series: prefixwatch_breaks_by_cause_total{integration="zeroed", cause="unobserved"}
+        values: 0+1x130
+    alert_rule_test:
+      - {eval_time: 9m, alertname: PrefixwatchNewCause}
+      - eval_time: 11m
+        alertname: PrefixwatchNewCause
+        exp_alerts:
+          - exp_labels: {severity: info, integration: born, cause: system_rerendered}
+            exp_annotations:
+              summary: "born has begun to break its history: system_rerendered."
+              runbook_url: runbook.md#prefixwatchnewcause
+      - {eval_time: 40m, alertname: PrefixwatchNewCause}
+      - eval_time: 102m
+        alertname: PrefixwatchNewCause
+        exp_alerts:
+          - exp_labels: {severity: info, integration: zeroed, cause: tail_kept}
+            exp_annotations:
+              summary: "zeroed has begun to break its history: tail_kept."
+              runbook_url: runbook.md#prefixwatchnewcause
+
+  - name: a cause that the integration has had today is not new, on another replica either
+    interval: 1m
+    input_series:
+      - series: prefixwatch_breaks_by_cause_total{integration="bot", cause="tail_kept", instance="a"}
+        values: 1x100 2x30
+      - series: prefixwatch_breaks_by_cause_total{integration="bot", cause="tail_kept", instance="b"}
+        values: _x100 1x30
+    alert_rule_test:
+      - {eval_time: 105m, alertname: PrefixwatchNewCause}
+
+  - name: rejections
+    interval: 1m
+    input_series:
+      - {series: 'prefixwatch_requests_total{integration="bot", verdict="clean"}', values: 0+9x40}
+      - {series: 'prefixwatch_requests_total{integration="bot", verdict="mismatch"}', values: 0+1x40}
+      - {series: 'prefixwatch_rejected_requests_total{integration="bot"}', values: 0+1x40}
+      - {series: 'prefixwatch_requests_total{integration="trickle", verdict="mismatch"}', values: 0x20 1x20}
+      - {series: 'prefixwatch_rejected_requests_total{integration="trickle"}', values: 0x20 1x20}
+      - {series: 'prefixwatch_requests_total{integration="idle", verdict="clean"}', values: 5x40}
+      - {series: 'prefixwatch_requests_total{integration="idle", verdict="mismatch"}', values: 0x40}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: PrefixwatchRequestsRejected
+        exp_alerts:
+          - exp_labels: {severity: critical, integration: bot}
+            exp_annotations:
+              summary: The API is rejecting 10% of bot's replaying requests.
+              runbook_url: runbook.md#prefixwatchrequestsrejected
+    promql_expr_test:
+      - expr: series:prefixwatch_mismatch:ratio15m
+        eval_time: 30m
+        exp_samples:
+          - {labels: 'series:prefixwatch_mismatch:ratio15m{integration="bot"}', value: 0.1}
+          - {labels: 'series:prefixwatch_mismatch:ratio15m{integration="trickle"}', value: 1}
+
+  - name: conversations
+    interval: 1m
+    input_series:
+      - {series: 'prefixwatch_conversations_total{integration="bot"}', values: 0+4x40}
+      - {series: 'prefixwatch_broken_conversations_total{integration="bot"}', values: 0+1x40}
+      - {series: 'prefixwatch_conversations_total{integration="trickle"}', values: 5x40}
+      - {series: 'prefixwatch_broken_conversations_total{integration="trickle"}', values: 5x40}
+      - {series: 'prefixwatch_conversations_total{integration="fine"}', values: 0+100x40}
+      - {series: 'prefixwatch_broken_conversations_total{integration="fine"}', values: 0+1x40}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: PrefixwatchConversationsBreaking
+        exp_alerts:
+          - exp_labels: {severity: warning, integration: bot}
+            exp_annotations:
+              summary: 25% of bot's conversations are breaking.
+              runbook_url: runbook.md#prefixwatchconversationsbreaking
+
+  - name: header
+    interval: 1m
+    input_series:
+      - {series: 'prefixwatch_responses_total{integration="bot", array="missing"}', values: 0+5x40}
+      - {series: 'prefixwatch_responses_total{integration="trickle", array="missing"}', values: 0+1x40}
+      - {series: 'prefixwatch_responses_total{integration="fine", array="missing"}', values: 0+5x40}
+      - {series: 'prefixwatch_responses_total{integration="fine", array="present"}', values: 0+50x40}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: PrefixwatchHeaderNotArriving
+        exp_alerts:
+          - exp_labels: {severity: warning, integration: bot}
+            exp_annotations:
+              summary: bot's beta header isn't reaching the API, so its verdicts are predictions.
+              runbook_url: runbook.md#prefixwatchheadernotarriving
+
+  - name: dropped observations
+    interval: 1m
+    input_series:
+      - {series: 'prefixwatch_observations_total{instance="a"}', values: 0+10x40}
+      - {series: 'prefixwatch_observations_dropped_total{instance="a", reason="store"}', values: 0+5x40}
+      - {series: 'prefixwatch_observations_total{instance="trickle"}', values: 0+1x40}
+      - {series: 'prefixwatch_observations_dropped_total{instance="trickle", reason="store"}', values: 0+1x40}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: PrefixwatchObservationsDropped
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: a is dropping 50% of its observations.
+              runbook_url: runbook.md#prefixwatchobservationsdropped

@@ -1,0 +1,133 @@
+"""The stream, error, request and capture parsers, on damaged input."""
+
+import copy
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from prefixwatch.wire import stream
+from prefixwatch.wire.models import plain_name, runs_check
+from prefixwatch.wire.rejections import prefix_rejection
+from support import fuzz_seeds as seeds
+from support.fuzz_targets import TARGETS
+from support.traffic import rejection
+
+ODD_VALUES = [
+    None,
+    True,
+    0,
+    -1,
+    1.5,
+    10**30,
+    "",
+    "x",
+    "\ud800",
+    "\0",
+    [],
+    [[]],
+    [None],
+    ["x"],
+    {},
+    {"type": []},
+    {"type": "text"},
+]
+RANDOMS = st.randoms(use_true_random=True)
+FINDS = sorted(Path(__file__).with_name("fuzz_finds").glob("*-*"))
+
+
+def with_odd_values(document, random):
+    document, places = copy.deepcopy(document), []
+
+    def collect(value):
+        for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+            places.append((value, key))
+            collect(value[key])
+
+    collect(document)
+    for container, key in random.sample(places, random.randint(1, 3)):
+        container[key] = copy.deepcopy(random.choice(ODD_VALUES))
+    return document
+
+
+@pytest.mark.parametrize("name", TARGETS)
+@settings(max_examples=150)
+@given(random=RANDOMS, patch=st.binary(max_size=6))
+def test_damaged_bytes(name, random, patch):
+    data = random.choice(seeds.SEEDS[name])
+    start = random.randrange(len(data))
+    TARGETS[name](data[:start] + patch + data[start + random.choice([0, 1, 9, len(data)]) :])
+
+
+@pytest.mark.parametrize(
+    ("name", "document", "write"),
+    [
+        ("stream", seeds.EVENTS, seeds.sse),
+        ("stream", [seeds.MESSAGE], seeds.lines),
+        ("request", [seeds.REQUEST, seeds.REPLAY], seeds.lines),
+        ("request", [seeds.CONVERSE], seeds.lines),
+        ("capture", seeds.CAPTURES, seeds.lines),
+    ],
+)
+@settings(max_examples=300)
+@given(random=RANDOMS)
+def test_values_of_the_wrong_type(name, document, write, random):
+    TARGETS[name](write(with_odd_values(document, random)))
+
+
+@pytest.mark.parametrize("path", FINDS, ids=lambda path: path.name)
+def test_what_the_fuzzer_found(path):
+    TARGETS[path.name.partition("-")[0]](path.read_bytes())
+
+
+def test_a_stream_cut_anywhere_gives_the_start_of_the_message():
+    body = seeds.sse(seeds.EVENTS)
+    for end in range(body.index(b"\n"), len(body) + 1):
+        message = stream.assemble(stream.read_events(stream.sse_payloads(body[:end])))
+        assert message.content[:-1] == seeds.MESSAGE["content"][: max(0, len(message.content) - 1)]
+    assert message.content == seeds.MESSAGE["content"]
+
+
+@given(st.text(max_size=40), st.text(max_size=40), st.booleans())
+def test_the_400_is_found_inside_any_wrapping(before, after, drops_backticks):
+    message = rejection("messages.13.content.2")["error"]["message"]
+    wrapped = f"{before} {message.replace('`', '') if drops_backticks else message} {after}"
+    assert prefix_rejection(wrapped.encode()).path == "messages.13.content.2"
+
+
+@pytest.mark.parametrize(
+    ("tail", "hint"),
+    [
+        (
+            "Remove the block, or set `a.b` to x. The content differs, first at `messages.2.content.0`. More.",
+            "The content differs, first at `messages.2.content.0`.",
+        ),
+        ('Request body: {"system": "MARKER block."}', ""),
+        ("The user said MARKER and left.", ""),
+    ],
+)
+def test_only_the_apis_own_words_are_kept_as_a_hint(tail, hint):
+    assert prefix_rejection(rejection(hint=tail)["error"]["message"].encode()).hint == hint
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "checks"),
+    [
+        ("us.anthropic.claude-opus-5-5-v1:0", "claude-opus-5-5", True),
+        (
+            "arn:aws:bedrock:us-east-1:123456789012:inference-profile/global.anthropic.claude-fable-5-1",
+            "claude-fable-5-1",
+            True,
+        ),
+        ("claude-sonnet-4-5@20250929", "claude-sonnet-4-5-20250929", False),
+        ("anthropic/claude-fable-5", "claude-fable-5", False),
+        ("claude-opus-5-20260601", "claude-opus-5-20260601", False),
+        ("claude-3-7-sonnet-20250219", "claude-3-7-sonnet-20250219", False),
+        ("claude-haiku-6", "claude-haiku-6", True),
+        ("claude-saga-1", "claude-saga-1", True),
+        ("my-deployment", "my-deployment", True),
+    ],
+)
+def test_model_names(model, name, checks):
+    assert (plain_name(model), runs_check(name)) == (name, checks)

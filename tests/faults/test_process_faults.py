@@ -1,0 +1,123 @@
+"""Forks, exits and kills."""
+
+import signal
+import sqlite3
+import subprocess
+import textwrap
+from contextlib import closing
+
+import pytest
+
+from support.programs import BIN, eventually, free_port, get, python, running, script
+from support.watch import report_of
+
+SETUP = """
+    import os, signal, sys, time
+    import prefixwatch
+    from prefixwatch.pipeline import worker
+    from prefixwatch.testing import StandIn
+    from support.watch import Chat
+    prefixwatch.instrument()
+    client = StandIn().client()
+"""
+# So that work is certainly still queued when the end comes.
+SLOW = SETUP + "    worker.BATCH_SECONDS = 30\n"
+
+
+def test_a_fork_in_mid_flight_loses_and_doubles_nothing(store):
+    app = """
+    chat = Chat(client).turns(1)
+    prefixwatch.flush()
+    for _ in range(5):
+        chat.turn()
+        stream = client.messages.create(**chat.request(stream=True))
+        if os.fork() == 0:
+            Chat(client).break_once()
+            sys.exit()
+        list(stream)
+    assert [os.wait()[1] for _ in range(5)] == [0] * 5
+    """
+    assert "store" not in python(SETUP + app, PREFIXWATCH_STORE=store).stderr
+    totals = report_of(store).totals
+    assert (totals.requests, totals.breaks) == (1 + 5 * 5, 5)
+
+
+def test_multiprocessing_children_flush_as_they_end(tmp_path):
+    app = """
+    import multiprocessing
+    def talk(_):
+        Chat(client).break_once()
+    process = multiprocessing.get_context("fork").Process(target=talk, args=(0,))
+    process.start()
+    process.join()
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        pool.map(talk, range(4))
+    """
+    python(SLOW + app, PREFIXWATCH_STORE=tmp_path / "store.db")
+    assert report_of(tmp_path / "store.db").totals.breaks == 5
+
+
+def test_queued_work_and_open_streams_are_flushed_at_exit(tmp_path):
+    app = """
+    chat = Chat(client).turns(2)
+    stream = client.messages.create(**chat.request(system="Be kind.", stream=True))
+    next(stream)
+    """
+    python(SLOW + app, PREFIXWATCH_STORE=tmp_path / "store.db")
+    assert [each.outcome for each in report_of(tmp_path / "store.db").breaks] == ["allowed"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code"),
+    [
+        ("", "", -signal.SIGTERM),
+        ("    import signal, sys; signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))\n", "", 7),
+        ("", "    old = signal.signal(signal.SIGTERM, lambda *given: (old(*given), sys.exit(8)))\n", 8),
+    ],
+)
+def test_sigterm_flushes_and_then_does_what_it_would_have(tmp_path, before, after, code):
+    app = before + SLOW + after + "    Chat(client).break_once()\n    print(flush=True)\n    time.sleep(60)\n"
+    with running(script(app), {"PREFIXWATCH_STORE": tmp_path / "store.db"}, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait(20) == code
+    assert report_of(tmp_path / "store.db").totals.requests == 3
+
+
+def test_uvicorn_ends_by_raising_sigterm_again(tmp_path):
+    app = """
+    async def app(scope, receive, send):
+        Chat(client).break_once()
+        await send({"type": "http.response.start", "status": 200})
+        await send({"type": "http.response.body", "body": b"ok"})
+    """
+    (tmp_path / "web.py").write_text(textwrap.dedent(SLOW + app))
+    port = free_port()
+    command = [BIN / "uvicorn", "web:app", f"--port={port}", "--lifespan=off", "--log-level=error"]
+    with running(command, {"PREFIXWATCH_STORE": tmp_path / "store.db"}, cwd=tmp_path):
+        eventually(lambda: get(f"http://127.0.0.1:{port}"))
+    assert report_of(tmp_path / "store.db").totals.requests == 3
+
+
+def test_after_kill_9_the_store_opens_whole(tmp_path):
+    store = tmp_path / "store.db"
+    app = """
+    worker.BATCH_SECONDS = 0
+    for number in range(100_000):
+        Chat(client).break_once()
+        if number == 50:
+            prefixwatch.flush()
+        if number == 80:
+            print(flush=True)
+    """
+    for _ in range(2):
+        with running(
+            script(SETUP + app), {"PREFIXWATCH_STORE": store}, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as process:
+            process.stdout.readline()
+            process.kill()
+    report = report_of(store)
+    with closing(sqlite3.connect(store)) as connection:
+        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert connection.execute("SELECT count(*) FROM requests").fetchone()[0] == report.totals.requests >= 300
+    assert len(report.breaks) == report.totals.breaks

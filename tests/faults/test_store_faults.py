@@ -1,0 +1,148 @@
+"""Whatever happens to the store, the application's calls succeed, and every observation is stored or counted."""
+
+import os
+import shutil
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+import prefixwatch
+from prefixwatch.judge.judge import Judge
+from prefixwatch.store import patient
+from support.programs import cli, eventually, python
+from support.watch import Chat, Watch, first_edits, report_of
+
+# Root ignores file modes unless it gives up the capability that lets it.
+WITHOUT_PRIVILEGE = """
+    import ctypes, os, struct
+    if os.geteuid() == 0:
+        assert ctypes.CDLL(None).capset(struct.pack("Ii", 0x20080522, 0), bytes(24)) == 0
+"""
+BREAKING_APP = """
+    import prefixwatch
+    from prometheus_client import REGISTRY
+    from prefixwatch.testing import StandIn
+    from support.watch import Chat
+    prefixwatch.instrument()
+    for _ in range({conversations}):
+        Chat(StandIn().client()).break_once()
+        prefixwatch.flush()
+    prefixwatch.uninstrument()
+    samples = [sample for family in REGISTRY.collect() for sample in family.samples]
+    for name in ("breaks", "observations", "observations_stored", "observations_dropped"):
+        print(int(sum(sample.value for sample in samples if sample.name == f"prefixwatch_{{name}}_total")))
+"""
+
+
+def run_app(preamble, conversations=1, **variables):
+    result = python(preamble + BREAKING_APP.format(conversations=conversations), **variables)
+    breaks, made, stored, dropped = map(int, result.stdout.split())
+    assert (breaks, made, stored + dropped) == (conversations, 3 * conversations, 3 * conversations)
+    return stored, result.stderr
+
+
+@pytest.fixture
+def existing(tmp_path):
+    cli("migrate", "--store", tmp_path / "store.db", check=True)
+    return tmp_path / "store.db"
+
+
+def test_locked_and_then_free(api, existing, monkeypatch, caplog):
+    monkeypatch.setattr(patient, "LOCK_WAIT_SECONDS", 0.05)
+    watch = Watch(existing).start()
+    chat = Chat(api.client()).turns(1)
+    assert prefixwatch.flush()
+    with closing(sqlite3.connect(existing)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        chat.break_once()
+        assert watch.verdicts == ["no_thinking", "clean", "clean", "mismatch"]
+    eventually(lambda: report_of(existing).totals.requests == 4)
+    assert first_edits(watch.report().breaks) == [("system_rerendered", "system.0")]
+    assert caplog.text.count("database is locked") == 1
+    watch.assert_all_accounted_for(4)
+
+
+def test_an_outage_longer_than_the_backlog_is_counted(api, existing, monkeypatch):
+    monkeypatch.setattr(patient, "LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(patient, "MAX_BACKLOG_BYTES", 20_000)
+    watch = Watch(existing).start()
+    with closing(sqlite3.connect(existing)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        for _ in range(6):
+            Chat(api.client()).break_once()
+            prefixwatch.flush()
+    assert 0 < watch.report().totals.requests == watch.metric("observations_stored_total") < 18
+    watch.assert_all_accounted_for(18)
+
+
+def test_read_only(existing):
+    existing.chmod(0o400)
+    original = existing.read_bytes()
+    stored, log = run_app(WITHOUT_PRIVILEGE, PREFIXWATCH_STORE=existing)
+    assert (stored, log.count("readonly database"), existing.read_bytes()) == (0, 1, original)
+
+
+def test_the_home_folder_is_read_only(tmp_path):
+    tmp_path.chmod(0o500)
+    stored, log = run_app(WITHOUT_PRIVILEGE, HOME=tmp_path, XDG_DATA_HOME="")
+    assert (stored, log.count("Set PREFIXWATCH_STORE to a writable place")) == (0, 1)
+
+
+def test_full(existing):
+    limit = """
+    import resource
+    resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+    """
+    stored, log = run_app(limit, conversations=20, PREFIXWATCH_STORE=existing)
+    assert "Can't use the store" in log
+    assert report_of(existing).totals.requests == stored > 0
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 4096])
+def test_a_damaged_file_is_never_overwritten(existing, kept_bytes):
+    damaged = existing.read_bytes()[:kept_bytes] + os.urandom(100_000)
+    existing.write_bytes(damaged)
+    stored, log = run_app("", PREFIXWATCH_STORE=existing)
+    assert (stored, log.count("Can't use the store"), existing.read_bytes()) == (0, 1, damaged)
+    assert cli("doctor", "--store", existing).returncode == 1
+
+
+def test_deleted_with_its_folder(api, tmp_path):
+    watch = Watch(tmp_path / "folder" / "store.db").start()
+    chat = Chat(api.client()).turns(2)
+    assert prefixwatch.flush()
+    shutil.rmtree(tmp_path / "folder")
+    chat.turn()
+    watch.start()
+    chat.turn(system="Be kind.")
+    report = watch.report()
+    assert (report.totals.requests, report.breaks[0].block) == (2, "messages.1.content.0")
+    assert first_edits(report.breaks) == [("system_rerendered", "system.0")]
+    watch.assert_all_accounted_for(4)
+
+
+def test_the_queue_is_bounded_in_bytes(api, watch, monkeypatch):
+    release, hear = threading.Event(), Judge.hear
+    monkeypatch.setattr(Judge, "hear", lambda *arguments: release.wait(30) and hear(*arguments))
+    watch.start(queue_megabytes=1)
+    for _ in range(10):
+        Chat(api.client(), system="x" * 300_000).turn()
+    release.set()
+    assert watch.metric("observations_dropped_total", reason="queue_full") == 7
+    watch.assert_all_accounted_for(10)
+
+
+@pytest.mark.parametrize("step", ["prepare", "hear", "settle"])
+def test_a_bug_of_ours_is_counted_and_quotes_nothing(api, watch, monkeypatch, caplog, injects_bug, step):
+    def fail(*_):
+        raise KeyError("marker".upper())
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Judge, step, fail)
+        Chat(api.client()).turns(2)
+        assert watch.metric("observations_dropped_total", reason="internal_error") == 2
+    Chat(api.client()).turn()
+    watch.assert_all_accounted_for(3)
+    assert (caplog.text.count("internal error"), "MARKER" in caplog.text) == (1, False)

@@ -1,0 +1,322 @@
+"""Each insight, and a near miss that must not trigger it."""
+
+import json
+import time
+
+import anthropic
+import pytest
+
+import prefixwatch
+from prefixwatch.insights.excerpt import compare, excerpt_of
+from prefixwatch.settings import DAY
+from prefixwatch.store.queries import Queries
+from prefixwatch.taps import in_process
+from prefixwatch.testing import Reply
+from support.programs import cli, reported
+from support.watch import DROP_BLOCK, ENFORCING_MODEL, Chat
+
+
+def notices(watch):
+    return [notice.kind for notice in watch.report().notices]
+
+
+def conversations(api, release, healthy=0, broken=0, turns=3):
+    client = api.client()
+    with prefixwatch.context(release=release):
+        for _ in range(healthy):
+            Chat(client).turns(turns)
+        for _ in range(broken):
+            Chat(client).break_once()
+
+
+def statuses(watch):
+    return [(each.status, each.status_release) for each in watch.report().findings if not each.across_releases]
+
+
+@pytest.fixture
+def clock(watch, monkeypatch):
+    """Moves the time that requests are stamped with."""
+    observer, offset = in_process.session.observer, [0.0]
+    submit = observer.submit
+
+    def shifted(exchange):
+        exchange.started += offset[0]
+        submit(exchange)
+
+    monkeypatch.setattr(observer, "submit", shifted)
+    return lambda days_ago: offset.__setitem__(0, -days_ago * DAY)
+
+
+def test_both_callers_are_named_and_what_differs_between_them(api, watch):
+    def first_turn(chat):
+        with prefixwatch.context(release="1"):
+            chat.append(chat.client.messages.create(**chat.request()))
+
+    def resumed_turn(chat):
+        with prefixwatch.context(release="2"):
+            chat.client.messages.create(**chat.request(system="Be kind.", model="claude-opus-5-5"))
+
+    chat = Chat(api.client())
+    first_turn(chat)
+    resumed_turn(chat)
+    Chat(api.client()).break_once()
+    deployed, plain = watch.report().breaks
+    assert deployed.produced_by.call_site.endswith(
+        f"test_insights.py:{first_turn.__code__.co_firstlineno + 2} in {first_turn.__qualname__}"
+    )
+    assert deployed.broken_by.call_site.endswith("resumed_turn")
+    assert (deployed.callers_differ_in, plain.callers_differ_in) == (["release", "model"], [])
+    assert deployed.finding != plain.finding
+
+
+@pytest.mark.parametrize("captures", [False, True])
+def test_words_are_shown_only_with_content_capture(api, watch, captures):
+    watch.start(capture_content=captures)
+    Chat(api.client()).break_once()
+    excerpt = excerpt_of(watch.report().breaks[0].first_edit, Queries.open(str(watch.store)), 40, 200)
+    assert excerpt == (
+        ([("Be ", False), ("brief", True), (".", False)], [("Be ", False), ("kind", True), (".", False)])
+        if captures
+        else None
+    )
+
+
+def test_several_changes_are_marked_word_by_word():
+    before, after = compare("the quick fox jumps over the lazy dog", "the quiet fox jumps over the sleepy dog")
+    assert [[text for text, changed in side if changed] for side in (before, after)] == [
+        ["quick", "lazy"],
+        ["quiet", "sleepy"],
+    ]
+
+
+def test_stripped_thinking_is_counted_once_and_apart_from_breaks(api, watch):
+    api.default_reply = lambda _: Reply("Fine.", thinking="Some words.")
+    chat = Chat(api.client()).turns(2)
+    chat.strip_thinking()
+    chat.turns(3)
+    totals = watch.report().totals
+    assert (totals.stripped_blocks, totals.stripped_tokens, totals.breaks, totals.conversations) == (2, 240, 0, 1)
+    assert notices(watch) == ["thinking_stripped"]
+
+
+def test_a_rewind_is_not_stripping(api, watch):
+    chat = Chat(api.client()).turns(3)
+    del chat.messages[3:]
+    chat.turns(2)
+    assert (watch.report().totals.stripped_blocks, notices(watch)) == (0, [])
+
+
+def test_a_serializer_that_skips_empty_blocks(api, watch):
+    api.script(Reply(thinking=""), Reply(thinking="Visible."), Reply(thinking=""))
+    chat = Chat(api.client())
+    for _ in range(4):
+        chat.turn()
+        chat.strip_thinking(keep=lambda block: block["thinking"])
+    assert notices(watch) == ["empty_blocks_skipped"]
+
+
+def test_dropping_old_blocks_that_happen_to_be_empty_is_no_such_serializer(api, watch):
+    chat = Chat(api.client()).turns(3)
+    chat.messages[1]["content"].pop(0)
+    chat.turn()
+    assert notices(watch) == ["thinking_stripped"]
+
+
+@pytest.mark.parametrize("recovery", ["stripped", "drop_block", ""])
+def test_a_400_and_its_retry_are_one_incident(api, watch, recovery):
+    chat = Chat(api.client(), ENFORCING_MODEL).turns(2)
+    with pytest.raises(anthropic.BadRequestError):
+        chat.turn(system="Be kind.")
+    prefixwatch.flush()
+    if recovery == "stripped":
+        chat.strip_thinking()
+    chat.turn(
+        system="Be kind." if recovery else "Be brief.", **({"thinking": DROP_BLOCK} if recovery == "drop_block" else {})
+    )
+    report = watch.report()
+    assert [each.recovery for each in report.breaks] == [recovery]
+    assert (report.totals.lost_blocks, report.totals.stripped_blocks, report.totals.conversations) == (2, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("always", "breaks", "flagged"), [(True, True, True), (True, False, False), (False, True, False)]
+)
+def test_drop_block_everywhere(api, watch, always, breaks, flagged):
+    for _ in range(5):
+        chat = Chat(api.client()).turns(2, **({"thinking": DROP_BLOCK} if always else {}))
+        chat.turn(system="Be kind." if breaks else "Be brief.", thinking=DROP_BLOCK)
+    assert notices(watch) == ["drop_block_everywhere"] * flagged
+
+
+@pytest.mark.parametrize("sends", [True, False])
+def test_a_header_stripped_on_the_way(api, watch, sends):
+    watch.start(beta_header=sends)
+    handle = api.handle
+    api.handle = lambda method, url, headers, body: handle(method, url, {}, body)
+    Chat(api.client()).turns(5)
+    assert notices(watch) == ["beta_header_stripped"] * sends
+    assert cli("doctor", "--store", watch.store).returncode == sends
+
+
+def test_many_unobserved_failures_point_to_a_store_that_is_not_shared(api, watch):
+    for count in range(1, 6):
+        prefixwatch.uninstrument()
+        chat = Chat(api.client()).turns(1)
+        watch.start()
+        chat.turn(system="Be kind.")
+        in_process.session.observer.start().is_urgent = True
+        assert notices(watch) == ["store_not_shared"] * (count == 5)
+
+
+@pytest.mark.parametrize(
+    ("healthy", "broken", "turns", "state", "share"),
+    [
+        (15, 5, 3, "not ready", 0.25),
+        (20, 0, 3, "ready", 0),
+        (19, 0, 3, "not enough evidence", None),
+        (30, 0, 1, "not enough evidence", None),
+    ],
+)
+def test_readiness(api, watch, healthy, broken, turns, state, share):
+    conversations(api, "1", healthy, broken, turns)
+    report = watch.report()
+    (readiness,) = report.readiness
+    assert (readiness.state, readiness.share, readiness.fix_first) == (
+        state,
+        share,
+        [each.id for each in report.findings],
+    )
+
+
+def test_readiness_goes_by_the_releases_that_run_today(api, watch, clock):
+    clock(days_ago=3)
+    conversations(api, "1", broken=5)
+    clock(days_ago=0)
+    conversations(api, "2", healthy=20)
+    assert (watch.report().readiness[0].state, watch.report(until=time.time() - DAY).readiness[0].state) == (
+        "ready",
+        "not ready",
+    )
+
+
+def test_enforcement_is_only_what_the_api_chose(api, watch):
+    asked = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "error"}}
+    Chat(api.client()).break_once()
+    for model, options in ((ENFORCING_MODEL, {}), ("claude-opus-5-5", {"thinking": asked})):
+        with pytest.raises(anthropic.BadRequestError):
+            Chat(api.client(), model, **options).break_once()
+    assert [(each.seen, each.agreement) for each in watch.report().enforcement] == [
+        ("not enforced", 1),
+        ("enforced", 1),
+        ("not seen", 1),
+    ]
+
+
+def test_cost_comes_from_observed_usage(api, watch):
+    api.script(Reply(thinking_tokens=100), Reply(thinking_tokens=250))
+    chat = Chat(api.client(), thinking=DROP_BLOCK).turns(2)
+    written = chat.turn(system="Be kind.").usage.cache_creation_input_tokens
+    chat.turn(system="Be kind.")
+    Chat(api.client(), system="Another finding.\nAllowed.", tools=[]).turns(1).turn(
+        tools=[{"name": "t", "input_schema": {}}]
+    )
+    lost, at_risk = watch.report().findings
+    assert (lost.lost_tokens, lost.at_risk_tokens, lost.cache_write_tokens) == (350, 0, written)
+    assert (at_risk.lost_tokens, at_risk.at_risk_tokens) == (0, 120)
+
+
+def test_a_finding_is_new_then_ongoing(api, watch, clock):
+    conversations(api, "1", broken=1)
+    assert statuses(watch) == [("new", "")]
+    clock(days_ago=2)
+    conversations(api, "1", broken=1)
+    assert statuses(watch) == [("ongoing", "")]
+
+
+def test_gone_takes_enough_clean_traffic_and_back_takes_a_later_release(api, watch):
+    conversations(api, "1", healthy=5, broken=5)
+    conversations(api, "2", healthy=19)
+    conversations(api, "2", healthy=30, turns=2)  # These never reach the turn that breaks.
+    assert statuses(watch) == [("new", "")]
+    conversations(api, "2", healthy=1)
+    assert statuses(watch) == [("gone", "2")]
+    conversations(api, "1", broken=3)
+    assert statuses(watch) == [("gone", "2")]
+    conversations(api, "3", broken=1)
+    assert statuses(watch) == [("back", "3")]
+
+
+def test_a_rare_fault_needs_more_clean_traffic(api, watch):
+    conversations(api, "1", healthy=39, broken=1)
+    conversations(api, "2", healthy=40)
+    assert statuses(watch) == [("new", "")]
+
+
+def test_conversations_in_flight_do_not_count_against_the_fix(api, watch):
+    with prefixwatch.context(release="1"):
+        in_flight = Chat(api.client()).break_once()
+    with prefixwatch.context(release="2"):
+        in_flight.turn(system="Fixed.")
+        in_flight.turn(system="Stored by the old release.")
+    conversations(api, "2", healthy=20)
+    assert statuses(watch) == [("gone", "2")]
+    assert [each.breaks for each in watch.report().findings if each.across_releases] == [1]
+    assert cli("report", "--store", watch.store, "--release=2", "--fail-over=0").returncode == 0
+
+
+def test_a_date_that_breaks_at_midnight_is_not_gone_within_the_day(api, watch, clock):
+    clock(days_ago=3)
+    conversations(api, "1", healthy=9)
+    with prefixwatch.context(release="1"):
+        Chat(api.client(), system="It is 2026-12-31.").turns(2).turn(system="It is 2027-01-01.")
+    conversations(api, "2", healthy=40)
+    assert statuses(watch) == [("ongoing", "")]
+    clock(days_ago=1)
+    conversations(api, "2", healthy=1)
+    assert statuses(watch) == [("gone", "2")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ([], 0),
+        (["--fail-over=0.25"], 0),
+        (["--fail-over=24%"], 1),
+        (["--fail-over=5"], 2),
+        (["--fail-over=0.5", "--release=none"], 2),
+    ],
+)
+def test_fail_over_counts_predictions(api, watch, arguments, code):
+    watch.start(beta_header=False)
+    conversations(api, "canary", healthy=3, broken=1)
+    prefixwatch.flush()
+    result = cli("report", "--store", watch.store, "--json", *arguments)
+    assert result.returncode == code
+    assert code == 2 or json.loads(result.stdout)["broken_conversations"] == 1
+
+
+def test_report_without_a_store_says_so_and_makes_none(tmp_path):
+    result = cli("report", "--store", tmp_path / "none.db")
+    assert (result.returncode, "There is no store" in result.stderr, list(tmp_path.glob("none*"))) == (0, True, [])
+
+
+def test_the_demo_shows_every_insight(demo_store):
+    report, text = reported(demo_store), cli("report", "--store", demo_store).stdout
+    assert report["simulated"]
+    assert {each["status"] for each in report["findings"]} >= {"new", "ongoing", "gone", "back"}
+    assert {each["kind"] for each in report["notices"]} == {
+        "drop_block_everywhere",
+        "beta_header_stripped",
+        "empty_blocks_skipped",
+    }
+    assert {each["state"] for each in report["readiness"]} == {"ready", "not ready", "not enough evidence"}
+    assert {each["outcome"] for each in report["breaks"]} == {"rejected", "dropped", "allowed", "predicted"}
+    assert {each["recovery"] for each in report["breaks"]} == {"", "stripped", "drop_block"}
+    for words in (
+        "simulated",
+        "system.0, line 3: only a time differs",
+        "gone since 2.4.1",
+        "in support_bot, release 2.4.0",
+        "(a deploy)",
+    ):
+        assert words in text

@@ -1,0 +1,105 @@
+import gzip
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+import prefixwatch
+from prefixwatch.errors import StoreError
+from prefixwatch.store import migrations, schema
+from prefixwatch.store.database import VERSION_TABLE, Database
+from prefixwatch.store.location import Location
+from support.programs import cli
+from support.watch import Chat, Watch, first_edits, report_of
+
+RELEASED = sorted(Path(__file__).with_name("released").glob("0*"))
+
+
+def execute(path, *statements):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        for statement in statements:
+            connection.execute(statement)
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_the_migrations_make_the_schema(kind, request, tmp_path):
+    (tmp_path / "new.db").touch()
+    store = (
+        request.getfixturevalue("postgres_server").new_database(migrate=False)
+        if kind == "postgresql"
+        else tmp_path / "new.db"
+    )
+    with Database.at(Location(str(store))).connect() as connection:
+        migrations.upgrade(connection)
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, schema.metadata) == []
+        assert context.get_current_revision() == schema.REVISION
+
+
+def test_each_revision_has_a_store_in_the_tests():
+    revisions = {each.revision for each in ScriptDirectory(str(Path(migrations.__file__).parent)).walk_revisions()}
+    assert {folder.name for folder in RELEASED} == revisions
+
+
+@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+def test_a_released_store_opens_whole_and_its_records_still_match(folder, tmp_path):
+    store, env = tmp_path / "store.db", {"PREFIXWATCH_KEY": "released"}
+    store.write_bytes(gzip.decompress((folder / "store.db.gz").read_bytes()))
+    cli("migrate", "--store", store, env=env, check=True)
+    before = report_of(store)
+    assert (before.totals.requests, first_edits(before.breaks)) == (5, [("system_rerendered", "system.0")])
+    cli("import", "--store", store, folder / "later.jsonl", env=env, check=True)
+    after = report_of(store)
+    assert (after.totals.predicted_clean - before.totals.predicted_clean, after.totals.conversations) == (1, 2)
+    assert [edit.detail for edit in after.breaks[1].edits] == json.loads((folder / "edits.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("statements", "words"),
+    [
+        ([f"UPDATE {VERSION_TABLE} SET version_num = '9999'"], "Upgrade prefixwatch"),
+        ([f"DROP TABLE {VERSION_TABLE}"], "another program's"),
+    ],
+)
+def test_a_schema_that_cannot_be_used_is_refused_untouched(api, tmp_path, caplog, statements, words):
+    store = tmp_path / "store.db"
+    cli("migrate", "--store", store, check=True)
+    execute(store, *statements)
+    original = store.read_bytes()
+    watch = Watch(store).start()
+    Chat(api.client()).break_once()
+    prefixwatch.uninstrument()
+    watch.assert_all_accounted_for(3)
+    assert words in caplog.text
+    for command in ("report", "migrate"):
+        result = cli(command, "--store", store)
+        assert (result.returncode, words in result.stderr) == (2, True)
+    assert store.read_bytes() == original
+
+
+def test_a_newer_schema_that_says_it_is_compatible_is_used(api, tmp_path):
+    store = tmp_path / "store.db"
+    cli("migrate", "--store", store, check=True)
+    execute(
+        store,
+        f"UPDATE {VERSION_TABLE} SET version_num = '9999'",
+        "UPDATE facts SET value = '9999' WHERE name = 'revision'",
+        "ALTER TABLE hourly ADD COLUMN later BIGINT NOT NULL DEFAULT 0",
+    )
+    watch = Watch(store).start()
+    Chat(api.client()).break_once()
+    assert watch.report().totals.breaks == 1
+
+
+def test_a_store_that_lost_its_key_gets_no_new_one(tmp_path):
+    cli("migrate", "--store", tmp_path / "store.db", check=True)
+    shutil.move(tmp_path / "store.db", tmp_path / "moved.db")
+    with pytest.raises(StoreError, match="no key file"):
+        Location(str(tmp_path / "moved.db")).key("")
+    assert not (tmp_path / "moved.db.key").exists()

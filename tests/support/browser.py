@@ -1,0 +1,36 @@
+import subprocess
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from support.programs import BIN, free_port, need, running
+
+expect.set_options(timeout=30_000)
+
+
+@contextmanager
+def chromium():
+    program = need("chromium", "chromium-browser", "google-chrome")
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=flags)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def app(*arguments, program=BIN / "prefixwatch", **options):
+    """Runs `dashboard` or `demo`, and yields its address once it answers."""
+    port = free_port()
+    with running([program, *arguments, f"--port={port}"], stdout=subprocess.PIPE, **options) as process:
+        assert any(line.startswith("App:") for line in process.stdout)
+        yield f"http://127.0.0.1:{port}"
+
+
+def settled(page, heading):
+    """Waits for the page with this heading to finish, and checks that nothing on it failed."""
+    expect(page.get_by_role("heading", name=heading, level=1)).to_be_visible()
+    expect(page.locator('[data-test-script-state="notRunning"]')).to_be_attached()
+    expect(page.locator('[data-stale="true"]')).to_have_count(0)
+    expect(page.get_by_test_id("stException")).to_have_count(0)
+    return page.get_by_test_id("stMain")

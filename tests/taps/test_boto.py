@@ -1,0 +1,105 @@
+import copy
+import json
+
+import boto3
+import pytest
+from botocore.config import Config
+from botocore.exceptions import ClientError, EndpointConnectionError
+
+from prefixwatch.testing import serve
+from support.clouds import ACCESS_KEY, REGION, SECRET_KEY, Cloud
+from support.programs import free_port
+from support.watch import MODEL, first_edits
+
+MODEL_ID = f"us.anthropic.{MODEL}-v1:0"
+
+
+def client_for(url):
+    keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY, "aws_account_id": "123456789012"}
+    return boto3.client(
+        "bedrock-runtime", REGION, endpoint_url=url, config=Config(retries={"total_max_attempts": 1}), **keys
+    )
+
+
+@pytest.fixture
+def cloud(api):
+    """Its client is made before `instrument()`."""
+    cloud = Cloud(api)
+    with serve(cloud.handle) as url:
+        cloud.client = client_for(url)
+        yield cloud
+
+
+def invoke_body(system, messages):
+    return json.dumps(
+        {"anthropic_version": "bedrock-2023-05-31", "max_tokens": 9, "system": system, "messages": messages}
+    )
+
+
+def invoke(client, system, messages):
+    with client.invoke_model(modelId=MODEL_ID, body=invoke_body(system, messages))["body"] as body:
+        return json.loads(body.read())["content"]
+
+
+def invoke_streaming(client, system, messages):
+    stream = client.invoke_model_with_response_stream(modelId=MODEL_ID, body=invoke_body(system, messages))["body"]
+    deltas = [json.loads(event["chunk"]["bytes"]).get("delta", {}) for event in stream]
+    signature, text = ("".join(delta.get(name, "") for delta in deltas) for name in ("signature", "text"))
+    return [{"type": "thinking", "thinking": "", "signature": signature}, {"type": "text", "text": text}]
+
+
+def converse(client, system, messages):
+    return client.converse(modelId=MODEL_ID, system=[{"text": system}], messages=messages)["output"]["message"][
+        "content"
+    ]
+
+
+def converse_streaming(client, system, messages):
+    stream = client.converse_stream(modelId=MODEL_ID, system=[{"text": system}], messages=messages)["stream"]
+    *_, signed, said = [event["contentBlockDelta"]["delta"] for event in stream if "contentBlockDelta" in event]
+    return [{"reasoningContent": {"reasoningText": {"text": "", **signed["reasoningContent"]}}}, said]
+
+
+def talk(ask, client):
+    question = {"role": "user", "content": [{"text": "Hello."}] if "converse" in ask.__name__ else "Hello."}
+    messages = [question]
+    for system in ("Be brief.", "Be brief.", "Be kind."):
+        before = copy.deepcopy(messages)
+        content = ask(client, system, messages)
+        assert messages == before
+        messages += [{"role": "assistant", "content": content}, question]
+
+
+@pytest.mark.parametrize("ask", [invoke, invoke_streaming, converse, converse_streaming])
+@pytest.mark.parametrize("refuses", [False, True])
+def test_each_operation(cloud, watch, ask, refuses):
+    cloud.api.refuse_beta = refuses
+    talk(ask, cloud.client)
+    report = watch.report()
+    assert first_edits(report.breaks) == [("system_rerendered", "system.0")]
+    (found,) = report.breaks
+    assert (found.outcome, found.model, found.account) == ("predicted" if refuses else "allowed", MODEL, "123456789012")
+    assert found.broken_by.call_site.endswith(f"in {ask.__name__}")
+    assert (report.totals.requests, report.totals.conversations, cloud.signed) == (3, 1, 3 + refuses)
+
+
+@pytest.mark.parametrize("ask", [invoke, converse_streaming])
+def test_the_400_reaches_the_application(cloud, watch, ask):
+    cloud.api.enforce = True
+    with pytest.raises(ClientError, match="bound to a different conversation"):
+        talk(ask, cloud.client)
+    assert [each.outcome for each in watch.report().breaks] == ["rejected"]
+
+
+def test_other_vendors_models_are_left_alone(cloud, watch):
+    response = cloud.client.converse(
+        modelId="amazon.nova-pro-v1:0", messages=[{"role": "user", "content": [{"text": "Hi"}]}]
+    )
+    assert response["additionalModelResponseFields"] == {}
+    assert watch.spans == []
+
+
+def test_a_connection_error_is_counted(watch):
+    with pytest.raises(EndpointConnectionError):
+        talk(invoke, client_for(f"http://127.0.0.1:{free_port()}"))
+    assert watch.verdicts == ["error"]

@@ -1,0 +1,111 @@
+"""The pytest fixture, the mock server and the examples."""
+
+import json
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+
+import anthropic
+import pytest
+
+from prefixwatch.testing import StandIn
+from support.programs import BIN, ROOT, cli, get, running
+from support.watch import DROP_BLOCK, ENFORCING_MODEL, Chat
+
+
+def test_the_broken_example_fails_with_the_diagnosis_and_the_mended_one_passes():
+    command = [sys.executable, "-m", "pytest", "examples", "-p", "no:cacheprovider", "-o", "addopts="]
+    output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    assert "1 failed, 1 passed" in output
+    assert "FAILED examples/test_agents.py::test_the_agent_keeps_its_history[broken]" in output
+    for line in (ROOT / "docs" / "testing.md").read_text().split("```text\n")[1].split("```")[0].splitlines():
+        assert line in output
+
+
+def test_the_fixture_in_a_users_suite(pytester):
+    pytester.makepyfile(
+        f"""
+        import sys
+
+        def test_a_suite_that_does_not_ask_pays_nothing():
+            assert not {{"anthropic", "sqlalchemy", "msgspec"}} & set(sys.modules)
+
+        def talk(model, *systems):
+            import anthropic
+            client, messages = anthropic.Anthropic(), []
+            for system in systems:
+                messages.append({{"role": "user", "content": "Hi."}})
+                reply = client.messages.create(model=model, max_tokens=9, system=system, messages=messages)
+                messages.append({{"role": "assistant", "content": reply.content}})
+
+        def test_append_only(prefix_guard):
+            talk("{ENFORCING_MODEL}", "One.", " One. ")
+
+        def test_an_expected_break(prefix_guard):
+            talk("claude-opus-5-5", "One.", "Two.")
+            assert prefix_guard.breaks.pop().first_edit.path == "system.0"
+
+        def test_rejected(prefix_guard):
+            talk("{ENFORCING_MODEL}", "One.", "Two.")
+
+        def test_no_request(prefix_guard):
+            pass
+        """
+    )
+    result = pytester.runpytest_subprocess("--tb=short")
+    result.assert_outcomes(passed=3, failed=2)
+    result.stdout.fnmatch_lines(["*error?system_rerendered?*", "*No request reached prefix_guard*"])
+
+
+def test_the_mock_server(tmp_path):
+    (tmp_path / "replies.json").write_text(
+        '[{"tool_calls": [{"name": "search", "input": {"q": "x"}}]}]', encoding="utf-8-sig"
+    )
+    with running(
+        [BIN / "prefixwatch", "mock", "--port=0", "--script", tmp_path / "replies.json"], stdout=subprocess.PIPE
+    ) as mock:
+        url = mock.stdout.readline().split("=")[1].split()[0]
+        urllib.request.urlopen(f"{url}/mock/script", b'["Scripted."]').close()
+        with pytest.raises(urllib.error.HTTPError, match="400"):
+            urllib.request.urlopen(f"{url}/mock/script", b'[{"txt": "typo"}]')
+        chat = Chat(anthropic.Anthropic(api_key="x", base_url=url))
+        assert chat.turn().content[1].input == {"q": "x"}
+        assert chat.turn(system="Be kind.").content[1].text == "Scripted."
+        assert json.loads(get(f"{url}/mock/report"))["breaks"][0]["request"] == 2
+        assert "system_rerendered" in mock.stdout.readline()
+
+
+def test_a_bad_script_is_named(tmp_path):
+    (tmp_path / "replies.json").write_text("{}")
+    result = cli("mock", "--script", tmp_path / "replies.json")
+    assert (result.returncode, "replies.json isn't a JSON array" in result.stderr) == (2, True)
+
+
+def entries(chat, **options):
+    message = chat.client.beta.messages.create(
+        **chat.request(**options), betas=["thinking-binding-controls-2026-08-01"]
+    )
+    return [(entry.type, entry.reason) for entry in message.input_transformations]
+
+
+def test_the_stand_in_applies_the_check_in_every_mode():
+    api = StandIn()
+    chat = Chat(api.client()).turns(1)
+    assert entries(chat) == []
+    assert entries(chat, system="Other.") == [("thinking_mismatch_allowed", "prefix_binding_mismatch")]
+    assert entries(chat, system="Other.", thinking=DROP_BLOCK) == [("thinking_dropped", "prefix_binding_mismatch")]
+    assert entries(chat, system="Other.", model="claude-opus-5") == [("thinking_dropped", "model_binding_mismatch")]
+    for options in (
+        {"model": ENFORCING_MODEL},
+        {"thinking": {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "error"}}},
+    ):
+        with pytest.raises(anthropic.BadRequestError, match="bound to a different conversation"):
+            entries(chat, system="Other.", **options)
+    with pytest.raises(anthropic.BadRequestError, match="Extra inputs"):
+        chat.turn(thinking=DROP_BLOCK)
+    api.organization = "another"
+    assert entries(chat) == [("thinking_dropped", "organization_binding_mismatch")]
+    chat.messages[1]["content"][0]["signature"] = "forged"
+    with pytest.raises(anthropic.BadRequestError, match="Invalid `signature`"):
+        chat.turn()
