@@ -120,8 +120,7 @@ def turn_bars(turns: Mapping[int, int]) -> None:
 
 
 def _when(start: int) -> dict[str, Any]:
-    # Streamlit sends a large integer as a BigInt, which Vega can't place on an axis.
-    return {"time": start * 1000.0, "from": moment(start)}
+    return {"time": start * 1000, "from": moment(start)}
 
 
 def _time_axis(periods: Periods) -> dict[str, Any]:
@@ -130,7 +129,7 @@ def _time_axis(periods: Periods) -> dict[str, Any]:
         "field": "time",
         "type": "temporal",
         "title": None,
-        "scale": {"type": "utc", "domain": [start * 1000, end * 1000]},
+        "scale": {"type": "utc", "domainMin": start * 1000, "domainMax": end * 1000},
         "axis": {"format": "%b %d" if end - start > 3 * DAY else "%a %H:%M", "tickCount": 5},
     }
 

@@ -5,6 +5,7 @@ from string import ascii_uppercase
 
 from prefixwatch.observation import Break, Shape
 from prefixwatch.store.queries import StoredRequest
+from prefixwatch.text import count_of
 from prefixwatch_dashboard.markup import Html, join, muted, tag
 from prefixwatch_dashboard.parts import badge
 
@@ -70,7 +71,10 @@ def _messages(shape: Shape, longest: int, edit_path: str) -> Html:
 
     marks = [
         stretch(
-            "sent", 0, shape.messages - 1, f"{shape.messages:,} messages, {shape.thinking_blocks:,} thinking blocks"
+            "sent",
+            0,
+            shape.messages - 1,
+            f"{count_of(shape.messages, 'message')}, {count_of(shape.thinking_blocks, 'thinking block')}",
         )
     ]
     if shape.stale_blocks:

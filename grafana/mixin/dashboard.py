@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from grafana_foundation_sdk.builders import dashboard
+from grafana_foundation_sdk.builders import common, dashboard
 from grafana_foundation_sdk.models.dashboard import (
     DashboardCursorSync,
     DashboardLinkType,
-    DynamicConfigValue,
     VariableOption,
     VariableRefresh,
     VariableSort,
@@ -20,7 +19,6 @@ from prefixwatch.telemetry.definitions import SERIES_LABELS
 
 _FILTERS = [f'{label}=~"${label}"' for label in SERIES_LABELS]
 _JUDGED = "clean|mismatch|predicted_clean|predicted_mismatch"
-_DASHED = [DynamicConfigValue("custom.lineStyle", {"fill": "dash", "dash": [6, 4]})]
 
 
 def _in_range(name: str, *matchers: str, by: str = "") -> str:
@@ -79,16 +77,20 @@ def _headline() -> list[Any]:
 
 
 def _rates() -> list[Any]:
-    rates = [
-        lines(
-            f"Mismatch rate by {label}",
-            "Solid: the API's verdict. Dashed: predicted, where the API gave none. A gap means no verdicts.",
-            "percentunit",
-            query(_verdict_share(_rate, "mismatch", "mismatch|clean", label), f"{{{{{label}}}}}"),
-            query(_verdict_share(_rate, "predicted_mismatch", "predicted_.*", label), f"{{{{{label}}}}} (predicted)"),
-        ).override_by_query("B", _DASHED)
-        for label in SERIES_LABELS
-    ]
+    def by_each(title: str, description: str, part: str, whole: str) -> list[Any]:
+        return [
+            lines(
+                f"{title} by {label}",
+                description,
+                "percentunit",
+                query(_verdict_share(_rate, part, whole, label), f"{{{{{label}}}}}"),
+            )
+            for label in SERIES_LABELS
+        ]
+
+    dashed = common.LineStyle().fill("dash").dash([6, 4])
+    reported = by_each("Mismatch rate", "By the API's verdict. A gap means no verdicts.", "mismatch", "mismatch|clean")
+    predicted = by_each("Predicted rate", "Where the API gave no verdict.", "predicted_mismatch", "predicted_.*")
     counts = [
         bars(f"{title} by {label}", description, _in_range(name, *matchers, by=label), f"{{{{{label}}}}}", span=4)
         for label in SERIES_LABELS
@@ -97,7 +99,7 @@ def _rates() -> list[Any]:
             ("Mismatches", "Requests in the range that the API failed.", metric.REQUESTS, ('verdict="mismatch"',)),
         )
     ]
-    return rates + counts
+    return reported + [panel.line_style(dashed) for panel in predicted] + counts
 
 
 def _breaks() -> list[Any]:

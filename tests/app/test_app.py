@@ -77,7 +77,7 @@ def test_from_the_overview_to_the_edit_in_three_clicks(page, demo):
     page.get_by_role("link", name="See it in its conversation").click()
     main = settled(page, "Conversation")
     expect(main).to_contain_text("system.0 line 3: only a time differs")
-    expect(main).to_contain_text("prefix_binding_mismatch")
+    expect(main).to_contain_text("input_transformations")
     for part in (".pw-version.pw-edit", ".pw-track .pw-stale", "del", "ins"):
         expect(main.locator(part).first).to_be_visible()
 

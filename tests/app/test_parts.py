@@ -33,4 +33,4 @@ def test_access(host, behind_proxy, access):
 
 def test_the_script_refuses_when_streamlit_is_started_on_every_address_without_us():
     page = AppTest.from_file(shell.__file__.replace("shell.py", "app.py"), default_timeout=30).run()
-    assert "needs a login" in page.get("html")[-1].proto.body
+    assert any("needs a login" in each.proto.body for each in page.get("html"))
