@@ -129,7 +129,8 @@ def _time_axis(periods: Periods) -> dict[str, Any]:
         "field": "time",
         "type": "temporal",
         "title": None,
-        "scale": {"type": "utc", "domainMin": start * 1000, "domainMax": end * 1000},
+        # Streamlit's expression interpreter makes an invalid date of a plain number here.
+        "scale": {"type": "utc", "domain": {"expr": f"[{start * 1000}, {end * 1000}]"}},
         "axis": {"format": "%b %d" if end - start > 3 * DAY else "%a %H:%M", "tickCount": 5},
     }
 

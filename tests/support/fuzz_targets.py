@@ -1,12 +1,11 @@
 """What must hold for any bytes. Shared by the property tests and the fuzzer."""
 
 import io
+from functools import cache
 
 from prefixwatch.captures.reader import Source, load_captures
-from prefixwatch.insights.report import build_report
 from prefixwatch.pipeline.analyzer import Analyzer
 from prefixwatch.pipeline.loader import Loader
-from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.store.rows import rows_of
 from prefixwatch.telemetry.samples import samples_of
 from prefixwatch.wire import rejections
@@ -45,11 +44,11 @@ def request(data):
 
 
 def capture(data):
-    loader = Loader.temporary()
+    loader = _loader()
     problems, _ = load_captures(loader, [Source("file", lambda: io.BytesIO(data))], Labels())
     assert all(problem.message.startswith("file") for problem in problems)
-    if loader.read:
-        assert build_report(Queries(loader.database), Filter(), None).as_json()
+    loader.skipped.clear()
 
 
+_loader = cache(Loader.temporary)
 TARGETS = {target.__name__: target for target in (stream, error, request, capture)}

@@ -1,0 +1,185 @@
+"""Growing conversations with fresh signatures. This also runs in the peers' environments, so it needs only Python."""
+
+import base64
+import json
+import random
+from dataclasses import dataclass, replace
+from itertools import count, pairwise
+
+MODEL = "claude-fable-5-1"
+_WORDS = [
+    "order",
+    "refund",
+    "schema",
+    "ledger",
+    "cache",
+    "parser",
+    "deploy",
+    "branch",
+    "queue",
+    "token",
+    "the",
+    "a",
+    "of",
+]
+_NON_ASCII = ["订单", "退款", "résumé", "naïve", "заказ", "注文", "🙂", "مرحبا"]
+
+
+@dataclass(frozen=True)
+class Shape:
+    first_turn: int
+    last_turn: int
+    """A conversation is measured between these turns. Turn n sends 2n - 1 messages."""
+    text_bytes: int
+    """Of each message."""
+    conversations: int
+    """Interleaved."""
+    calls: int
+    events: int = 0
+    tools: int = 0
+    image_bytes: int = 0
+    system_lines: int = 6
+    non_ascii: bool = False
+    threaded: bool = False
+    pause: float = 0.0
+
+
+_SMALL, _MEDIUM, _LARGE = Shape(1, 3, 400, 50, 900), Shape(40, 60, 1700, 20, 400), Shape(290, 310, 3100, 6, 120)
+PEER_SHAPES = {
+    "small": _SMALL,
+    "medium": _MEDIUM,
+    "large": _LARGE,
+    "small stream": replace(_SMALL, events=500, calls=150),
+    "large stream": replace(_LARGE, events=500, calls=90),
+}
+OTHER_SHAPES = {
+    "200 tools": Shape(1, 10, 400, 20, 200, tools=200),
+    "base64 images": Shape(1, 10, 400, 10, 100, image_bytes=200_000),
+    "non-ASCII": replace(_MEDIUM, non_ascii=True, calls=200),
+    "1,000 turns": Shape(990, 1010, 200, 4, 80),
+    "500-line system prompt": Shape(1, 10, 400, 20, 200, system_lines=500),
+    "thread of 100 turns": Shape(1, 100, 1700, 3, 300, threaded=True),
+    "5 requests a second": replace(_SMALL, conversations=2, calls=30, pause=0.2),
+}
+SHAPES = PEER_SHAPES | OTHER_SHAPES
+
+
+class Workload:
+    """With `broken`, the system prompt holds a clock, so every turn is a break."""
+
+    def __init__(self, shape: Shape, broken: bool, seed: int = 0) -> None:
+        self.shape, self.broken = shape, broken
+        self.random = random.Random(seed)
+        self._clock = count()
+        self._words = " ".join(self.random.choices(_NON_ASCII if shape.non_ascii else _WORDS, k=50_000))
+        self._system = "\n".join(f"Rule {n}: {self.text(50)}" for n in range(shape.system_lines))
+        schema = {
+            "type": "object",
+            "properties": {f"field_{n}": {"type": "string", "description": self.text(60)} for n in range(4)},
+        }
+        self._tools = [
+            {"name": f"tool_{n}", "description": self.text(200), "input_schema": schema} for n in range(shape.tools)
+        ]
+        self._previous: dict[int, str] = {}
+
+    def text(self, size: int) -> str:
+        size //= 2 if self.shape.non_ascii else 1
+        start = self.random.randrange(len(self._words) - size)
+        return f"{self._words[start : start + size]} {self.random.random()}"
+
+    def id(self, kind: str) -> str:
+        return f"{kind}_{self.random.randbytes(12).hex()}"
+
+    def begin(self) -> list[dict]:
+        messages = [self._question()]
+        for _ in range(self.shape.first_turn - 1):
+            messages += [{"role": "assistant", "content": self._answer()}, self._question()]
+        return messages
+
+    def is_over(self, messages: list[dict]) -> bool:
+        return len(messages) > 2 * self.shape.last_turn
+
+    def step(self, messages: list[dict]) -> tuple[dict, dict]:
+        """The next request and its response. The conversation grows by both."""
+        tick = next(self._clock) if self.broken else 0
+        clock = f"\nThe time is {tick // 3600 % 24:02}:{tick // 60 % 60:02}:{tick % 60:02}."
+        request = {"model": MODEL, "max_tokens": 1024, "system": self._system + clock, "messages": list(messages)}
+        request |= {"tools": self._tools} if self._tools else {}
+        stale = range(1, len(messages), 2) if self.broken else ()
+        response = {
+            "id": self.id("msg"),
+            "type": "message",
+            "role": "assistant",
+            "model": MODEL,
+            "content": self._answer(),
+        }
+        response["stop_reason"] = "end_turn"
+        response["usage"] = {"input_tokens": 9, "output_tokens": 200, "output_tokens_details": {"thinking_tokens": 100}}
+        response["input_transformations"] = [
+            {
+                "type": "thinking_mismatch_allowed",
+                "reason": "prefix_binding_mismatch",
+                "path": f"messages.{n}.content.0",
+            }
+            for n in stale
+        ]
+        if self.shape.threaded:
+            request["extra_body"] = {"thread": {"type": "create"}}
+            if len(messages) > 1:
+                thread = {"type": "continue", "previous_message_id": self._previous[id(messages)]}
+                request = {
+                    "model": MODEL,
+                    "max_tokens": 1024,
+                    "messages": messages[-1:],
+                    "extra_body": {"thread": thread},
+                }
+            self._previous[id(messages)] = response["id"]
+        messages += [{"role": "assistant", "content": response["content"]}, self._question()]
+        return request, response
+
+    def interleaved(self):
+        """Steps without end, from conversations that begin again as they finish."""
+        conversations = [self.begin() for _ in range(self.shape.conversations)]
+        while True:
+            for index, messages in enumerate(conversations):
+                yield self.step(messages)
+                if self.is_over(messages):
+                    conversations[index] = self.begin()
+
+    def _question(self) -> dict:
+        content = [{"type": "text", "text": self.text(self.shape.text_bytes)}]
+        if self.shape.image_bytes:
+            data = base64.b64encode(self.random.randbytes(self.shape.image_bytes)).decode()
+            content.append({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}})
+        return {"role": "user", "content": content}
+
+    def _answer(self) -> list[dict]:
+        signature = base64.b64encode(self.random.randbytes(300)).decode()
+        return [
+            {"type": "thinking", "thinking": "", "signature": signature},
+            {"type": "text", "text": self.text(self.shape.text_bytes)},
+        ]
+
+
+def as_stream(message: dict, events: int) -> list[bytes]:
+    thinking, text = message["content"][0], message["content"][1]["text"]
+    cuts = [len(text) * n // (events - 8) for n in range(events - 7)]
+    stream = [
+        {"type": "message_start", "message": message | {"content": []}},
+        {"type": "content_block_start", "index": 0, "content_block": thinking | {"signature": ""}},
+        {
+            "type": "content_block_delta",
+            "index": 0,
+            "delta": {"type": "signature_delta", "signature": thinking["signature"]},
+        },
+        {"type": "content_block_stop", "index": 0},
+        {"type": "content_block_start", "index": 1, "content_block": {"type": "text", "text": ""}},
+        *(
+            {"type": "content_block_delta", "index": 1, "delta": {"type": "text_delta", "text": text[a:b]}}
+            for a, b in pairwise(cuts)
+        ),
+        {"type": "content_block_stop", "index": 1},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": message["usage"]},
+        {"type": "message_stop"},
+    ]
+    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode() for event in stream]
