@@ -48,7 +48,7 @@ def figure(value: object) -> str:
     return (f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}") if isinstance(value, int | float) else str(value)
 
 
-def against(ratio: float, *, at_most: float = float("inf"), at_least: float = 0.0) -> str:
+def against(ratio: float, *, at_most: float = float("inf"), at_least: float = float("-inf")) -> str:
     return figure(ratio) + ("" if at_least <= ratio <= at_most else " **missed**")
 
 

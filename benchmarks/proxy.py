@@ -18,7 +18,7 @@ from benchmarks.harness import BIN, ENVIRONMENT, ROUNDS, against, environment_wi
 from benchmarks.load import Load
 from benchmarks.workload import PEER_SHAPES
 
-_SECONDS = 6
+_SECONDS = 5
 _CONNECTIONS = 32
 _SHAPES = {name: PEER_SHAPES[name] for name in ("small", "medium")}
 
@@ -49,9 +49,7 @@ async def _measure(name: str, litellm: Path, load: Load, folder: str) -> dict[st
     if name == "litellm":
         command, path = [litellm / "litellm", "--host=127.0.0.1"], b"/anthropic/v1/messages"
     lists = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "AUTOROUTER_PRESETS", "POLICY_TEMPLATES")
-    offline = dict.fromkeys(
-        ("LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "LITELLM_LOCAL_BLOG_POSTS"), "True"
-    )
+    offline = {f"LITELLM_LOCAL_{each}": "True" for each in lists}
     env = (
         ENVIRONMENT
         | offline
@@ -78,7 +76,7 @@ async def _measure(name: str, litellm: Path, load: Load, folder: str) -> dict[st
             latencies, started = await _drive(load, port, path, _CONNECTIONS, _SECONDS)
             # The clock runs until the last observation is stored.
             while name == "prefixwatch" and _stored(port) < len(warm_up + single + latencies):
-                assert time.perf_counter() < started + 120, "an observation was dropped"
+                assert time.perf_counter() < started + 30, "an observation was dropped"
                 await asyncio.sleep(0.1)
             return {
                 "rate": len(latencies) / (time.perf_counter() - started),

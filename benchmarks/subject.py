@@ -6,6 +6,7 @@ background cost.
 """
 
 import asyncio
+import gc
 import importlib
 import json
 import logging
@@ -110,7 +111,7 @@ async def measure(name, shape, broken, is_async, store):
         response = messages.create(**request, stream=bool(shape.events))
         response = await response if is_async else response
         if shape.events:
-            _ = [event async for event in response] if is_async else list(response)
+            _ = [None async for _ in response] if is_async else [None for _ in response]
         return time.thread_time() - started
 
     async def play(calls):
@@ -127,6 +128,8 @@ async def measure(name, shape, broken, is_async, store):
 
     steps, warm_up = Workload(shape, broken, random.getrandbits(32)).interleaved(), shape.conversations
     await play(warm_up)
+    # One full collection of the imported modules takes 150 ms, and would be charged to whichever thread set it off.
+    gc.freeze()
     before = time.process_time() - time.thread_time()
     pairs = await play(shape.calls)
     background = (time.process_time() - time.thread_time() - before) / shape.calls

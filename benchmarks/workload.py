@@ -44,7 +44,7 @@ class Shape:
     pause: float = 0.0
 
 
-_SMALL, _MEDIUM, _LARGE = Shape(1, 3, 400, 50, 900), Shape(40, 60, 1700, 20, 400), Shape(290, 310, 3100, 6, 120)
+_SMALL, _MEDIUM, _LARGE = Shape(1, 3, 400, 50, 1800), Shape(40, 60, 1700, 20, 400), Shape(290, 310, 3100, 6, 120)
 PEER_SHAPES = {
     "small": _SMALL,
     "medium": _MEDIUM,

@@ -23,6 +23,7 @@ _SHORT = 0xFFFF
 class Judge:
     def __init__(self, fingerprinter: Fingerprinter, ledger: Ledger) -> None:
         self.ledger = ledger
+        self._recent = fingerprinter.recent
         self.recorder = Recorder(fingerprinter, ledger)
 
     def prepare(self, cases: list[Case]) -> None:
@@ -53,7 +54,7 @@ class Judge:
             observation.counts = {"error": 1, "array_missing": int(case.reply.lacked_beta and case.exchange.beta_sent)}
             return
         if case.continues:
-            linking.restore_thread(case, ledger)
+            linking.restore_thread(case, ledger, self._recent)
         weighing = weigh(case, ledger)
         observation.verdict = weighing.verdict
         marks = ledger.marks

@@ -8,6 +8,7 @@ from prefixwatch.prefix.digests import derive
 from prefixwatch.prefix.history import History, step_of
 from prefixwatch.prefix.ledger import Conversation, Ledger, Record, Snapshot, Turn, conversation_key
 from prefixwatch.prefix.prints import SystemPrint, ToolsPrint
+from prefixwatch.prefix.recent import RecentHistories
 
 
 def thread_key(response_id: str) -> int:
@@ -80,13 +81,17 @@ def link(case: Case, ledger: Ledger) -> None:
         ledger.put(observation.conversation, observation.origin)
 
 
-def restore_thread(case: Case, ledger: Ledger) -> None:
+def restore_thread(case: Case, ledger: Ledger, recent: RecentHistories) -> None:
     """Put the history that the server holds in front of a continuation's new turn, which repeats none of it."""
-    thread = ledger.peek(thread_key(case.continues), Snapshot)
-    held = ledger.messages(thread.history) if thread and thread.history else None
-    if case.prefix and thread and held:
-        case.thread, case.held_messages = thread, len(held)
-        case.prefix.history = History([*map(step_of, held), *case.prefix.history.steps])
+    key = thread_key(case.continues)
+    thread = ledger.peek(key, Snapshot)
+    if not (case.prefix and thread and thread.history):
+        return
+    held = recent.take(key) or History(map(step_of, ledger.messages(thread.history) or ()))
+    if held.steps:
+        case.thread, case.held_messages = thread, len(held.steps)
+        held.extend(case.prefix.history.steps)
+        case.prefix.history = held
         if not case.prefix.system.blocks:
             case.prefix.system = ledger.get(thread.system, SystemPrint) or case.prefix.system
         if not case.prefix.tools.tools:

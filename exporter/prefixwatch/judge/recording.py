@@ -50,6 +50,7 @@ class Recorder:
             ledger.put(summary_key(history.compaction), summarised or link_only)
         if case.in_thread:
             ledger.put(thread_key(reply.id), self.snapshot(prefix, case))
+            self._fingerprinter.recent.put(thread_key(reply.id), history)
 
     def snapshot(self, prefix: Prefix, case: Case | None = None) -> Snapshot:
         self.keep_system_and_tools(prefix)

@@ -17,6 +17,7 @@ from prefixwatch.wire.exchange import Exchange
 
 # How long a request waits for a record that another process may be about to store.
 LATE_RECORD_SECONDS = 3.0
+LOOK_AGAIN_SECONDS = 0.2
 _MAX_WAITING_BYTES = 64 * 2**20
 
 
@@ -54,6 +55,7 @@ class Analyzer:
         self._judge = Judge(self.fingerprinter, self.ledger)
         self.reader = Reader(self.fingerprinter, self.ledger, self._judge.recorder)
         self.waiting: list[Case] = []
+        self._look_again_at = 0.0
         self._backend, self._on_error, self._between_steps = backend, on_error, between_steps
 
     def read(self, exchanges: Iterable[Exchange]) -> list[Case]:
@@ -66,24 +68,23 @@ class Analyzer:
             self._between_steps()
         return cases
 
+    def look_again_now(self) -> None:
+        self._look_again_at = 0.0
+
     def judge(self, cases: list[Case], may_wait: Callable[[Case], bool] | None = None) -> Batch:
         """Judge these cases and those left waiting. One that `may_wait` does so while it lacks a record."""
         judge, ledger = self._judge, self.ledger
-        cases, self.waiting = self.waiting + self._not_seen_before(cases), []
+        cases, now = self._not_seen_before(cases), time.time()
+        if sum([case.exchange.size for case in self.waiting]) > _MAX_WAITING_BYTES:
+            may_wait = None
+        if may_wait is None or not cases or now >= self._look_again_at:
+            cases, self.waiting, self._look_again_at = self.waiting + cases, [], now + LOOK_AGAIN_SECONDS
         judge.prepare(cases)
         heard = []
-        deadline = time.time() - LATE_RECORD_SECONDS
-        room = _MAX_WAITING_BYTES
+        deadline = now - LATE_RECORD_SECONDS
         for case in cases:
-            if (
-                may_wait
-                and room > 0
-                and case.observation.ended > deadline
-                and judge.lacks_records(case)
-                and may_wait(case)
-            ):
+            if may_wait and case.observation.ended > deadline and judge.lacks_records(case) and may_wait(case):
                 self.waiting.append(case)
-                room -= case.exchange.size
                 continue
             try:
                 judge.hear(case)
@@ -107,13 +108,15 @@ class Analyzer:
         fingerprinter, reader = self.fingerprinter, self.reader
         batch = Batch(observations, Tallies(observations), ledger.unsaved, fingerprinter.texts, reader.skipped)
         ledger.unsaved, fingerprinter.texts, reader.skipped = {}, {}, []
-        for cache in (*ledger.caches, *fingerprinter.caches):
+        fingerprinter.age()
+        for cache in ledger.caches:
             cache.age()
         return batch
 
     def forget(self) -> None:
         """Empty the caches. What is still in use is read from the store again, which renews it there."""
-        for cache in (*self.ledger.caches, *self.fingerprinter.caches):
+        self.fingerprinter.forget()
+        for cache in self.ledger.caches:
             cache.clear()
 
     def _not_seen_before(self, cases: list[Case]) -> list[Case]:

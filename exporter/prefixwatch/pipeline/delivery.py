@@ -109,6 +109,8 @@ class Delivery:
     def _prepare(self) -> None:
         store, analyzer = self.store, self.analyzer
         store.recover()
+        if not store.is_up:
+            analyzer.ledger.stand_alone()
         if store.was_replaced:
             store.was_replaced = False
             analyzer.ledger.save_again()

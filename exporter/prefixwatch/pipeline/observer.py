@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
@@ -63,6 +64,11 @@ class Observer:
                 worker.submit(exchange)
         except Exception as error:
             report_bug(error)
+
+    def share_cpu(self) -> None:
+        """For a process of our own that is saturated: a millisecond for the worker, in place of dropped observations."""
+        if self._worker and self._worker.needs_cpu:
+            time.sleep(0.001)
 
     def flush(self, timeout: float) -> bool:
         return self._worker.flush(timeout) if self._worker else True

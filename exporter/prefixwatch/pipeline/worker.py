@@ -8,16 +8,18 @@ from queue import Empty, SimpleQueue
 from msgspec import Struct
 
 from prefixwatch.judge.case import Case
+from prefixwatch.pipeline.analyzer import LOOK_AGAIN_SECONDS
 from prefixwatch.pipeline.delivery import Delivery, Outputs
 from prefixwatch.pipeline.guard import report_bug
 from prefixwatch.wire.exchange import Exchange
 
-BATCH_SECONDS = 0.1
+BATCH_SECONDS = 0.25
 _MAX_BATCH = 500
-_MAX_BATCH_BYTES = 32 * 2**20
+_MAX_BATCH_BYTES = 8 * 2**20
 # The worker offers the GIL this often, so that an event loop isn't kept waiting; but not once it has fallen behind.
 _YIELD_EVERY_SECONDS = 0.001
-_BEHIND_SECONDS = 0.5
+_BEHIND_SECONDS = 0.75
+_STEP_SECONDS = 0.05
 
 
 class _Flush(Struct):
@@ -43,7 +45,7 @@ class Worker:
         self._limit = self._room = int(outputs.settings.queue_megabytes * 2**20)
         self._overflowed = 0
         self._flushes: list[_Flush] = []
-        self._polite_until = self._yield_at = 0.0
+        self._polite_until = self._yield_at = self._stepped = 0.0
         self._thread = threading.Thread(target=self._run, name="prefixwatch", daemon=True)
         self._thread.start()
 
@@ -57,6 +59,11 @@ class Worker:
         self._queue.put(exchange)
         if self._limit - self._room > _MAX_BATCH_BYTES:
             self.hurry()
+
+    @property
+    def needs_cpu(self) -> bool:
+        """It is behind, and busy analysing rather than waiting for the store or an exporter."""
+        return self._limit - self._room > 2 * _MAX_BATCH_BYTES and time.time() < self._stepped + _STEP_SECONDS
 
     def hurry(self) -> None:
         if self._hurry.empty():
@@ -106,7 +113,7 @@ class Worker:
 
     def _seconds_until_due(self) -> float:
         if self._delivery is None or self._delivery.analyzer.waiting:
-            return 2 * BATCH_SECONDS
+            return LOOK_AGAIN_SECONDS
         return self._delivery.store.seconds_until_due
 
     def _work(self, exchanges: list[Exchange]) -> bool:
@@ -117,6 +124,7 @@ class Worker:
             delivery = self._delivery = self._delivery or Delivery(self._outputs, self._offer_gil)
             if self._flushes:
                 delivery.store.recover(now=True)
+                delivery.analyzer.look_again_now()
             delivery.deliver(exchanges, overflowed, None if self.is_urgent else self._may_wait)
             is_flushed = bool(self._flushes) and not delivery.analyzer.waiting
             complete = delivery.store.is_up
@@ -146,7 +154,7 @@ class Worker:
         return not any(flush.stops for flush in flushes)
 
     def _offer_gil(self) -> None:
-        now = time.time()
-        if self._yield_at < now < self._polite_until:
+        now = self._stepped = time.time()
+        if self._yield_at < now < self._polite_until and not self.needs_cpu:
             time.sleep(0)
             self._yield_at = time.time() + _YIELD_EVERY_SECONDS

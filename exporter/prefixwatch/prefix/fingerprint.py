@@ -11,10 +11,11 @@ from xxhash import xxh3_64_intdigest
 
 from prefixwatch.prefix import canonical
 from prefixwatch.prefix.cache import Cache
-from prefixwatch.prefix.digests import KeyedHash, derive
+from prefixwatch.prefix.digests import PRIME, KeyedHash, derive
 from prefixwatch.prefix.history import History, Step, step_of
 from prefixwatch.prefix.outline import Outliner
 from prefixwatch.prefix.prints import BlockPrint, MessagePrint, Outline, SystemPrint, ToolPrint, ToolsPrint
+from prefixwatch.prefix.recent import RecentHistories
 from prefixwatch.text import label
 from prefixwatch.wire.jsonio import ANY, Json, whole_number
 from prefixwatch.wire.request import ABSENT, Request
@@ -40,11 +41,12 @@ class Fingerprinter:
         """With `keep_text`, the text of each new block by its digest, until someone takes it."""
         self._keep_text = keep_text
         self._outliner = Outliner(self.digest)
-        self._steps: Cache[int, Step] = Cache(50_000)
-        self._systems: Cache[int, SystemPrint] = Cache(2_000)
-        self._toolsets: Cache[int, ToolsPrint] = Cache(500)
-        self._tools: Cache[int, ToolPrint] = Cache(10_000)
-        self.caches: tuple[Cache[int, Any], ...] = (
+        self._steps: Cache[Step] = Cache(64_000)
+        self._systems: Cache[SystemPrint] = Cache(2_000)
+        self._toolsets: Cache[ToolsPrint] = Cache(1_000)
+        self._tools: Cache[ToolPrint] = Cache(10_000)
+        self.recent = RecentHistories()
+        self._caches: tuple[Cache[Any], ...] = (
             self._steps,
             self._systems,
             self._toolsets,
@@ -52,12 +54,21 @@ class Fingerprinter:
             self._outliner.rows,
         )
 
+    def age(self) -> None:
+        for cache in self._caches:
+            cache.age()
+        self.recent.trim(2 * self._steps.size)
+
+    def forget(self) -> None:
+        for cache in self._caches:
+            cache.clear()
+
     def of_request(self, request: Request) -> Prefix:
         known = self._steps
         steps = [known[xxh3_64_intdigest(raw)] or self._new_step(raw) for raw in request.messages]
         system = self._systems[xxh3_64_intdigest(request.system)] or self._new_system(request.system)
         tools = self._toolsets[xxh3_64_intdigest(request.tools)] or self._new_toolset(request.tools)
-        return Prefix(system, tools, History(steps), request.system, request.tools)
+        return Prefix(system, tools, self.recent.chained(steps), request.system, request.tools)
 
     def of_reply(self, blocks: list[Json]) -> Step:
         return step_of(MessagePrint("assistant", self._blocks(blocks)))
@@ -125,11 +136,21 @@ class Fingerprinter:
                 prints.append(block)
         return tuple(prints)
 
+    def _plain_text(self, text: str, index: int) -> BlockPrint:
+        """The commonest block needs no JSON. The offset keeps it apart from a block whose JSON is this text."""
+        data = text.encode()
+        digest = (self.digest(data) + 1) % PRIME
+        if self._keep_text:
+            self.texts[digest] = text
+        return BlockPrint("text", index, digest, len(data))
+
     def _content(self, original: Any, index: int) -> BlockPrint | None:
         nested: list[Json] = []
         block = canonical.block(original, nested)
         if block is None:
             return None
+        if len(block) == 2 and block.get("type") == "text" and type(text := block["text"]) is str:
+            return self._plain_text(text, index)
         data = canonical.encoded(block)
         kind = block.get("type")
         result = BlockPrint(intern(label(kind)), index, self.digest(data), len(data))

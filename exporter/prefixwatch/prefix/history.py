@@ -90,7 +90,8 @@ class History:
         """The thoughts before this one stand before a compaction block, where the API no longer looks."""
         self.chain = self.compaction = 0
         self.predecessor = NO_PREDECESSOR
-        self.extend(steps)
+        if steps:
+            self.extend(steps)
 
     def extend(self, steps: Iterable[Step]) -> None:
         chain, predecessor, compaction, layout = self.chain, self.predecessor, self.compaction, self.layouts[-1]
@@ -116,6 +117,14 @@ class History:
             if step.bare_reply:
                 self.bare_turns.append((position, self._turn_key(position, chain)))
         self.chain, self.predecessor, self.compaction = chain, predecessor, compaction
+
+    def copy(self) -> "History":
+        other = History()
+        other.steps, other.layouts = self.steps.copy(), self.layouts.copy()
+        other.thoughts, other.bare_turns = self.thoughts.copy(), self.bare_turns.copy()
+        other.chain, other.predecessor = self.chain, self.predecessor
+        other.compaction, other.first_live = self.compaction, self.first_live
+        return other
 
     @property
     def last_turn_key(self) -> int:

@@ -171,13 +171,20 @@ class Shared(Protocol):
 class Ledger:
     def __init__(self, shared: Shared | None = None) -> None:
         self._shared = shared
-        self.entries: Cache[int, Entry] = Cache(75_000)
-        self.absent: Cache[int, bool] = Cache(50_000)
+        self.entries: Cache[Entry] = Cache(80_000)
+        self.absent: Cache[bool] = Cache(50_000)
         """Keys that were waited for in vain, and aren't asked for again."""
-        self.marks: Cache[int, bool] = Cache(100_000)
+        self.marks: Cache[bool] = Cache(100_000)
         """Things that count once and have been counted, such as a block's first failure."""
         self.unsaved: dict[int, Entry] = {}
-        self.caches: tuple[Cache[int, Any], ...] = (self.entries, self.absent, self.marks)
+        self.caches: tuple[Cache[Any], ...] = (self.entries, self.absent, self.marks)
+        if shared is None:
+            self.stand_alone()
+
+    def stand_alone(self) -> None:
+        """With no store to fall back on, whatever is evicted is lost."""
+        for cache in self.caches:
+            cache.grow_fully()
 
     def put(self, key: int, entry: Entry) -> None:
         self.entries[key] = self.unsaved[key] = entry

@@ -57,7 +57,7 @@ class Change(NamedTuple):
 class Outliner:
     def __init__(self, digest: KeyedHash) -> None:
         self._digest = digest
-        self.rows: Cache[int, bytes] = Cache(20_000)
+        self.rows: Cache[bytes] = Cache(20_000)
 
     def of_text(self, text: str) -> Outline:
         lines = text.split("\n", MAX_ROWS - 1)

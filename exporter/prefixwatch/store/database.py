@@ -51,6 +51,8 @@ class Database:
         """A private store in memory. SQLite spills it to an unlinked file when it grows."""
         database = cls(create_engine("sqlite://", creator=lambda: _sqlite("", 0), poolclass=StaticPool), "memory")
         with database.connect() as connection:
+            for pragma in ("cache_size = -100000", "journal_mode = MEMORY"):
+                connection.exec_driver_sql(f"PRAGMA {pragma}").close()
             _create(connection)
             connection.commit()
         return database
@@ -163,7 +165,7 @@ def _state_revision(connection: Connection) -> None:
 
 def _sqlite(uri: str, patience: float) -> sqlite3.Connection:
     return sqlite3.connect(
-        uri, uri=True, timeout=patience, isolation_level="IMMEDIATE", check_same_thread=False, cached_statements=32
+        uri, uri=True, timeout=patience, isolation_level="IMMEDIATE", check_same_thread=False, cached_statements=8
     )
 
 
@@ -183,5 +185,10 @@ def _tune_for_writing(connection: Connection) -> None:
             if not remaining or "locked" not in str(error.orig):
                 raise
             time.sleep(0.02)
-    for pragma in ("synchronous = NORMAL", f"journal_size_limit = {_WAL_BYTES}", "cache_size = -16000"):
+    for pragma in (
+        "synchronous = NORMAL",
+        f"wal_autocheckpoint = {_WAL_BYTES // 4096}",
+        f"journal_size_limit = {_WAL_BYTES}",
+        "cache_size = -4000",
+    ):
         connection.exec_driver_sql(f"PRAGMA {pragma}").close()

@@ -5,7 +5,7 @@ A column's `merge` says what happens when a row is written again. `written` is w
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
 from prefixwatch.observation import OUTCOMES
 from prefixwatch.prefix.ledger import Series
@@ -41,11 +41,6 @@ def _rollup(name: str, keys: list[Column[Any]], counts: tuple[str, ...]) -> Tabl
     return _table(name, _key("hour"), *series, *keys, *sums, sqlite_with_rowid=False)
 
 
-def _lookup(column: str) -> Index:
-    present = text(f"{column} IS NOT NULL")
-    return Index(f"requests_{column}", column, sqlite_where=present, postgresql_where=present)
-
-
 facts = Table("facts", metadata, _key("name", Text), _column("value", Text))
 ledger = _table("ledger", _key("key"), _column("value", LargeBinary))
 marks = _table("marks", _key("key"), _column("claimant", BigInteger))
@@ -61,9 +56,9 @@ requests = _table(
     Column("trace_id", Text),
     _column("detail", LargeBinary),
     Index("requests_conversation", "conversation"),
-    _lookup("response_id"),
-    _lookup("request_id"),
-    _lookup("trace_id"),
+    Index("requests_response_id", "response_id"),
+    Index("requests_request_id", "request_id"),
+    Index("requests_trace_id", "trace_id"),
 )
 breaks = _table(
     "breaks",

@@ -197,9 +197,10 @@ class _Watched:
     def __init__(self, stream: Any, transcript: Transcript) -> None:
         self._stream, self._transcript = stream, transcript
 
-    def __getattr__(self, name: str) -> Any:
-        """httpx2 reads `elapsed` from the stream."""
-        return getattr(self.__dict__.get("_stream"), name)
+    @property
+    def elapsed(self) -> object:
+        """httpx2 reads this from the stream."""
+        return getattr(self._stream, "elapsed", None)
 
 
 class _Tee(_Watched, httpx2.SyncByteStream):

@@ -96,8 +96,7 @@ class Binder:
         if thread:
             self._threads[thread] = prefix
         ledger.unsaved.clear()
-        for cache in self._fingerprinter.caches:
-            cache.age()
+        self._fingerprinter.age()
 
 
 def _rejection(thought: Thought, *, system_differs: bool) -> str:

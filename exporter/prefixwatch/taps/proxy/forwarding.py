@@ -55,6 +55,7 @@ class Forwarder:
         body: Body = request.content if request.body_exists else None
         if route is None or request.method != ("GET" if route.operation == "batch_results" else "POST"):
             return await self._pass(request, url, headers, body, None, None)
+        self._observer.share_cpu()
         exchange = self._begin(request, url)
         if body is not None:
             body = await _buffered(request.content, request.content_length)

@@ -55,10 +55,8 @@ def upgrade() -> None:
             *_columns("detail", sa.LargeBinary),
         ],
     )
-    op.create_index("requests_conversation", "requests", ["conversation"])
-    for column in ("response_id", "request_id", "trace_id"):
-        present = sa.text(f"{column} IS NOT NULL")
-        op.create_index(f"requests_{column}", "requests", [column], sqlite_where=present, postgresql_where=present)
+    for column in ("conversation", "response_id", "request_id", "trace_id"):
+        op.create_index(f"requests_{column}", "requests", [column])
 
     _table(
         "breaks",
