@@ -70,7 +70,7 @@ def test_from_the_overview_to_the_edit_in_three_clicks(page, demo):
     page.goto(demo)
     settled(page, "Overview")
     expect(page.get_by_text("Simulated data")).to_be_visible()
-    page.get_by_role("link", name="findings").last.click()
+    page.get_by_role("link", name="All findings").click()
     settled(page, "Findings")
     page.get_by_role("link", name="The system prompt changed", exact=True).click()
     expect(settled(page, "The system prompt changed")).to_contain_text('messages.append({"role": "system"')

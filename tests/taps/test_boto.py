@@ -12,6 +12,7 @@ from support.programs import free_port
 from support.watch import MODEL, first_edits
 
 MODEL_ID = f"us.anthropic.{MODEL}-v1:0"
+REPORTING = {"modelId": MODEL_ID, "additionalModelResponseFieldPaths": ["/input_transformations"]}
 
 
 def client_for(url):
@@ -49,13 +50,11 @@ def invoke_streaming(client, system, messages):
 
 
 def converse(client, system, messages):
-    return client.converse(modelId=MODEL_ID, system=[{"text": system}], messages=messages)["output"]["message"][
-        "content"
-    ]
+    return client.converse(**REPORTING, system=[{"text": system}], messages=messages)["output"]["message"]["content"]
 
 
 def converse_streaming(client, system, messages):
-    stream = client.converse_stream(modelId=MODEL_ID, system=[{"text": system}], messages=messages)["stream"]
+    stream = client.converse_stream(**REPORTING, system=[{"text": system}], messages=messages)["stream"]
     *_, signed, said = [event["contentBlockDelta"]["delta"] for event in stream if "contentBlockDelta" in event]
     return [{"reasoningContent": {"reasoningText": {"text": "", **signed["reasoningContent"]}}}, said]
 
@@ -92,11 +91,21 @@ def test_the_400_reaches_the_application(cloud, watch, ask):
 
 
 def test_other_vendors_models_are_left_alone(cloud, watch):
-    response = cloud.client.converse(
-        modelId="amazon.nova-pro-v1:0", messages=[{"role": "user", "content": [{"text": "Hi"}]}]
-    )
-    assert response["additionalModelResponseFields"] == {}
-    assert watch.spans == []
+    sent = []
+    cloud.api.on_exchange = lambda url, headers, body, response: sent.append(headers["anthropic-beta"])
+    cloud.client.converse(modelId="amazon.nova-pro-v1:0", messages=[{"role": "user", "content": [{"text": "Hi"}]}])
+    assert (sent, watch.spans) == ([""], [])
+
+
+def test_converse_without_the_array_is_predicted_and_its_response_is_unchanged(cloud, watch):
+    def converse_plainly(client, system, messages):
+        response = client.converse(modelId=MODEL_ID, system=[{"text": system}], messages=messages)
+        assert response["additionalModelResponseFields"] == {}
+        return response["output"]["message"]["content"]
+
+    talk(converse_plainly, cloud.client)
+    assert watch.verdicts == ["no_thinking", "predicted_clean", "predicted_mismatch"]
+    assert watch.metric("responses_total", array="missing") == 0
 
 
 def test_a_connection_error_is_counted(watch):

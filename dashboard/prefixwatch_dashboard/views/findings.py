@@ -93,7 +93,7 @@ def finding_rows(view: View, findings: list[Finding]) -> None:
 def _describe(finding: Finding) -> None:
     edit, releases = finding.example.first_edit, finding.releases
     named = ", ".join(releases[-_RELEASES_SHOWN:]) + (" and earlier" if len(releases) > _RELEASES_SHOWN else "")
-    seen = f"first {ago(finding.first_seen)} · last {ago(finding.last_seen)}" + (f" · in {named}" if named else "")
+    seen = f"first seen {ago(finding.first_seen)}, last {ago(finding.last_seen)}" + (f" · in {named}" if named else "")
     show(
         tag("div", tag("strong", finding.integration), " ", tag("code", edit.path), " ", edit.detail),
         tag("div", parts.status(finding), " ", muted(seen)),

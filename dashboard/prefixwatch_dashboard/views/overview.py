@@ -26,7 +26,9 @@ _MEANINGS = {
     "end_user_binding_mismatch": "Produced for another end user",
 }
 _OTHERS = "all others"
-_TOP_FINDINGS = 3
+_TOP_FINDINGS = 4
+# Whoever opens the overview wants to know what has just begun.
+_URGENCY = {"new": 0, "back": 0, "ongoing": 1, "gone": 2}
 
 Counts = defaultdict[tuple[int, str], Counter[str]]
 
@@ -54,9 +56,8 @@ def draw(view: View) -> None:
 
     if report.findings:
         heading("What to fix first")
-        open_first = sorted(report.findings, key=lambda finding: finding.status == "gone")
-        finding_rows(view, open_first[:_TOP_FINDINGS])
-        view.link("findings", f"All {len(report.findings):,} findings", ":material/arrow_forward:")
+        finding_rows(view, sorted(report.findings, key=lambda finding: _URGENCY[finding.status])[:_TOP_FINDINGS])
+        view.link("findings", f"All findings ({len(report.findings):,})", ":material/arrow_forward:")
     _outcomes_and_coverage(view, counts)
 
     heading(f"By {by}")

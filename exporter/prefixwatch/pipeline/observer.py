@@ -66,7 +66,7 @@ class Observer:
             report_bug(error)
 
     def share_cpu(self) -> None:
-        """For a process of our own that is saturated: a millisecond for the worker, in place of dropped observations."""
+        """For a process of our own that is saturated: a millisecond for the worker, so that nothing is dropped."""
         if self._worker and self._worker.needs_cpu:
             time.sleep(0.001)
 

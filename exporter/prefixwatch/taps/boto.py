@@ -26,7 +26,6 @@ from prefixwatch.wire.rejections import BETA, refuses_beta
 
 _INVOKE = ("InvokeModel", "InvokeModelWithResponseStream")
 _CONVERSE = ("Converse", "ConverseStream")
-_MAX_RESPONSE_FIELD_PATHS = 10
 _FIELDS = msgspec.json.Decoder(dict[str, Raw])
 
 
@@ -111,14 +110,10 @@ def _with_beta(call: _Call, operation: str, params: dict[str, Any]) -> dict[str,
     """A copy of the parameters. On Bedrock the beta travels in the body."""
     if operation in _CONVERSE:
         fields = params.get("additionalModelRequestFields") or {}
-        paths = list(params.get("additionalModelResponseFieldPaths") or ())
         betas = fields.get("anthropic_beta") or []
-        if len(paths) >= _MAX_RESPONSE_FIELD_PATHS or not _should_add(call, betas, RESPONSE_FIELD_PATH in paths):
+        if not _should_add(call, betas, RESPONSE_FIELD_PATH in (params.get("additionalModelResponseFieldPaths") or ())):
             return params
-        return params | {
-            "additionalModelRequestFields": fields | {"anthropic_beta": [*betas, BETA]},
-            "additionalModelResponseFieldPaths": list(dict.fromkeys([*paths, RESPONSE_FIELD_PATH])),
-        }
+        return params | {"additionalModelRequestFields": fields | {"anthropic_beta": [*betas, BETA]}}
     body = params.get("body")
     if operation not in _INVOKE or not isinstance(body, str | bytes) or len(body) > MAX_BODY_BYTES:
         return params
@@ -136,7 +131,7 @@ def _should_add(call: _Call, callers: object, is_reported: bool) -> bool:
     if not isinstance(callers, list | tuple):
         return False
     call.added_beta = BETA not in callers and call.session.beta.allows(call.host, call.exchange.model)
-    call.exchange.beta_sent = call.added_beta or (BETA in callers and is_reported)
+    call.exchange.beta_sent = is_reported and (call.added_beta or BETA in callers)
     return call.added_beta
 
 

@@ -1,0 +1,69 @@
+"""The docs say what the code does."""
+
+import inspect
+import re
+
+import pytest
+import typer
+
+import prefixwatch
+from prefixwatch.cli.main import app
+from prefixwatch.prefix.causes import CAUSES
+from prefixwatch.settings import Settings
+from prefixwatch.telemetry.definitions import METRICS
+from prefixwatch.testing import PrefixGuard
+from support.programs import ROOT, cli
+from support.watch import MODEL
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = typer.main.get_command(app).commands
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("causes", CAUSES),
+        ("telemetry", METRICS),
+        ("configuration", Settings.__struct_fields__),
+        ("configuration", COMMANDS),
+    ],
+)
+def test_everything_is_listed(page, names):
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    assert [name for name in names if not re.search(rf"`{name}[` ]", text)] == []
+
+
+def test_every_setting_is_an_argument():
+    assert set(Settings.__struct_fields__) <= inspect.signature(prefixwatch.instrument).parameters.keys()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_commands_exist(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists()
+    for command, rest in re.findall(r"^prefixwatch (\w+)(.*)", "\n".join(blocks(page, "sh")), re.MULTILINE):
+        known = {name for parameter in COMMANDS[command].params for name in parameter.opts}
+        assert set(re.findall(r"--[\w-]+", rest)) <= known
+
+
+@pytest.mark.parametrize("source", [block for page in PAGES for block in blocks(page, "python")])
+def test_python_examples_run(source):
+    guard = PrefixGuard()
+    names = {
+        "prefix_guard": guard,
+        "client": guard.client(),
+        "model": MODEL,
+        "messages": [{"role": "user", "content": "Hi."}],
+    }
+    exec(source.replace("9464", "0"), names)
+    assert guard.requests == source.count("messages.create")
+
+
+def test_the_readmes_output_is_real():
+    (shown,) = blocks(ROOT / "README.md", "console")
+    command, _, output = shown.partition("\n")
+    assert cli(*command.split()[2:], cwd=ROOT).stdout == output
