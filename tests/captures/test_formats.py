@@ -17,7 +17,7 @@ from prefixwatch.testing import StandIn, serve
 from support.clouds import to_converse
 from support.programs import BIN, cli, reported
 from support.proxy import proxy_to
-from support.traffic import Traffic, listed, user
+from support.traffic import Traffic, assistant, listed, user
 from support.watch import MODEL, Chat, Watch
 
 EXPECTED = [("messages.3.content.0", "message_rewritten", "messages.2.content.0", "text went from 11 to 8 bytes")]
@@ -128,6 +128,11 @@ FORMATS = {
     "wrapped": lambda pairs: lines({"request": body, "conversation_id": 7} for body, _ in pairs),
     "bare converse": bare_converse,
     "har": har,
+    "har without its streams": lambda pairs: har(
+        [(body, text if text.startswith("{") else "") for body, text in pairs]
+    ),
+    "har without any body": lambda pairs: har([(body, "") for body, _ in pairs]),
+    "alternating": lambda pairs: lines(each for body, text in pairs for each in (body, {"response": parsed(text)})),
     "vcrpy": vcrpy,
     "ruby vcr": ruby_vcr,
     "array": lambda pairs: json.dumps(capture(pairs), indent=2).encode(),
@@ -345,3 +350,58 @@ def test_a_long_load_shows_progress_on_a_terminal(pairs):
         command, input=lines(capture(pairs)), stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"}
     )
     assert b"Reading" in os.read(ours, 65536)
+
+
+def bodies(*conversations):
+    return [each["request"]["body"] for traffic in conversations for each in traffic.captured]
+
+
+def test_bare_bodies_with_a_side_call_a_branch_and_a_compaction_raise_no_alarm(tmp_path):
+    traffic = Traffic().turns(4)
+    trunk = list(traffic.messages)
+    traffic.messages[4:] = [user("Another way.")]
+    traffic.turns(2).body["messages"] = trunk
+    summary = {"type": "compaction", "content": "Summary.", "signature": "signed"}
+    traffic.send().send(summary, messages=trunk[:3], compaction={"type": "summarize"})
+    trunk[:] = [assistant(summary), *trunk[3:-2]]
+    first, *rest = bodies(traffic.turns(2))
+    title = bodies(Traffic(system="Write a title.", messages=[user("What is this about?")]).send())
+    report = json.loads(check("--json", saved(tmp_path, lines([first, *title, *rest]))).stdout)
+    assert (report["breaks"], report["totals"]["unknown"]) == ([], 0)
+
+
+def test_responses_that_are_saved_apart_from_their_requests_are_refused(pairs, tmp_path):
+    records = [body for body, _ in pairs] + [{"response": parsed(text)} for _, text in pairs]
+    result = check(saved(tmp_path, lines(records)))
+    assert (result.exit_code, "traffic.jsonl:6: this response doesn't follow" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("wrap", [lambda body: {"body": body}, json.dumps])
+def test_a_400_saved_without_its_status(tmp_path, wrap):
+    records = [each | {"response": wrap(each["response"]["body"])} for each in Traffic().send().reject().captured]
+    assert json.loads(check("--json", saved(tmp_path, lines(records))).stdout)["breaks"][0]["outcome"] == "rejected"
+
+
+def test_a_response_that_cannot_be_read_is_never_a_pass(pairs, tmp_path):
+    result = check(saved(tmp_path, lines(capture([(body, "Message(id='msg_1')") for body, _ in pairs]))))
+    assert (result.exit_code, "traffic.jsonl:1: request 1 has a response that is neither" in result.stderr) == (2, True)
+
+
+def test_newest_first_is_sorted_by_time_or_else_named(pairs, tmp_path):
+    timed = [each | {"time": 1_798_000_000 + number} for number, each in enumerate(capture(pairs))]
+    assert summary(json.loads(check("--json", saved(tmp_path, lines(timed[::-1]))).stdout)["breaks"]) == EXPECTED
+    result = check(saved(tmp_path, lines(capture(pairs)[::-1])))
+    assert (result.exit_code, "in the order that they happened" in result.stderr) == (2, True)
+
+
+def test_a_folder_has_its_rotated_files_read_once_and_its_others_named(pairs, tmp_path):
+    saved(tmp_path, b"", "app.log")
+    result = check("--json", tmp_path, saved(tmp_path, lines(capture(pairs)), "traffic.jsonl.1"))
+    assert_is_the_break(result)
+    assert "app.log" in result.stderr
+
+
+def test_importing_a_log_of_bare_bodies_as_it_grows(pairs, tmp_path):
+    for length in (2, 5):
+        cli("import", "--store", tmp_path / "store.db", saved(tmp_path, FORMATS["bare"](pairs[:length])), check=True)
+    assert reported(tmp_path / "store.db")["requests"] == 5

@@ -180,3 +180,20 @@ def test_unobserved_shows_the_hint_of_the_api():
 @pytest.mark.parametrize("cause", CAUSES)
 def test_each_fix_is_valid_python(cause):
     assert isinstance(ast.parse(CAUSES[cause].code), ast.Module)
+
+
+def test_thinking_that_moved_is_not_blamed_on_the_messages_around_it():
+    swapped = Traffic().turns(3)
+    first, second = swapped.messages[3]["content"], swapped.messages[5]["content"]
+    first[0], second[0] = second[0], first[0]
+    assert swapped.send().edits == [("predecessor_missing", "messages.3.content.0")]
+    hoisted = Traffic().send(text("One."), thinking(), text("Two."))
+    hoisted.messages[1]["content"].insert(0, hoisted.messages[1]["content"].pop(1))
+    assert hoisted.send().edits == [("predecessor_missing", "messages.1.content.0")]
+
+
+def test_thinking_that_is_put_back_is_the_edit():
+    traffic = Traffic().turns(2)
+    block = traffic.messages[3]["content"].pop(0)
+    traffic.send().messages[3]["content"].insert(0, block)
+    assert traffic.send().edits == [("predecessor_missing", "messages.3.content.0")]

@@ -47,7 +47,7 @@ def capture(data):
     loader = _loader()
     problems, _ = load_captures(loader, [Source("file", lambda: io.BytesIO(data))], Labels())
     assert all(problem.message.startswith("file") for problem in problems)
-    loader.skipped.clear()
+    loader.unusable.clear()
 
 
 _loader = cache(Loader.temporary)

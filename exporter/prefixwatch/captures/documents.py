@@ -15,6 +15,7 @@ from prefixwatch.errors import CaptureError
 _SCANNER = json.JSONDecoder()
 _BETWEEN_ITEMS = re.compile(r"\s*[,\[]?\s*", re.ASCII)
 _YAML_START = re.compile(rb"---|%YAML|#|- |(?:http_)?interactions:|version:|when:")
+_ARRAY_START = re.compile(rb"\[\s*(?:[{\]]|$)")
 _SSE_START = (b"event:", b"data:")
 
 
@@ -32,7 +33,7 @@ def documents(lines: Iterator[bytes]) -> Iterator[Document]:
         return
     start, opening = first[0], first[1].lstrip()
     rest = chain([first], numbered)
-    if opening.startswith(b"["):
+    if _ARRAY_START.match(opening):
         yield from _array_items(start, _whole(rest))
     elif opening.startswith(_SSE_START):
         yield Document(

@@ -16,16 +16,14 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _BUFFER_BYTES = 2**20
 
 
-def files_in(folder: Path) -> list[Path]:
-    """Hidden files are left out."""
-    found = (
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in _SUFFIXES
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Those named like captures, rotated ones included, and the rest. Hidden files are in neither."""
+    visible = (
+        path for path in folder.rglob("*") if not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
-    return sorted(found, key=reading_order)
+    files = sorted(filter(Path.is_file, visible), key=reading_order)
+    captures = dict.fromkeys(path for path in files if any(suffix.lower() in _SUFFIXES for suffix in path.suffixes))
+    return list(captures), [path for path in files if path not in captures]
 
 
 def reading_order(path: object) -> list[int | str]:

@@ -81,6 +81,12 @@ class Saved(Struct, gc=False):
     """A request with no response."""
     is_incidental: bool = False
     """From a format that records all of a program's traffic, so another URL is no surprise."""
+    is_lone_response: bool = False
+
+    @property
+    def lacks_response_body(self) -> bool:
+        """Browsers often leave a stream's body out of a HAR file."""
+        return self.exchange.status == 200 and not self.exchange.response
 
     @property
     def is_empty(self) -> bool:
@@ -115,9 +121,11 @@ def _saved(document: _Document, data: bytes | Raw) -> Saved:
     elif request:
         exchange.request = decode(_HALVES, data).request if request.messages else _body(request)
     if isinstance(response, str):
-        exchange.status, exchange.response = 200, response.encode()
+        exchange.response = response.encode()
+        exchange.status = _status_of(exchange.response)
     elif response and response.type:
-        exchange.status, exchange.response = _status_of(response), decode(_HALVES, data).response
+        exchange.response = decode(_HALVES, data).response
+        exchange.status = _status_of(exchange.response)
     elif response:
         _read_response(response, exchange)
     elif not exchange.request and not request:
@@ -125,7 +133,11 @@ def _saved(document: _Document, data: bytes | Raw) -> Saved:
     if request and request.method.upper() in ("OPTIONS", "HEAD"):
         exchange.url = request.method  # A browser's preflight has the API's URL, but is no request to it.
     exchange.url = exchange.url or _url_for(exchange.request)
-    return Saved(exchange, is_bare=response is None and bool(exchange.request))
+    return Saved(
+        exchange,
+        is_bare=response is None and bool(exchange.request),
+        is_lone_response=not (request or exchange.request),
+    )
 
 
 def _read_response(response: _Side, exchange: Exchange) -> None:
@@ -134,7 +146,7 @@ def _read_response(response: _Side, exchange: Exchange) -> None:
     exchange.response = _body(response)
     if status is None and not exchange.response:
         raise CaptureError('the response has neither a "status" nor a "body"')
-    exchange.status = 200 if status is None else msgspec.convert(status, int, strict=False)
+    exchange.status = _status_of(exchange.response) if status is None else msgspec.convert(status, int, strict=False)
     headers = _headers(response)
     exchange.response_headers = [(name.encode(), value.encode()) for name, value in headers.items()]
     # Recorders keep the header whether or not they decode the body.
@@ -144,7 +156,7 @@ def _read_response(response: _Side, exchange: Exchange) -> None:
 
 def _read_lone_response(document: _Document, data: bytes | Raw, exchange: Exchange) -> None:
     if document.type in ("message", "error", "errored") or document.input_transformations:
-        exchange.status, exchange.response = _status_of(document), data
+        exchange.status, exchange.response = _status_of(data), data
     elif document.message and bytes(memoryview(document.message)[:1]) == b"{":
         exchange.status, exchange.response = 200, document.message
     elif document.body and (document.status or document.status_code):
@@ -156,8 +168,12 @@ def _read_lone_response(document: _Document, data: bytes | Raw, exchange: Exchan
         )
 
 
-def _status_of(body: _Side) -> int:
-    return 400 if body.type.startswith("error") else 200
+def _status_of(body: bytes | Raw) -> int:
+    """For a response that was saved without its status."""
+    with suppress(*UNREADABLE):
+        if decode(_OUTCOME, body).error:
+            return 400
+    return 200
 
 
 def _url_for(request: bytes | Raw) -> str:
@@ -173,7 +189,11 @@ class _Messages(Struct, gc=False):
     messages: list[Raw]
 
 
-_FIRST_MESSAGES = Decoder(_Messages)
+class _Outcome(Struct, gc=False):
+    error: Any = None
+
+
+_FIRST_MESSAGES, _OUTCOME = Decoder(_Messages), Decoder(_Outcome)
 
 
 class _Wrapped(Struct, gc=False):
@@ -201,8 +221,11 @@ def _body(side: _Side) -> bytes | Raw:
     if start.startswith(b"{") and (not side.body or _WRAPPER_START.match(start)):
         return _unwrapped(decode(_WRAPPED, body))
     if start.startswith(b"["):
-        events = decode(ANY, body)  # A stream, saved as its events.
-        return b"".join(b"data: %s\n\n" % msgspec.json.encode(event) for event in events)
+        # A stream, saved as its events or its chunks.
+        items = decode(ANY, body)
+        return b"".join(
+            each.encode() if type(each) is str else b"data: %s\n\n" % msgspec.json.encode(each) for each in items
+        )
     return b"" if start == b"null" else body
 
 

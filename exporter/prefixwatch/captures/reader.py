@@ -18,9 +18,9 @@ from prefixwatch.captures.bare import Pairing
 from prefixwatch.captures.documents import Document, documents
 from prefixwatch.captures.files import files_in, lines_of
 from prefixwatch.captures.formats import MESSAGES_URL, NotACaptureError, Saved, read_document
+from prefixwatch.captures.ordering import by_time
 from prefixwatch.errors import CaptureError
 from prefixwatch.pipeline.loader import Loader
-from prefixwatch.pipeline.reading import SKIP_REASONS
 from prefixwatch.prefix.digests import derive
 from prefixwatch.text import count_of, label
 from prefixwatch.wire.exchange import Exchange, Labels, Position
@@ -48,30 +48,33 @@ class Problem(NamedTuple):
     """Only the end of a file is missing."""
 
 
-def sources_in(arguments: Iterable[Path]) -> list[Source]:
-    sources = []
+def sources_in(arguments: Iterable[Path]) -> tuple[list[Source], list[Path]]:
+    """Each file once, and the files in folders that were passed over for their names."""
+    sources: dict[object, Source] = {}
+    others: list[Path] = []
     for argument in arguments:
         if str(argument) == "-":
-            sources.append(Source("<stdin>", lambda: sys.stdin.buffer))
+            sources["-"] = Source("<stdin>", lambda: sys.stdin.buffer)
             continue
         if not argument.exists():
             raise CaptureError(f"{argument}: no such file or folder")
-        paths = files_in(argument) if argument.is_dir() else [argument]
+        paths, passed_over = files_in(argument) if argument.is_dir() else ([argument], [])
         if not paths:
             raise CaptureError(f"{argument}: the folder holds no .json, .jsonl, .har, .yaml or .gz file")
-        sources += [
-            Source(str(path), partial(io.FileIO, path), path.stat().st_size, path, path is argument) for path in paths
-        ]
-    return sources
+        others += passed_over
+        for path in paths:
+            source = Source(str(path), partial(io.FileIO, path), path.stat().st_size, path, path is argument)
+            sources.setdefault(path.resolve(), source)
+    return list(sources.values()), others
 
 
 def load_captures(loader: Loader, sources: Iterable[Source], labels: Labels) -> tuple[list[Problem], list[str]]:
     """Load all that can be read. Returns what couldn't be, and remarks on what was passed over."""
     reader = _Reader(labels)
-    loader.load(reader.exchanges(sources))
+    loader.load(by_time(reader.exchanges(sources)))
     problems = reader.problems + [
-        Problem(f"{at.file}:{at.line or 1}: request {at.request} wasn't analysed: {SKIP_REASONS[reason]}.")
-        for at, reason in loader.skipped[:MAX_PROBLEMS_PER_FILE]
+        Problem(f"{at.file}:{at.line or 1}: request {at.request} {words}.")
+        for at, words in loader.unusable[:MAX_PROBLEMS_PER_FILE]
     ]
     notes = []
     if urls := reader.other_urls:
@@ -91,7 +94,8 @@ class _Reader:
         """Exchanges that were passed over, by URL."""
         self.other_files: list[str] = []
         self._labels = labels
-        self._pairing = Pairing()
+        self._pairings: dict[str, Pairing] = {}
+        self._last_pairing: Pairing | None = None
         self._folder: Path | None = None
         self._folder_requests = 0
 
@@ -106,35 +110,52 @@ class _Reader:
                 self.problems.append(Problem(f"{source.name}: the compressed file is cut off.", is_cut=True))
             except (OSError, zlib.error) as error:
                 self.problems.append(Problem(f"{source.name}: {getattr(error, 'strerror', None) or error}."))
-        yield from self._pairing.finish()
+        yield from self._finish_pairings()
 
     def _in_order(self, source: Source, records: Iterator[tuple[int, Saved]]) -> Iterator[Exchange]:
         first = list(islice(records, 2))
         # Bodies saved one to a file are one conversation with the others in their folder.
-        folder = source.path.parent if source.path and len(first) == 1 and first[0][1].is_bare else None
+        is_one_body = len(first) == 1 and (first[0][1].is_bare or not first[0][1].exchange.request)
+        folder = source.path.parent if source.path and is_one_body else None
         if folder is None or folder != self._folder:
-            yield from self._pairing.finish()
+            yield from self._finish_pairings()
             self._folder_requests = 0
         self._folder, number = folder, self._folder_requests
-        conversation = ""
+        conversation = Labels(conversation=_conversation_name(source, folder))
         for line, saved in chain(first, records):
             exchange = saved.exchange
-            is_ours = self._is_ours(saved)
-            number += is_ours or not saved.is_incidental
-            if not is_ours:
+            if not self._is_ours(saved):
+                number += not saved.is_incidental
                 continue
+            if self._last_pairing and saved.is_lone_response:
+                if not self._last_pairing.attach(exchange):
+                    self.problems.append(Problem(f"{source.name}:{line}: this response doesn't follow its request."))
+                continue
+            number += 1
             exchange.position = Position(source.name, number, 0 if saved.is_incidental else line)
-            exchange.labels = self._labels.over(exchange.labels)
-            if not saved.is_bare:
-                yield exchange
-                continue
-            conversation = conversation or _conversation_name(source, folder)
-            exchange.labels = exchange.labels.over(Labels(conversation=conversation))
+            exchange.labels = self._labels.over(
+                exchange.labels.over(conversation) if saved.is_bare else exchange.labels
+            )
             try:
-                yield from self._pairing.add(exchange)
+                yield from self._paired(exchange, saved.is_bare or saved.lacks_response_body)
             except msgspec.DecodeError as error:
                 self.problems.append(Problem(f"{source.name}:{line}: this isn't a Messages request: {error}."))
         self._folder_requests = number
+
+    def _paired(self, exchange: Exchange, needs_answer: bool) -> Iterator[Exchange]:
+        name, route = exchange.labels.conversation, route_of(exchange.url)
+        is_turn = bool(exchange.request and route and route.operation in ("messages", "converse"))
+        if is_turn and (needs_answer or name in self._pairings):
+            pairing = self._pairings.get(name) or Pairing()
+            yield from pairing.add(exchange, needs_answer)
+            self._pairings[name] = self._last_pairing = pairing
+        else:
+            yield exchange
+
+    def _finish_pairings(self) -> Iterator[Exchange]:
+        pairings, self._pairings, self._last_pairing = self._pairings, {}, None
+        for pairing in pairings.values():
+            yield from pairing.finish()
 
     def _is_ours(self, saved: Saved) -> bool:
         exchange = saved.exchange

@@ -45,6 +45,8 @@ def check(
     problems = _load(loader, files, Labels())
     queries = Queries(loader.database)
     result = build_report(queries, where, break_limit=None)
+    if not (result.totals.requests or result.breaks):
+        complain(f"The filters leave none of the {count_of(loader.read, 'request')} that were read.")
     if as_json:
         print_json(result.as_json())
     else:
@@ -146,8 +148,13 @@ def _filter(since: str | None, until: str | None, *labels: list[str] | None) -> 
 def _load(loader: "Loader", files: list[Path], labels: "Labels") -> list["Problem"]:
     from prefixwatch.captures.reader import load_captures, sources_in
 
-    with _with_progress(sources_in(files)) as sources:
+    found, others = sources_in(files)
+    with _with_progress(found) as sources:
         problems, notes = load_captures(loader, sources, labels)
+    if others:
+        notes.append(
+            f"Passed over {count_of(len(others), 'file')} not named like a capture, such as {others[0]}. Name one to read it."
+        )
     for message in (*notes, *(problem.message for problem in problems)):
         complain(message)
     if not loader.read:

@@ -39,7 +39,9 @@ def print_check(console: Console, report: Report, queries: Queries) -> None:
         console.print(
             f"{count_of(totals.unknown, 'request')} couldn't be judged: no verdict from the API, and no record."
         )
-    elif not totals.replaying:
+    if totals.error:
+        console.print(f"{count_of(totals.error, 'request')} failed for other reasons, and can't be judged.")
+    elif totals.requests and not totals.replaying:
         console.print("No request replayed a thinking block, so none could have failed the check.")
 
 

@@ -59,6 +59,8 @@ class Case(Struct, kw_only=True):
     incident: int = 0
     """The key that ties a 400 to its retry."""
     starts_conversation: bool = False
+    was_replayed_earlier: bool = False
+    """Its thinking was judged before it was seen produced."""
 
     @property
     def thoughts(self) -> list[Thought]:

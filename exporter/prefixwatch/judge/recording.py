@@ -79,6 +79,7 @@ class Recorder:
         snapshot = self.snapshot(prefix, case)
         tokens, remainder = divmod(reply.thinking_tokens, len(produced))
         for number, thought in enumerate(produced):
+            case.was_replayed_earlier |= bool(reply.id and self._ledger.absent[thought.key])
             # A signature comes twice from a cache, and the first record stands. In cassettes it is a placeholder.
             if self._ledger.entries[thought.key] is not None and not (exchange.position and reply.id):
                 continue

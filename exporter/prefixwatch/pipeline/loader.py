@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from prefixwatch.judge.case import Case
 from prefixwatch.observation import Observation
 from prefixwatch.pipeline.analyzer import Analyzer
+from prefixwatch.pipeline.reading import SKIP_REASONS
 from prefixwatch.prefix.digests import derive
 from prefixwatch.settings import Settings
 from prefixwatch.store.database import Database
@@ -26,8 +27,8 @@ class Loader:
     def __init__(self, database: Database, key: bytes, settings: Settings, *, skip_repeats: bool) -> None:
         self.database = database
         self.read = self.added = 0
-        self.skipped: list[tuple[Position, str]] = []
-        """Each request that wasn't analysed, and why."""
+        self.unusable: list[tuple[Position, str]] = []
+        """Each request that a break could have hidden in, and why."""
         self._writer = Writer(database, key, settings)
         self._analyzer = Analyzer(key, self._writer, keep_text=settings.capture_content)
         self._skip_repeats = skip_repeats
@@ -62,22 +63,38 @@ class Loader:
         self._writer.write(rows_of(batch, int(time.time())))
         self.read += len(cases)
         self.added += len(batch.observations)
-        self.skipped += [
-            (at, why) for case in cases if (why := case.observation.skipped) and (at := case.exchange.position)
-        ]
+        self.unusable += [(at, words) for case in cases if (words := _fault(case)) and (at := case.exchange.position)]
         return batch.observations
 
     def _receipt(self, case: Case) -> int:
         """Made from what the exchange says, so that the same capture, renamed or saved another way, has the same."""
         prefix, reply, position = case.prefix, case.reply, case.exchange.position
         said = (prefix.system.key, prefix.tools.key, prefix.history.layouts[-1]) if prefix else reply.entries
-        blocks = self._analyzer.fingerprinter.of_reply(reply.blocks).layout if not reply.id else 0
+        # A bare body's reply is unknown until its log grows, so it is used only where nothing else is unique.
+        is_unique = reply.id or (prefix and prefix.history.thoughts)
+        blocks = 0 if is_unique else self._analyzer.fingerprinter.of_reply(reply.blocks).layout
         identity = derive(said, reply.status, reply.id, reply.request_id, blocks, case.exchange.started)
         # A retry is word for word the same as the attempt before it, and is still another request.
         if position and position.file != self._file:
             self._file, self._seen_in_file = position.file, Counter()
         self._seen_in_file[identity] += 1
         return derive(identity, self._seen_in_file[identity])
+
+
+def _fault(case: Case) -> str:
+    exchange = case.exchange
+    if case.observation.skipped:
+        return f"wasn't analysed: {SKIP_REASONS[case.observation.skipped]}"
+    if (
+        exchange.status == 200
+        and exchange.response
+        and not case.has_answer
+        and b'"error"' not in bytes(exchange.response)
+    ):
+        return "has a response that is neither a message nor its stream of events"
+    if case.was_replayed_earlier:
+        return "produced thinking that an earlier request replayed. Put the exchanges in the order that they happened"
+    return ""
 
 
 def _batches(exchanges: Iterable[Exchange]) -> Iterator[list[Exchange]]:

@@ -27,7 +27,7 @@ from prefixwatch.wire.routes import Route, route_of
 SKIP_REASONS = {
     "too_large": f"it is over {MAX_BODY_BYTES >> 20} MB",
     "too_many_messages": f"it has over {MAX_MESSAGES:,} messages",
-    "unreadable": "its body isn't a Messages request, or is nested too deeply",
+    "unreadable": "its body isn't a Messages request in UTF-8, or is nested too deeply",
 }
 
 

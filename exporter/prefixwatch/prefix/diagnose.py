@@ -94,6 +94,9 @@ def _message_edits(check: PrefixCheck, stale: Stale) -> list[messages.Located]:
         return []
     placed = list(enumerate(recorded))
     edits = messages.message_edits(placed, present, thought.key)
+    if edits and messages.extends(placed, present):
+        moved = Edit("predecessor_missing", thought.path, "this thinking block has moved")
+        return [messages.Located(moved, range(0))]
     if not follows:
         _add_predecessor_edit(edits, placed, present, stale)
     return edits
@@ -103,7 +106,8 @@ def _add_predecessor_edit(
     edits: list[messages.Located], recorded: Sequence[Placed], present: Sequence[Placed], stale: Stale
 ) -> None:
     expected = stale.record.predecessor
-    if place := _find(recorded, expected):
+    is_restored = _find(present, expected) and not _find(recorded, stale.thought.predecessor)
+    if not is_restored and (place := _find(recorded, expected)):
         if any(each.whole_messages and place[0] in each.recorded_at for each in edits):
             return  # It went with its message, and that removal is the edit.
         detail = f"the thinking block that stood here {'has moved' if _find(present, expected) else 'is missing'}"

@@ -45,6 +45,12 @@ def message_edits(recorded: Sequence[Placed], present: Sequence[Placed], block: 
     return edits
 
 
+def extends(recorded: Sequence[Placed], present: Sequence[Placed]) -> bool:
+    """Whether the request only appends to the recorded history, thinking aside."""
+    old, new = _content(_before(recorded, None)), _content(_before(present, None))
+    return old == new[: len(old)]
+
+
 def block_pairs(
     old: Sequence[BlockPrint], new: Sequence[BlockPrint]
 ) -> Iterator[tuple[BlockPrint | None, BlockPrint | None]]:
@@ -74,7 +80,7 @@ def blame_reserializing(edits: list[Located]) -> None:
             each.edit.cause = "reserialized"
 
 
-def _before(placed: Sequence[Placed], key: int) -> list[_Message]:
+def _before(placed: Sequence[Placed], key: int | None) -> list[_Message]:
     """The block's prefix: from the last compaction block up to the block itself."""
     messages: list[_Message] = []
     for index, message in placed:
