@@ -1,7 +1,7 @@
 """Each page and `report`, on stores of 1 and 10 million requests.
 
 A month of 60 series goes through the real pipeline. Its requests and breaks are then copied, and its counts multiplied,
-by SQL: played through the pipeline, ten million would take an hour.
+by SQL: played through the pipeline, ten million would take half an hour.
 """
 
 import logging
@@ -60,10 +60,15 @@ def _multiply(store: Path, factor: int) -> None:
     copies = f"(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {factor - 1}) SELECT i FROM n)"
     with closing(sqlite3.connect(store)) as connection, connection:
         connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; PRAGMA cache_size = -4000000")
+        indexes = connection.execute("SELECT name, sql FROM sqlite_master WHERE name GLOB 'requests_*'").fetchall()
+        for name, _ in indexes:
+            connection.execute(f"DROP INDEX {name}")
         connection.execute(
             "INSERT INTO requests SELECT NULL, time, abs(random()) / 8, 'msg_' || hex(randomblob(12)), "
             f"'req_' || hex(randomblob(12)), hex(randomblob(16)), detail, written FROM requests, {copies}"
         )
+        for _, statement in indexes:
+            connection.execute(statement)
         columns = ", ".join(column.name for column in schema.breaks.columns[1:])
         connection.execute(f"INSERT INTO breaks SELECT abs(random()) / 8, {columns} FROM breaks, {copies}")
         for rollup in (schema.hourly, schema.hourly_entries, schema.hourly_findings, schema.turns):

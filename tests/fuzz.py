@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing with atheris, outside CI: `make fuzz`. Keep each find in `faults/fuzz_finds`."""
+"""Coverage-guided fuzzing with atheris, outside CI: `make fuzz`. Turn each find into a test."""
 
 import sys
 import tempfile
@@ -14,6 +14,5 @@ name, *options = sys.argv[1:]
 with tempfile.TemporaryDirectory() as corpus:
     for number, seed in enumerate(SEEDS[name]):
         Path(corpus, str(number)).write_bytes(seed)
-    finds = Path(__file__).parent / "faults" / "fuzz_finds" / name
-    atheris.Setup([sys.argv[0], corpus, f"-artifact_prefix={finds}-", "-timeout=10", *options], TARGETS[name])
+    atheris.Setup([sys.argv[0], corpus, f"-artifact_prefix={name}-crash-", "-timeout=10", *options], TARGETS[name])
     atheris.Fuzz()

@@ -31,6 +31,7 @@ def instrument(
     metrics_host: str | None = None,
     push_metrics: bool | None = None,
     beta_header: bool | None = None,
+    flush_on_sigterm: bool | None = None,
     capture_content: bool | None = None,
     content_retention_days: float | None = None,
     retention_days: float | None = None,
@@ -52,7 +53,10 @@ def instrument(
     from prefixwatch.taps.attach import attach
 
     settings = Settings.load(given, on_error=lambda error: log.error("%s Its default applies.", error))
-    attach(lambda: Observer(settings, registry, tracer_provider, meter_provider))
+    try:
+        attach(lambda: Observer(settings, registry, tracer_provider, meter_provider))
+    except Exception as error:
+        log.error("nothing is observed, since prefixwatch couldn't start: %s: %s", type(error).__name__, error)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Makes text from traffic safe to keep and to print."""
 
-MAX_LABEL_LENGTH = 200
+MAX_LABEL_BYTES = 256
 
 
 def printable(text: str) -> str:
@@ -11,10 +11,11 @@ def printable(text: str) -> str:
 
 
 def label(value: object) -> str:
-    if type(value) is str and len(value) <= MAX_LABEL_LENGTH and value.isprintable():
+    """Printable, and short enough in bytes for six of them to be a key in PostgreSQL."""
+    if type(value) is str and len(value) <= MAX_LABEL_BYTES and value.isascii() and value.isprintable():
         return value
-    text = printable(str(value)[: MAX_LABEL_LENGTH + 1])
-    return text if len(text) <= MAX_LABEL_LENGTH else text[: MAX_LABEL_LENGTH - 1] + "…"
+    data = printable(str(value)[: MAX_LABEL_BYTES + 1]).encode()
+    return data.decode() if len(data) <= MAX_LABEL_BYTES else data[: MAX_LABEL_BYTES - 3].decode(errors="ignore") + "…"
 
 
 def count_of(number: int, noun: str) -> str:

@@ -1,7 +1,6 @@
 """The stream, error, request and capture parsers, on damaged input."""
 
 import copy
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -34,7 +33,6 @@ ODD_VALUES = [
     {"type": "text"},
 ]
 RANDOMS = st.randoms(use_true_random=True)
-FINDS = sorted(Path(__file__).with_name("fuzz_finds").glob("*-*"))
 
 
 def with_odd_values(document, random):
@@ -74,11 +72,6 @@ def test_damaged_bytes(name, random, patch):
 @given(random=RANDOMS)
 def test_values_of_the_wrong_type(name, document, write, random):
     TARGETS[name](write(with_odd_values(document, random)))
-
-
-@pytest.mark.parametrize("path", FINDS, ids=lambda path: path.name)
-def test_what_the_fuzzer_found(path):
-    TARGETS[path.name.partition("-")[0]](path.read_bytes())
 
 
 def test_a_stream_cut_anywhere_gives_the_start_of_the_message():

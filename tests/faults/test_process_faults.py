@@ -42,6 +42,41 @@ def test_a_fork_in_mid_flight_loses_and_doubles_nothing(store):
     assert (totals.requests, totals.breaks) == (1 + 5 * 5, 5)
 
 
+def test_a_fork_does_not_wait_for_a_locked_store(tmp_path):
+    app = """
+    import subprocess
+    from prefixwatch.store import patient
+    patient.LOCK_WAIT_SECONDS = 600
+    Chat(client).turn()
+    prefixwatch.flush()
+    lock = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN IMMEDIATE'); input('held\\\\n')"
+    command = [sys.executable, "-c", lock, os.environ["PREFIXWATCH_STORE"]]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        Chat(client).turn()
+        time.sleep(1)
+        if (child := os.fork()) == 0:
+            Chat(client).turn()
+            sys.exit()
+        holder.communicate(b"\\n")
+    os.waitpid(child, 0)
+    """
+    python(SETUP + app, PREFIXWATCH_STORE=tmp_path / "store.db")
+    assert report_of(tmp_path / "store.db").totals.requests == 3
+
+
+def test_a_request_from_a_later_exit_hook_is_stored(tmp_path):
+    hook = "    import atexit; atexit.register(lambda: Chat(client).turn())\n"
+    python(hook + SETUP + "    Chat(client).turn()", PREFIXWATCH_STORE=tmp_path / "store.db")
+    assert report_of(tmp_path / "store.db").totals.requests == 2
+
+
+def test_the_sigterm_handler_can_be_left_out_and_a_failed_start_does_not_raise(tmp_path):
+    python(SETUP + "    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL", PREFIXWATCH_FLUSH_ON_SIGTERM="off")
+    result = python(SETUP + "    Chat(client).turn()", PROMETHEUS_MULTIPROC_DIR=tmp_path / "missing")
+    assert "nothing is observed" in result.stderr
+
+
 def test_multiprocessing_children_flush_as_they_end(tmp_path):
     app = """
     import multiprocessing

@@ -1,6 +1,7 @@
 """Whatever happens to the store, the application's calls succeed, and every observation is stored or counted."""
 
 import os
+import random
 import shutil
 import sqlite3
 import threading
@@ -62,6 +63,46 @@ def test_locked_and_then_free(api, existing, monkeypatch, caplog):
     assert first_edits(watch.report().breaks) == [("system_rerendered", "system.0")]
     assert caplog.text.count("database is locked") == 1
     watch.assert_all_accounted_for(4)
+
+
+def test_a_locked_store_is_still_read_so_nothing_is_doubled(api, existing, monkeypatch):
+    monkeypatch.setattr(patient, "LOCK_WAIT_SECONDS", 0.05)
+    watch = Watch(existing).start()
+    broken, healthy = Chat(api.client()).break_once(), Chat(api.client()).turns(2)
+    watch.start()  # As another replica would, it knows nothing yet.
+    with closing(sqlite3.connect(existing)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        for chat in (Chat(api.client()), broken, healthy):
+            chat.turn(system="Be kind.")
+            assert prefixwatch.flush() is False
+    report = watch.report()
+    assert first_edits(report.breaks) == [("system_rerendered", "system.0")] * 2
+    assert (report.totals.breaks, report.totals.conversations, report.totals.broken_conversations) == (2, 3, 2)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "postgresql://u:Sec@MARKER@127.0.0.1:1/db",
+        "postgresql:/u:MARKER@127.0.0.1/db",
+        "host=127.0.0.1 password=MARKER",
+        "postgresql://u:MARKER@127.0.0.1/db?port=abc",
+        "~no-such-user/store.db",
+        "mysql://u:MARKER@127.0.0.1/db",
+    ],
+)
+def test_a_store_setting_that_makes_no_sense(api, caplog, setting):
+    watch = Watch(setting).start(key="key")
+    Chat(api.client()).break_once()
+    watch.assert_all_accounted_for(3)
+    assert ("go on from memory" in caplog.text, "MARKER" in caplog.text) == (True, False)
+
+
+def test_the_longest_labels_are_stored(api, store):
+    watch, name = Watch(store).start(), "".join(map(chr, random.Random(0).sample(range(0x20000, 0x2A000), 300)))
+    with prefixwatch.context(integration=name, account=name[::-1], release=name[1:]):
+        Chat(api.client(), name[2:]).break_once()
+    assert watch.report().totals.requests == 3
 
 
 def test_an_outage_longer_than_the_backlog_is_counted(api, existing, monkeypatch):

@@ -5,6 +5,7 @@ import json
 import time
 
 import anthropic
+import httpx2
 import pytest
 
 from prefixwatch.taps import beta
@@ -28,6 +29,18 @@ def test_it_is_merged_with_the_callers(api, watch, sent):
     api.client(default_headers={"anthropic-beta": "client"}).beta.messages.create(**request, betas=["a", "b"])
     api.client().beta.messages.create(**request, betas=[BETA])
     assert sent == [BETA, f"client,{BETA}", f"a,b,{BETA}", BETA]
+
+
+def test_a_beta_on_the_http_client_or_a_subclass_is_kept(api, watch, sent):
+    class Subclass(anthropic.Anthropic):
+        @property
+        def default_headers(self):
+            return super().default_headers | {"anthropic-beta": "subclass"}
+
+    for kind in (anthropic.Anthropic, Subclass):
+        http = httpx2.Client(transport=api.transport(), headers={"anthropic-beta": "http"})
+        Chat(kind(api_key="x", http_client=http)).turn()
+    assert sent == [f"http,{BETA}", f"subclass,{BETA}"]
 
 
 def test_it_can_be_switched_off(api, watch, sent):

@@ -1,10 +1,12 @@
 import copy
+import io
 import json
 
 import boto3
 import pytest
 from botocore.config import Config
 from botocore.exceptions import ClientError, EndpointConnectionError
+from botocore.stub import Stubber
 
 from prefixwatch.testing import serve
 from support.clouds import ACCESS_KEY, REGION, SECRET_KEY, Cloud
@@ -112,3 +114,21 @@ def test_a_connection_error_is_counted(watch):
     with pytest.raises(EndpointConnectionError):
         talk(invoke, client_for(f"http://127.0.0.1:{free_port()}"))
     assert watch.verdicts == ["error"]
+
+
+@pytest.mark.parametrize(
+    "read", [b"".join, lambda f: f.data, lambda f: f.readline(), lambda f: io.TextIOWrapper(f).read()]
+)
+def test_every_way_of_reading_the_body(cloud, watch, read):
+    with cloud.client.invoke_model(modelId=MODEL_ID, body=invoke_body("", [{"role": "user", "content": "Hi."}]))[
+        "body"
+    ] as f:
+        assert json.loads(read(f))["type"] == "message"
+    assert watch.verdicts == ["no_thinking"]
+
+
+def test_a_stubber_sees_the_callers_parameters(cloud, watch):
+    parameters = {"modelId": MODEL_ID, "body": invoke_body("", [])}
+    with Stubber(cloud.client) as stubber:
+        stubber.add_response("invoke_model", {"body": b"{}", "contentType": "x"}, parameters)
+        assert cloud.client.invoke_model(**parameters)["body"] == b"{}"

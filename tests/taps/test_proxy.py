@@ -138,14 +138,16 @@ def test_a_slow_client_slows_the_upstream(wires):
             upstream.sendall(chunk(b"x" * 2**20) * 64)
 
 
-def test_sigterm_drains(wires, tmp_path):
-    with wires(request()) as (client, upstream):
+def test_sigterm_drains_and_takes_no_more_on_open_connections(wires, tmp_path):
+    with socket.create_connection(("127.0.0.1", wires.proxy.port), 20) as idle, wires(request()) as (client, upstream):
         read_until(upstream, BODY)
         upstream.sendall(STREAM_HEAD)
         wires.proxy.terminate()
         eventually(lambda: socket.socket().connect_ex(("127.0.0.1", wires.proxy.port)))
+        assert idle.recv(100) == b""
         upstream.sendall(chunk(b"data: late\n\n") + chunk(b""))
         assert b"late" in read_until(client, b"0\r\n\r\n")
+        assert client.recv(100) == b""
     assert wires.proxy.wait(20) == 0
     assert report_of(tmp_path / "store.db").totals.requests == 1
 

@@ -114,9 +114,10 @@ def test_an_endpoint_that_is_down_or_hangs_costs_the_store_nothing(tmp_path, han
         url = f"http://127.0.0.1:{silent.getsockname()[1] if hangs else free_port()}"
         otel = {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_EXPORTER_OTLP_TIMEOUT": 600, "PREFIXWATCH_PUSH_METRICS": 1}
         started = time.monotonic()
-        python(APP, PREFIXWATCH_STORE=tmp_path / "store.db", **otel)
+        more = "    prefixwatch.flush(1)\n    Chat(StandIn().client()).break_once()"
+        python(APP + more, PREFIXWATCH_STORE=tmp_path / "store.db", **otel)
     assert time.monotonic() - started < 60
-    assert report_of(tmp_path / "store.db").totals.requests == 3
+    assert report_of(tmp_path / "store.db").totals.requests == 6
 
 
 def test_doctor_tries_the_endpoint():

@@ -152,9 +152,7 @@ def _load(loader: "Loader", files: list[Path], labels: "Labels") -> list["Proble
     with _with_progress(found) as sources:
         problems, notes = load_captures(loader, sources, labels)
     if others:
-        notes.append(
-            f"Passed over {count_of(len(others), 'file')} not named like a capture, such as {others[0]}. Name one to read it."
-        )
+        notes.append(f"Passed over {count_of(len(others), 'file')} not named like a capture, such as {others[0]}.")
     for message in (*notes, *(problem.message for problem in problems)):
         complain(message)
     if not loader.read:

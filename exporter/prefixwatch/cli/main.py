@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that the others start quickly."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -42,4 +43,5 @@ def _show_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    pass
+    # These processes are ours. At the default of 700, collecting takes a fifth of a short command's time.
+    gc.set_threshold(20_000)

@@ -26,6 +26,7 @@ def run(
 ) -> None:
     """Run a Python program instrumented, child processes included, with no change to its code."""
     from prefixwatch.settings import Settings
+    from prefixwatch.store.location import Location
 
     given = {
         "store": store,
@@ -35,8 +36,8 @@ def run(
         "metrics_port": metrics_port,
     }
     settings = Settings.load(given)
-    if settings.store and "://" not in settings.store:
-        given["store"] = str(Path(settings.store).expanduser().absolute())  # The program may change its folder.
+    if settings.store and (path := Location(settings.store).path):
+        given["store"] = str(path)  # The program may change its folder.
     environment = os.environ | {f"PREFIXWATCH_{name.upper()}": str(v) for name, v in given.items() if v is not None}
     paths = (str(_PACKAGE / "taps" / "startup"), os.environ.get("PYTHONPATH"))
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

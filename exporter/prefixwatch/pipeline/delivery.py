@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from opentelemetry import metrics
+from opentelemetry import metrics, trace
 
 from prefixwatch.errors import SettingsError, StoreError
 from prefixwatch.judge.case import Case
-from prefixwatch.pipeline.analyzer import Analyzer
+from prefixwatch.observation import Observation
+from prefixwatch.pipeline.analyzer import Analyzer, Batch
 from prefixwatch.pipeline.guard import log, report_bug, warn_once
 from prefixwatch.process import process_name, program_name
 from prefixwatch.settings import Settings
@@ -48,7 +49,7 @@ def _apart() -> Iterator[None]:
 
 
 class Delivery:
-    """Used by the worker thread alone."""
+    """Used by the worker thread, apart from `flush_exporters` and `close`."""
 
     def __init__(self, outputs: Outputs, between_steps: Callable[[], None]) -> None:
         settings = outputs.settings
@@ -63,6 +64,8 @@ class Delivery:
         self._endpoint = outputs.endpoint
         self._dropped: Counter[str] = Counter()
         self._renewed = time.monotonic()
+        self._started: list[tuple[trace.Span, int]] = []
+        self._observations: list[Observation] = []
         self._spans = outputs.spans
         self._service_from_environment = otlp.service_of(otlp.environment_resource())
         self._pushed: PushedMetrics | None = None
@@ -79,12 +82,23 @@ class Delivery:
         """`overflowed` exchanges found the queue full."""
         self._dropped["queue_full"] += overflowed
         self._prepare()
-        samples: list[Sample] = []
-        made = 0
+        batch = None
         if exchanges or self.analyzer.waiting:
-            samples, made = self._deliver(exchanges, may_wait if self.store.is_up else None)
+            batch = self._analyse(exchanges, may_wait if self.store.is_readable else None)
         self.store.sweep()
-        self._publish(samples, made)
+        samples = samples_of(batch) if batch else []
+        if exchanges:
+            samples.append(Sample(metric.DELAY, (), max(0.0, time.time() - exchanges[0].ended)))
+        self._publish(samples, len(batch.observations) if batch else 0)
+        self._observations = batch.observations if batch else []
+
+    def announce(self) -> None:
+        """End the last batch's spans and log its breaks. This runs the application's code, so it needs no lock."""
+        started, observations, self._started, self._observations = self._started, self._observations, [], []
+        with _apart():
+            self._spans.end(started)
+        with _apart():
+            log_breaks(observations)
 
     def flush_exporters(self) -> None:
         with _apart():
@@ -101,7 +115,6 @@ class Delivery:
         self._publish([], 0)
 
     def close(self) -> None:
-        self.store.disconnect()
         self._spans.close()
         if self._pushed:
             self._pushed.close()
@@ -123,27 +136,19 @@ class Delivery:
             fallback = self._service_from_environment
             analyzer.reader.defaults = Labels(name or fallback[0], release=version or fallback[1])
 
-    def _deliver(self, exchanges: list[Exchange], may_wait: Callable[[Case], bool] | None) -> tuple[list[Sample], int]:
+    def _analyse(self, exchanges: list[Exchange], may_wait: Callable[[Case], bool] | None) -> Batch | None:
         cases = self.analyzer.read(exchanges)
         at_stake = len(cases) + len(self.analyzer.waiting)
-        started = []
         try:
             batch = self.analyzer.judge(cases, may_wait)
             with _apart():
-                started = self._spans.start(batch.observations)
+                self._started = self._spans.start(batch.observations)
             self.store.write(rows_of(batch, int(time.time())))
         except Exception as error:
             self.store.disconnect()
             self._lose(error, at_stake - len(self.analyzer.waiting))
-            return [], 0
-        with _apart():
-            self._spans.end(started)
-        with _apart():
-            log_breaks(batch.observations)
-        samples = samples_of(batch)
-        if exchanges:
-            samples.append(Sample(metric.DELAY, (), max(0.0, time.time() - exchanges[0].ended)))
-        return samples, len(batch.observations)
+            return None
+        return batch
 
     def _publish(self, samples: list[Sample], made: int) -> None:
         store, dropped = self.store, self._dropped

@@ -20,13 +20,13 @@ from prefixwatch.pipeline.worker import Worker
 from prefixwatch.process import process_name, program_name
 from prefixwatch.settings import Settings
 from prefixwatch.store.location import Location
-from prefixwatch.store.patient import LOCK_WAIT_SECONDS
 from prefixwatch.telemetry import otlp
 from prefixwatch.telemetry.endpoint import MetricsEndpoint
 from prefixwatch.telemetry.spans import Spans
 from prefixwatch.wire.exchange import Exchange
 
 EXIT_SECONDS = 5.0
+_FORK_WAIT_SECONDS = 3.0
 
 _observers: list["Observer"] = []
 
@@ -54,14 +54,16 @@ class Observer:
         self._worker: Worker | None = None
         self._starting = threading.RLock()
         self._held: Worker | None = None
-        self._is_closed = False
+        self._is_closed = self._has_exited = False
         _observers.append(self)
 
     def submit(self, exchange: Exchange) -> None:
-        """Never blocks, and never raises."""
+        """Never raises, and never blocks while the program is running."""
         try:
             if worker := self.start():
                 worker.submit(exchange)
+                if self._has_exited:  # A later exit hook is calling the API.
+                    worker.flush(EXIT_SECONDS, is_last=True)
         except Exception as error:
             report_bug(error)
 
@@ -82,7 +84,7 @@ class Observer:
         else:
             self._outputs.spans.close()
         self._outputs.endpoint.close()
-        atexit.unregister(self._before_exit)
+        atexit.unregister(self._at_exit)
         _observers.remove(self)
 
     def start(self) -> Worker | None:
@@ -97,10 +99,14 @@ class Observer:
 
     def flush_at_exit(self) -> None:
         # Exit hooks run last first. Registering again puts this before the shutdown of the application's provider.
-        atexit.unregister(self._before_exit)
-        atexit.register(self._before_exit)
+        atexit.unregister(self._at_exit)
+        atexit.register(self._at_exit)
         if util := sys.modules.get("multiprocessing.util"):
             util.Finalize(None, self._before_child_exit, exitpriority=0)
+
+    def _at_exit(self) -> None:
+        self._before_exit()
+        self._has_exited = True
 
     def _before_exit(self) -> None:
         self.unfinished()
@@ -110,20 +116,20 @@ class Observer:
     def _before_child_exit(self) -> None:
         """multiprocessing's children end with `os._exit`, which skips `atexit`."""
         if sys.modules["multiprocessing"].parent_process() is not None:
-            atexit.unregister(self._before_exit)
+            atexit.unregister(self._at_exit)
             self._before_exit()
 
     def _before_fork(self) -> None:
         """SQLite's locks don't survive a fork, so no connection may be open across one."""
         self._starting.acquire()
-        if self._worker and self._worker.busy.acquire(timeout=LOCK_WAIT_SECONDS + 1):
+        is_file = isinstance(location := self._outputs.location, Location) and location.path
+        if self._worker and self._worker.pause(_FORK_WAIT_SECONDS if is_file else _FORK_WAIT_SECONDS / 10):
             self._held = self._worker
-            self._held.disconnect()
 
     def _after_fork_in_parent(self) -> None:
         if held := self._held:
             self._held = None
-            held.busy.release()
+            held.resume()
         self._starting.release()
 
     def _after_fork_in_child(self) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from prefixwatch.judge.case import Case
 from prefixwatch.pipeline.analyzer import LOOK_AGAIN_SECONDS
 from prefixwatch.pipeline.delivery import Delivery, Outputs
-from prefixwatch.pipeline.guard import report_bug
+from prefixwatch.pipeline.guard import log, report_bug
 from prefixwatch.wire.exchange import Exchange
 
 BATCH_SECONDS = 0.25
@@ -27,13 +27,13 @@ class _Flush(Struct):
     is_last: bool
     stops: bool
     asked: float
+    is_analysed: bool = False
     complete: bool = False
 
 
 class Worker:
     def __init__(self, outputs: Outputs) -> None:
-        self.busy = threading.Lock()
-        """Held while the worker uses the store."""
+        self._busy = threading.Lock()
         self.is_urgent = False
         """The process may be killed at any moment, so nothing waits for a batch."""
         self._outputs = outputs
@@ -46,8 +46,10 @@ class Worker:
         self._overflowed = 0
         self._flushes: list[_Flush] = []
         self._polite_until = self._yield_at = self._stepped = 0.0
-        self._thread = threading.Thread(target=self._run, name="prefixwatch", daemon=True)
-        self._thread.start()
+        # An exporter can hang, so waiting for one has a thread of its own. None can be started once Python is exiting.
+        self._to_export: SimpleQueue[list[_Flush]] = SimpleQueue()
+        for name, target in (("prefixwatch", self._run), ("prefixwatch-flush", self._flush_exporters)):
+            threading.Thread(target=target, name=name, daemon=True).start()
 
     def submit(self, exchange: Exchange) -> None:
         size = exchange.size
@@ -73,12 +75,27 @@ class Worker:
         request = _Flush(threading.Event(), is_last or stops, stops, time.time())
         self._queue.put(request)
         self.hurry()
-        return request.done.wait(timeout) and request.complete
+        if not request.done.wait(timeout) and request.is_last:
+            what = (
+                "spans or metrics may not have been exported" if request.is_analysed else "observations weren't stored"
+            )
+            log.warning("gave up after %g seconds: some %s", timeout, what)
+        return request.done.is_set() and request.complete
 
-    def disconnect(self) -> None:
-        """For the holder of `busy`."""
-        if self._delivery:
+    def pause(self, timeout: float) -> bool:
+        """Stop between batches, with the store closed, until `resume`. False if the batch didn't end in time."""
+        store = self._delivery.store if self._delivery else None
+        if store:
+            store.must_let_go = True
+        is_paused = self._busy.acquire(timeout=timeout)
+        if store:
+            store.must_let_go = False
+        if is_paused and self._delivery:
             self._delivery.store.disconnect()
+        return is_paused
+
+    def resume(self) -> None:
+        self._busy.release()
 
     def _run(self) -> None:
         running = True
@@ -120,7 +137,7 @@ class Worker:
         self._polite_until = exchanges[0].ended + _BEHIND_SECONDS if exchanges and not self._flushes else 0.0
         with self._accounting:
             overflowed, self._overflowed = self._overflowed, 0
-        with self.busy:
+        with self._busy:
             delivery = self._delivery = self._delivery or Delivery(self._outputs, self._offer_gil)
             if self._flushes:
                 delivery.store.recover(now=True)
@@ -131,11 +148,11 @@ class Worker:
             if is_flushed and any(flush.is_last for flush in self._flushes):
                 delivery.give_up_backlog()
                 delivery.store.disconnect()
-        if is_flushed or (self.is_urgent and exchanges):
-            delivery.flush_exporters()
-        if is_flushed and not self._release_flushes(complete):
-            delivery.close()
-            return False
+        delivery.announce()
+        if is_flushed:
+            return self._release_flushes(complete)
+        if self.is_urgent and exchanges and self._to_export.empty():
+            self._to_export.put([])
         return True
 
     def _may_wait(self, case: Case) -> bool:
@@ -149,9 +166,21 @@ class Worker:
         """Returns whether the worker is to go on."""
         flushes, self._flushes = self._flushes, []
         for flush in flushes:
-            flush.complete = complete
-            flush.done.set()
+            flush.is_analysed, flush.complete = True, complete
+        self._to_export.put(flushes)
         return not any(flush.stops for flush in flushes)
+
+    def _flush_exporters(self) -> None:
+        stops = False
+        while not stops:
+            flushes = self._to_export.get()
+            stops = any(flush.stops for flush in flushes)
+            if delivery := self._delivery:
+                delivery.flush_exporters()
+                if stops:
+                    delivery.close()
+            for flush in flushes:
+                flush.done.set()
 
     def _offer_gil(self) -> None:
         now = self._stepped = time.time()

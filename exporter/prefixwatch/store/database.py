@@ -42,6 +42,8 @@ class Database:
                 connect_args=options | {"prepare_threshold": None},
                 execution_options={"postgresql_readonly": read_only},
             )
+        except (SQLAlchemyError, ValueError):
+            raise StoreError(f"The options in the URL of {location} can't be used.") from None
         except ImportError:
             raise StoreError("A PostgreSQL store needs the `postgres` extra of prefixwatch.") from None
         return cls(engine, str(location), location)

@@ -1,6 +1,7 @@
 """Where the store is, and the key that goes with it."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -12,18 +13,24 @@ from sqlalchemy.exc import ArgumentError
 
 from prefixwatch.errors import StoreError
 
+# Taken for a file's name, a mistyped URL or a libpq string would put its password on disk and in the log.
+_MEANT_AS_A_URL = re.compile(r"^postgres\w*:|\b(?:host|password|dbname)=")
+
 
 class Location:
     """A SQLite file or a PostgreSQL database. It prints without its password."""
 
     def __init__(self, setting: str = "") -> None:
         self.path: Path | None = None
-        if "://" in setting:
+        if "://" in setting or _MEANT_AS_A_URL.search(setting):
             self.url = _parse(setting)
             setting = self.url.database or ""
             if self.url.get_backend_name() != "sqlite":
                 return
-        self.path = Path(setting).expanduser().absolute() if setting else user_data_path("prefixwatch") / "store.db"
+        try:
+            self.path = Path(setting).expanduser().absolute() if setting else user_data_path("prefixwatch") / "store.db"
+        except (RuntimeError, OSError) as error:
+            raise StoreError(f"Can't place the store: {error} Set PREFIXWATCH_STORE to a full path.") from None
         self.url = URL.create("sqlite", database=str(self.path))
 
     def __str__(self) -> str:
@@ -77,6 +84,8 @@ def _parse(setting: str) -> URL:
         url = make_url(setting)
     except (ArgumentError, ValueError):
         raise StoreError("PREFIXWATCH_STORE is neither a file's path nor a database URL.") from None
+    if "@" in (url.host or "") + (url.database or "") and url.password:
+        raise StoreError("The password in PREFIXWATCH_STORE must be percent-encoded: write @ as %40.")
     backend = url.get_backend_name()
     if backend in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")

@@ -7,10 +7,13 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import TypeVar
 
+from sqlalchemy import Table
+
 from prefixwatch.errors import StoreError
 from prefixwatch.pipeline.guard import log
 from prefixwatch.prefix.ledger import Entry
 from prefixwatch.settings import Settings
+from prefixwatch.store import schema
 from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
 from prefixwatch.store.retention import Retention
@@ -18,8 +21,10 @@ from prefixwatch.store.rows import Rows
 from prefixwatch.store.writer import Writer
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 LOCK_WAIT_SECONDS = 2.0
+_LOCK_SLICE_SECONDS = 0.05
 MAX_BACKLOG_BYTES = 64 * 2**20
 _RETRY_SECONDS = (0.1, 0.5, 1.0, 2.0, 5.0)
 
@@ -33,6 +38,8 @@ class PatientStore:
         self.backlog: deque[Rows] = deque()
         self.was_replaced = False
         """The file was deleted and made again, so it lacks what this process had stored."""
+        self.must_let_go = False
+        """Set from another thread, to end a wait for the lock."""
         self._backlog_bytes = self._failures = 0
         self._retry_at = self._sweep_at = 0.0
         self._marks: list[int] = []
@@ -44,11 +51,12 @@ class PatientStore:
             if isinstance(location, StoreError):
                 raise location
             self.key = location.key(settings.key)
-            self._writer = Writer(Database.at(location, patience=LOCK_WAIT_SECONDS), self.key, settings)
+            self._writer = Writer(Database.at(location, patience=_LOCK_SLICE_SECONDS), self.key, settings)
         except StoreError as error:
             # Records under a key of our own must never reach the store, so this is for good.
             self.key = secrets.token_bytes(32)
             self._fail(error)
+        self.is_readable = self._writer is not None
 
     @property
     def is_up(self) -> bool:
@@ -59,15 +67,25 @@ class PatientStore:
         return self._writer.renew_every if self._writer else float("inf")
 
     def fetch(self, keys: Collection[int]) -> dict[int, Entry]:
-        return self._attempt(lambda writer: writer.fetch(keys), {}) if self.is_up else {}
+        return self._read(lambda writer: writer.fetch(keys, renew=self.is_up), {})
 
     def claim(self, marks: Collection[int]) -> Collection[int]:
         self._marks += marks
-        return self._attempt(lambda writer: writer.claim(marks), marks) if self.is_up else marks
+        return self._claim(schema.marks, marks)
 
     def first_receipts(self, receipts: Collection[int]) -> Collection[int]:
         self._receipts += receipts
-        return self._attempt(lambda writer: writer.first_receipts(receipts), receipts) if self.is_up else receipts
+        return self._claim(schema.receipts, receipts)
+
+    def _claim(self, table: Table, keys: Collection[int]) -> Collection[int]:
+        granted = self._attempt(lambda writer: writer.claim_in(table, keys), None) if self.is_up else None
+        return self._read(lambda writer: writer.unclaimed(table, keys), keys) if granted is None else granted
+
+    def _read(self, action: Callable[[Writer], T], otherwise: T) -> T:
+        """A store that is locked, full or read-only can still say what other processes know."""
+        result = self._attempt(action, None) if self.is_readable else None
+        self.is_readable = result is not None
+        return otherwise if result is None else result
 
     def write(self, rows: Rows) -> None:
         marks, receipts, self._marks, self._receipts = self._marks, self._receipts, [], []
@@ -78,6 +96,7 @@ class PatientStore:
             rows.marks, rows.receipts = marks, receipts
             self.backlog.append(rows)
             self._backlog_bytes += rows.size
+        self.disconnect()  # Ends any read that was made for this batch.
         self.shed(MAX_BACKLOG_BYTES if self._writer else 0)
 
     def recover(self, *, now: bool = False) -> None:
@@ -88,7 +107,7 @@ class PatientStore:
                 if self.backlog:
                     self._backlog_bytes -= self.backlog.popleft().size
                 if not self.backlog:
-                    self._failures = 0
+                    self._failures, self.is_readable = 0, True
                     log.info("the store is back")
                     return
 
@@ -122,14 +141,18 @@ class PatientStore:
         self.stored += rows.observations if written else 0
         return written
 
-    def _attempt(self, action: Callable[[Writer], T], otherwise: T) -> T:
+    def _attempt(self, action: Callable[[Writer], T], otherwise: U) -> T | U:
         assert self._writer
-        try:
-            with self._writer.database.errors():
-                return action(self._writer)
-        except StoreError as error:
-            self._fail(error)
-            return otherwise
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        while True:
+            try:
+                with self._writer.database.errors():
+                    return action(self._writer)
+            except StoreError as error:
+                # SQLite refuses the lock at a transaction's first write, so there is nothing to undo.
+                if "database is locked" not in str(error) or self.must_let_go or time.monotonic() > deadline:
+                    self._fail(error)
+                    return otherwise
 
     def _fail(self, error: StoreError) -> None:
         self.disconnect()

@@ -76,7 +76,7 @@ class Writer:
             with suppress(SQLAlchemyError):
                 connection.close()
 
-    def fetch(self, keys: Collection[int]) -> dict[int, Entry]:
+    def fetch(self, keys: Collection[int], *, renew: bool = True) -> dict[int, Entry]:
         """An entry that is asked for is in use. If its lease is old it is renewed, with all that it refers to."""
         found: dict[int, Entry] = {}
         aging: list[int] = []
@@ -90,7 +90,7 @@ class Writer:
                     key, written, value = row.split(":")
                     with suppress(msgspec.DecodeError):  # A kind of entry that a newer version wrote.
                         entry = found[int(key)] = _ENTRY.decode(bytes.fromhex(value))
-                        if int(written) < now - self.renew_every:
+                        if renew and int(written) < now - self.renew_every:
                             aging.append(int(key))
                             referred.update(references(entry))
                 keys = referred - found.keys()
@@ -99,25 +99,29 @@ class Writer:
         return found
 
     def claim(self, marks: Collection[int]) -> Collection[int]:
-        return self._claim(schema.marks, marks)
+        return self.claim_in(schema.marks, marks)
 
     def first_receipts(self, receipts: Collection[int]) -> Collection[int]:
-        return self._claim(schema.receipts, receipts)
+        return self.claim_in(schema.receipts, receipts)
 
     def write(self, rows: Rows) -> None:
         with self.database.errors():
             connection = self.connection
-            self._claim(schema.receipts, rows.receipts)
-            self._claim(schema.marks, rows.marks)
+            self.claim_in(schema.receipts, rows.receipts)
+            self.claim_in(schema.marks, rows.marks)
             # Only a server can commit and then fail to say so.
-            if self.database.engine.name == "sqlite" or not rows.tables or self._claim(schema.marks, [rows.id]):
+            if self.database.engine.name == "sqlite" or not rows.tables or self.claim_in(schema.marks, [rows.id]):
                 for table, values in rows.tables:
                     bulk.insert(connection, table, values, merge=table is not schema.requests)
                 if rows.recoveries:
                     connection.execute(_SET_RECOVERY, [{"break_id": id, "how": how} for id, how in rows.recoveries])
             connection.commit()
 
-    def _claim(self, table: Table, keys: Collection[int]) -> Collection[int]:
+    def unclaimed(self, table: Table, keys: Collection[int]) -> Collection[int]:
+        with self.database.errors():
+            return set(keys).difference(map(int, bulk.joined(self.connection, table, "'' || key", keys)))
+
+    def claim_in(self, table: Table, keys: Collection[int]) -> Collection[int]:
         if not keys:
             return ()
         claimant, now = randbits(31), int(time.time())

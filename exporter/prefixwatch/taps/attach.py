@@ -16,8 +16,10 @@ _lock = threading.RLock()
 def attach(make_observer: Callable[[], Observer]) -> None:
     with _lock:
         detach()
-        in_process.session = in_process.Session(make_observer())
-        watch_sigterm()
+        observer = make_observer()
+        in_process.session = in_process.Session(observer)
+        if observer.settings.flush_on_sigterm:
+            watch_sigterm()
         register_post_import_hook(boto.install, "botocore.client")
         if find_spec("anthropic"):
             sdk.install()

@@ -1,6 +1,5 @@
 """Instruments a program with no change to its code, for `prefixwatch run` and `opentelemetry-instrument`."""
 
-import logging
 import sys
 from typing import Any
 
@@ -17,12 +16,8 @@ def instrument_when_needed() -> None:
 
 def _instrument(_module: object = None) -> None:
     taps = sys.modules.get("prefixwatch.taps.in_process")
-    if getattr(taps, "session", None):
-        return
-    try:
+    if not getattr(taps, "session", None):
         prefixwatch.instrument()
-    except Exception as error:
-        logging.getLogger("prefixwatch").error("nothing is observed: %s", error)
 
 
 class Instrumentor:

@@ -4,9 +4,9 @@ Hooks belong to each client, and botocore keeps no list of clients. So `_make_ap
 client's first use, which also reaches clients made before `instrument()`, and to resend after a refused beta.
 """
 
-import io
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any
@@ -26,6 +26,7 @@ from prefixwatch.wire.rejections import BETA, refuses_beta
 
 _INVOKE = ("InvokeModel", "InvokeModelWithResponseStream")
 _CONVERSE = ("Converse", "ConverseStream")
+_CONVERSE_FIELDS, _CONVERSE_PATHS = "additionalModelRequestFields", "additionalModelResponseFieldPaths"
 _FIELDS = msgspec.json.Decoder(dict[str, Raw])
 
 
@@ -34,7 +35,7 @@ class _Call:
 
     def __init__(self, session: Session, host: str, exchange: Exchange) -> None:
         self.session, self.host, self.exchange = session, host, exchange
-        self.added_beta = self.was_refused = False
+        self.added_beta = self.was_refused = self.is_resend = False
 
 
 _call: ContextVar[_Call | None] = ContextVar("prefixwatch_boto_call", default=None)
@@ -52,10 +53,9 @@ def install(module: Any) -> None:
 def _wrap(original: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(original)
     def make_api_call(client: Any, operation_name: str, api_params: dict[str, Any]) -> Any:
-        call, params = None, api_params
+        call = None
         try:
-            if call := _begin(client, operation_name, api_params):
-                params = _with_beta(call, operation_name, api_params)
+            call = _begin(client, operation_name, api_params)
         except Exception as error:
             report_bug(error)
         if call is None:
@@ -63,11 +63,11 @@ def _wrap(original: Callable[..., Any]) -> Callable[..., Any]:
         token = _call.set(call)
         try:
             try:
-                return original(client, operation_name, params)
+                return original(client, operation_name, api_params)
             except Exception:
                 if not call.was_refused:
                     raise
-            call.added_beta = call.exchange.beta_sent = False
+            call.is_resend, call.added_beta, call.exchange.beta_sent = True, False, False
             result = original(client, operation_name, api_params)
             call.session.beta.pause(call.host, call.exchange.model)
             return result
@@ -85,6 +85,7 @@ def _begin(client: Any, operation: str, params: dict[str, Any]) -> _Call | None:
     if client.meta.service_model.service_name != "bedrock-runtime" or not _may_be_claude(model, params):
         return None
     if not getattr(client, "_has_prefixwatch_hooks", False):
+        client.meta.events.register("before-call.bedrock-runtime", _add_beta, unique_id="prefixwatch-beta")
         client.meta.events.register("before-send.bedrock-runtime", _before_send, unique_id="prefixwatch-send")
         client.meta.events.register("before-parse.bedrock-runtime", _before_parse, unique_id="prefixwatch-parse")
         client.meta.events.register("response-received.bedrock-runtime", _after_attempt, unique_id="prefixwatch-end")
@@ -106,35 +107,6 @@ def _may_be_claude(model: str, params: dict[str, Any]) -> bool:
     return model.startswith("arn:") and "thinking" in (params.get("additionalModelRequestFields") or ())
 
 
-def _with_beta(call: _Call, operation: str, params: dict[str, Any]) -> dict[str, Any]:
-    """A copy of the parameters. On Bedrock the beta travels in the body."""
-    if operation in _CONVERSE:
-        fields = params.get("additionalModelRequestFields") or {}
-        betas = fields.get("anthropic_beta") or []
-        if not _should_add(call, betas, RESPONSE_FIELD_PATH in (params.get("additionalModelResponseFieldPaths") or ())):
-            return params
-        return params | {"additionalModelRequestFields": fields | {"anthropic_beta": [*betas, BETA]}}
-    body = params.get("body")
-    if operation not in _INVOKE or not isinstance(body, str | bytes) or len(body) > MAX_BODY_BYTES:
-        return params
-    try:
-        parts = _FIELDS.decode(body)
-        betas = msgspec.json.decode(parts.get("anthropic_beta", b"[]")) or []
-    except UNREADABLE:
-        return params
-    if "messages" not in parts or not _should_add(call, betas, is_reported=True):
-        return params
-    return params | {"body": msgspec.json.encode({**parts, "anthropic_beta": [*betas, BETA]})}
-
-
-def _should_add(call: _Call, callers: object, is_reported: bool) -> bool:
-    if not isinstance(callers, list | tuple):
-        return False
-    call.added_beta = BETA not in callers and call.session.beta.allows(call.host, call.exchange.model)
-    call.exchange.beta_sent = is_reported and (call.added_beta or BETA in callers)
-    return call.added_beta
-
-
 def _hook(handler: Callable[..., None]) -> Callable[..., None]:
     """A hook that returned anything would replace botocore's own result."""
 
@@ -146,6 +118,26 @@ def _hook(handler: Callable[..., None]) -> Callable[..., None]:
             report_bug(error)
 
     return guarded
+
+
+@_hook
+def _add_beta(call: _Call, model: Any, params: dict[str, Any], **_: Any) -> None:
+    """On Bedrock the beta travels in the body. This runs once that is serialized, and before it is signed."""
+    body, is_converse = params["body"], model.name in _CONVERSE
+    if call.is_resend or model.name == "CountTokens" or not isinstance(body, str | bytes) or len(body) > MAX_BODY_BYTES:
+        return
+    with suppress(*UNREADABLE):
+        parts: dict[str, Any] = _FIELDS.decode(body)
+        holder: dict[str, Any] = _FIELDS.decode(parts.get(_CONVERSE_FIELDS, b"{}")) if is_converse else parts
+        callers = msgspec.json.decode(holder.get("anthropic_beta", b"[]"), type=list[str])
+        call.added_beta = (
+            BETA not in callers and "messages" in parts and call.session.beta.allows(call.host, call.exchange.model)
+        )
+        is_reported = not is_converse or RESPONSE_FIELD_PATH.encode() in bytes(parts.get(_CONVERSE_PATHS, b""))
+        call.exchange.beta_sent = is_reported and (call.added_beta or BETA in callers)
+        if call.added_beta:
+            holder["anthropic_beta"] = [*callers, BETA]
+            params["body"] = msgspec.json.encode(parts | {_CONVERSE_FIELDS: holder} if is_converse else holder)
 
 
 @_hook
@@ -189,12 +181,22 @@ class _Tee:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__dict__.get("_raw"), name)
 
-    def read(self, amount: int | None = None, *args: Any, **kwargs: Any) -> bytes:
-        chunk: bytes = self._raw.read(amount, *args, **kwargs)
-        self._transcript.add(chunk)
-        if amount is None or (amount and not chunk) or getattr(self._raw, "length_remaining", None) == 0:
-            self._transcript.finish()
-        return chunk
+    def __iter__(self) -> Iterator[bytes]:
+        return self._all_of(self._raw)
+
+    @property
+    def data(self) -> bytes:
+        return self._seen(self._raw.data, is_last=True)
+
+    def read(self, amt: int | None = None, *args: Any, **kwargs: Any) -> bytes:
+        chunk = self._raw.read(amt, *args, **kwargs)
+        return self._seen(chunk, is_last=amt is None or bool(amt and not chunk))
+
+    def read1(self, *args: Any, **kwargs: Any) -> bytes:
+        return self._seen(self._raw.read1(*args, **kwargs))
+
+    def readline(self, *args: Any) -> bytes:
+        return self._seen(self._raw.readline(*args))
 
     def readinto(self, buffer: bytearray | memoryview) -> int:
         chunk = self.read(len(buffer))
@@ -202,15 +204,24 @@ class _Tee:
         return len(chunk)
 
     def readlines(self) -> list[bytes]:
-        return io.BytesIO(self.read()).readlines()
+        return list(self._all_of(self._raw.readlines()))
 
     def stream(self, *args: Any, **kwargs: Any) -> Iterator[bytes]:
+        return self._all_of(self._raw.stream(*args, **kwargs))
+
+    def _all_of(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         try:
-            for chunk in self._raw.stream(*args, **kwargs):
+            for chunk in chunks:
                 self._transcript.add(chunk)
                 yield chunk
         finally:
             self._transcript.finish()
+
+    def _seen(self, chunk: bytes, *, is_last: bool = False) -> bytes:
+        self._transcript.add(chunk or b"")
+        if is_last or getattr(self._raw, "length_remaining", None) == 0:
+            self._transcript.finish()
+        return chunk
 
     def close(self) -> None:
         self._transcript.finish()

@@ -128,10 +128,13 @@ class _Attempt:
 
     def _add_beta(self) -> None:
         headers = dict(self.callers_headers or ())
-        # The request's own header replaces the client's, as it does in the SDK.
-        given = [value for name, value in self.client._custom_headers.items() if name.lower() == beta.HEADER]
+        # Each layer replaces the one before it, as in the SDK.
+        client = self.client
+        given = [client._client.headers.get(beta.HEADER)]
+        for layer in (client.default_headers, client._custom_headers):
+            given += [value for name, value in layer.items() if name.lower() == beta.HEADER]
         given += [headers.pop(name) for name in list(headers) if name.lower() == beta.HEADER]
-        callers = given[-1] if given and isinstance(given[-1], str) else ""
+        callers = given[-1] if isinstance(given[-1], str) else given[0] or ""
         policy = self.session.beta
         if BETA in callers:
             self.exchange.beta_sent = True

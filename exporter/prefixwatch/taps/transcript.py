@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from prefixwatch.wire.exchange import MAX_BODY_BYTES, Exchange
 
 _RESULTS_PIECE_BYTES = 4 * 2**20
 
-_open: WeakSet["Transcript"] = WeakSet()
+_open: WeakValueDictionary[int, "Transcript"] = WeakValueDictionary()
 
 
 class Transcript:
@@ -24,7 +24,7 @@ class Transcript:
         self._buffer = bytearray()
         self._in_pieces = by_lines and not exchange.content_encoding
         self._limit = _RESULTS_PIECE_BYTES if self._in_pieces else MAX_BODY_BYTES
-        _open.add(self)
+        _open[id(self)] = self
 
     def add(self, chunk: bytes) -> None:
         buffer = self._buffer
@@ -52,14 +52,19 @@ class Transcript:
             self.finish()
 
 
+def _still_open() -> list[Transcript]:
+    """`valuerefs` copies in one step, where iterating would race with other threads."""
+    return [transcript for reference in _open.valuerefs() if (transcript := reference())]
+
+
 def finish_open_transcripts() -> None:
-    for transcript in list(_open):
+    for transcript in _still_open():
         transcript.finish()
 
 
 def _disown() -> None:
     """A stream that was open at a fork is the parent's to report."""
-    for transcript in list(_open):
+    for transcript in _still_open():
         transcript._exchange = None
 
 

@@ -37,6 +37,7 @@ Body = bytes | AsyncIterator[bytes] | aiohttp.StreamReader | None
 class Forwarder:
     def __init__(self, upstream: str, session: aiohttp.ClientSession, observer: Observer) -> None:
         self._upstream, self._session, self._observer = upstream, session, observer
+        self.is_draining = False
         self._beta = beta.BetaPolicy(observer.settings.beta_header)
 
     async def forward(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -93,7 +94,10 @@ class Forwarder:
                 exchange.status, exchange.response_headers = upstream.status, upstream.raw_headers
                 exchange.content_encoding = upstream.headers.get(hdrs.CONTENT_ENCODING, "")
                 transcript = Transcript(exchange, self._observer.submit, by_lines=route.operation == "batch_results")
-            return await _relay(request, upstream, first, transcript)
+            response = Relayed(status=upstream.status, reason=upstream.reason, headers=end_to_end(upstream.headers))
+            if self.is_draining:
+                response.force_close()
+            return await _relay(request, response, upstream.content, first, transcript)
         except (aiohttp.ClientError, TimeoutError) as error:
             return refusal(502, f"the upstream didn't answer ({type(error).__name__}).")
         finally:
@@ -181,10 +185,12 @@ async def _rest(chunks: list[bytes], content: aiohttp.StreamReader) -> AsyncIter
 
 
 async def _relay(
-    request: web.BaseRequest, upstream: aiohttp.ClientResponse, chunk: bytes, transcript: Transcript | None
+    request: web.BaseRequest,
+    response: Relayed,
+    content: aiohttp.StreamReader,
+    chunk: bytes,
+    transcript: Transcript | None,
 ) -> web.StreamResponse:
-    response = Relayed(status=upstream.status, reason=upstream.reason, headers=end_to_end(upstream.headers))
-    content = upstream.content
     try:
         writer = await response.prepare(request)
         if writer and not (chunk or content.total_bytes):

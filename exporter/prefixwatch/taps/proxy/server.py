@@ -54,7 +54,13 @@ def _checked(upstream: str) -> str:
 class _Handler:
     def __init__(self, forwarder: Forwarder) -> None:
         self._forwarder = forwarder
-        self.open_requests = 0
+        self.busy_connections: set[web.RequestHandler] = set()
+
+    def drain(self, server: web.Server) -> None:
+        """Idle connections close now, and the others after the request that they carry."""
+        self._forwarder.is_draining = True
+        for connection in set(server.connections) - self.busy_connections:
+            connection.force_close()
 
     async def __call__(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.method in ("GET", "HEAD"):
@@ -64,15 +70,18 @@ class _Handler:
                 encode, content_type = choose_encoder(request.headers.get(hdrs.ACCEPT, ""))
                 body = await asyncio.to_thread(encode, REGISTRY)
                 return web.Response(body=body, headers={hdrs.CONTENT_TYPE: content_type})
-        self.open_requests += 1
+        self.busy_connections.add(request.protocol)
         try:
             return await self._forwarder.forward(request)
         finally:
-            self.open_requests -= 1
+            self.busy_connections.discard(request.protocol)
+            if self._forwarder.is_draining:
+                request.protocol.close()
 
 
 class Serving(NamedTuple):
     listener: asyncio.Server
+    server: web.Server
     handler: _Handler
 
     @property
@@ -90,9 +99,10 @@ async def _serve(upstream: str, observer: Observer, host: str, port: int, drain_
         await stop.wait()
         stop.clear()
         proxy.listener.close()
+        proxy.handler.drain(proxy.server)
         deadline = loop.time() + drain_seconds
         # A second signal ends the wait.
-        while proxy.handler.open_requests and loop.time() < deadline and not stop.is_set():
+        while proxy.handler.busy_connections and loop.time() < deadline and not stop.is_set():
             await asyncio.sleep(0.05)
 
 
@@ -125,7 +135,7 @@ async def serving(upstream: str, observer: Observer, host: str, port: int) -> As
         except OSError as error:
             raise SettingsError(f"Can't listen on {host}:{port}: {error.strerror}.") from None
         try:
-            yield Serving(listener, handler)
+            yield Serving(listener, server, handler)
         finally:
             listener.close()
             server.pre_shutdown()
