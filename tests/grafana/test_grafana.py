@@ -65,7 +65,12 @@ def test_every_panel_has_data_and_its_totals_are_the_reports(tmp_path):
         "static_configs": [{"targets": [f"127.0.0.1:{metrics_port}"]}],
     }
     (tmp_path / "config").write_text(yaml.safe_dump({"scrape_configs": [job]}))
-    options = ["--config.file=config", f"--web.listen-address=127.0.0.1:{port}", "--enable-feature=exemplar-storage"]
+    options = [
+        "--config.file=config",
+        "--storage.tsdb.path=tsdb",
+        f"--web.listen-address=127.0.0.1:{port}",
+        "--enable-feature=exemplar-storage",
+    ]
 
     def ask(expression, endpoint="query"):
         for name, value in VARIABLES.items():
