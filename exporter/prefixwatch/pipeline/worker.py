@@ -13,12 +13,15 @@ from prefixwatch.pipeline.delivery import Delivery, Outputs
 from prefixwatch.pipeline.guard import log, report_bug
 from prefixwatch.wire.exchange import Exchange
 
-BATCH_SECONDS = 0.25
+# A batch costs a millisecond or two whatever its size, which is most of the cost where requests are few.
+BATCH_SECONDS = 1.0
+# A larger batch outlives Python's young collections, and so brings on the application's full ones.
+_ENOUGH_FOR_A_BATCH = 100
 _MAX_BATCH = 500
 _MAX_BATCH_BYTES = 8 * 2**20
 # The worker offers the GIL this often, so that an event loop isn't kept waiting; but not once it has fallen behind.
 _YIELD_EVERY_SECONDS = 0.001
-_BEHIND_SECONDS = 0.75
+_BEHIND_SECONDS = BATCH_SECONDS + 0.5
 _STEP_SECONDS = 0.05
 
 
@@ -43,7 +46,7 @@ class Worker:
         self._hurry: SimpleQueue[None] = SimpleQueue()
         self._accounting = threading.RLock()
         self._limit = self._room = int(outputs.settings.queue_megabytes * 2**20)
-        self._overflowed = 0
+        self._overflowed = self._queued_flushes = 0
         self._flushes: list[_Flush] = []
         self._polite_until = self._yield_at = self._stepped = 0.0
         # An exporter can hang, so waiting for one has a thread of its own. None can be started once Python is exiting.
@@ -59,7 +62,7 @@ class Worker:
                 return
             self._room -= size
         self._queue.put(exchange)
-        if self._limit - self._room > _MAX_BATCH_BYTES:
+        if self._is_batch_due():
             self.hurry()
 
     @property
@@ -73,6 +76,8 @@ class Worker:
 
     def flush(self, timeout: float, *, is_last: bool = False, stops: bool = False) -> bool:
         request = _Flush(threading.Event(), is_last or stops, stops, time.time())
+        with self._accounting:
+            self._queued_flushes += 1
         self._queue.put(request)
         self.hurry()
         if not request.done.wait(timeout) and request.is_last:
@@ -116,9 +121,8 @@ class Worker:
         size = 0
         with suppress(Empty):
             item = self._queue.get(timeout=self._seconds_until_due())
-            if isinstance(item, Exchange) and not self.is_urgent and self._queue.qsize() < _MAX_BATCH:
-                with suppress(Empty):
-                    self._hurry.get(timeout=min(BATCH_SECONDS, max(0.0, item.ended + BATCH_SECONDS - time.time())))
+            if isinstance(item, Exchange):
+                self._wait_for_more(item)
             while isinstance(item, Exchange):
                 exchanges.append(item)
                 size += item.size
@@ -126,7 +130,23 @@ class Worker:
                     return exchanges
                 item = self._queue.get_nowait()
             self._flushes.append(item)
+            with self._accounting:
+                self._queued_flushes -= 1
         return exchanges
+
+    def _wait_for_more(self, first: Exchange) -> None:
+        deadline = time.monotonic() + BATCH_SECONDS - max(0.0, time.time() - first.ended)
+        with suppress(Empty):
+            while not self._is_batch_due():
+                self._hurry.get(timeout=max(0.0, deadline - time.monotonic()))
+
+    def _is_batch_due(self) -> bool:
+        return (
+            self.is_urgent
+            or self._queued_flushes > 0
+            or self._queue.qsize() >= _ENOUGH_FOR_A_BATCH
+            or self._limit - self._room > min(_MAX_BATCH_BYTES, self._room)
+        )
 
     def _seconds_until_due(self) -> float:
         if self._delivery is None or self._delivery.analyzer.waiting:
