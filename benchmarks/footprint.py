@@ -1,6 +1,7 @@
 """Start-up, memory, a scrape, and the worst stall of an event loop."""
 
 import asyncio
+import gc
 import json
 import statistics
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 from benchmarks.harness import BIN, ENVIRONMENT, ROOT, table, timed
 from benchmarks.workload import MODEL, PEER_SHAPES, Workload
 
-_STALL_SECONDS = 4
+_STALL_SECONDS = 20
 
 
 def _median(*command: object) -> list[float]:
@@ -74,6 +75,7 @@ async def _stalls(name: str, shape_name: str) -> list[float]:
                 if time.perf_counter() > until:
                     break
             flush()
+            gc.collect()  # The imports have made a full collection due. Any later one counts.
     return [statistics.quantiles(lateness, n=100, method="inclusive")[98], max(lateness)]
 
 

@@ -2,6 +2,7 @@
 
 from prefixwatch.judge.case import Case, Failure
 from prefixwatch.observation import Break, Caller, public_id
+from prefixwatch.prefix.check import PrefixCheck
 from prefixwatch.prefix.diagnose import Stale, diagnose
 from prefixwatch.prefix.digests import derive
 from prefixwatch.prefix.edit import Edit
@@ -17,7 +18,7 @@ def explain(case: Case, ledger: Ledger, failures: list[Failure]) -> Break:
     first = failures[0]
     # A block with no record explains nothing, but a later one may.
     witness = first if first.record and first.stale else next((f for f in failures if f.stale), first)
-    edits = _edits(case, witness, failures) or [_unexplained(witness)]
+    edits = _edits(case, ledger, witness, failures) or [_unexplained(witness)]
     broken_by = Caller(series.model, series.release, exchange.process, exchange.call_site)
     producer = ledger.get(witness.record.producer, Producer) if witness.record and witness.record.producer else None
     differences = [
@@ -61,13 +62,13 @@ def explain(case: Case, ledger: Ledger, failures: list[Failure]) -> Break:
     )
 
 
-def _edits(case: Case, first: Failure, failures: list[Failure]) -> list[Edit]:
+def _edits(case: Case, ledger: Ledger, first: Failure, failures: list[Failure]) -> list[Edit]:
     last = next((failure for failure in reversed(failures) if failure.stale), first)
-    if not (case.check and first.stale and first.thought and first.record and last.thought and last.record):
+    if not (case.prefix and first.stale and first.thought and first.record and last.thought and last.record):
         return []
     earliest = Stale(first.thought, first.record, first.kept_predecessor)
     latest = earliest if last is first else Stale(last.thought, last.record, last.kept_predecessor)
-    return diagnose(case.check, earliest, latest)
+    return diagnose(PrefixCheck(case.prefix, ledger), earliest, latest)
 
 
 def _unexplained(failure: Failure) -> Edit:

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from prefixwatch.observation import Observation, Outcome
-from prefixwatch.prefix.check import PrefixCheck
 from prefixwatch.prefix.fingerprint import Prefix
 from prefixwatch.prefix.history import Thought
 from prefixwatch.prefix.ledger import Record, Snapshot
@@ -26,7 +25,9 @@ class Failure(Struct, gc=False):
     kept_predecessor: int = 0
 
 
-class Case(Struct, kw_only=True):
+class Case(Struct, kw_only=True, gc=False):
+    """It lives as long as its batch, so it holds tuples, which the garbage collector soon stops tracking."""
+
     exchange: Exchange
     route: Route
     reply: Reply
@@ -44,18 +45,15 @@ class Case(Struct, kw_only=True):
     """Identifies something that may be shown to us again, such as a file's line, and must count once."""
 
     # Filled in by the judge.
-    awaited: list[int] = []
+    awaited: tuple[int, ...] = ()
     """Ledger keys that it refers to and that this process hasn't seen."""
     thread: Snapshot | None = None
     held_messages: int = 0
     """The first messages of the history, which the server holds for a thread."""
-    check: PrefixCheck | None = None
-    records: list[Record | None] = []
+    records: tuple[Record | None, ...] = ()
     """One for each live thought."""
-    dropped: set[int] = set()
-    """Blocks that the model didn't see, or may not have."""
-    new_failures: list[Failure] = []
-    stripped: list[int] = []
+    new_failures: tuple[Failure, ...] = ()
+    stripped: tuple[int, ...] = ()
     incident: int = 0
     """The key that ties a 400 to its retry."""
     starts_conversation: bool = False

@@ -30,7 +30,7 @@ class Judge:
         ledger = self.ledger
         wanted = {checking_route_key(route) for route in {case.route for case in cases} if not route.is_claude_api}
         for case in cases:
-            case.awaited = ledger.unknown(linking.replayed_keys(case))
+            case.awaited = tuple(ledger.unknown(linking.replayed_keys(case)))
             wanted.update(case.awaited)
         ledger.load(wanted)
         wanted = set()
@@ -58,9 +58,9 @@ class Judge:
         weighing = weigh(case, ledger)
         observation.verdict = weighing.verdict
         marks = ledger.marks
-        case.new_failures = [failure for failure in weighing.failures if not marks[failure.key]]
+        case.new_failures = tuple([failure for failure in weighing.failures if not marks[failure.key]])
         stripped = stripping.stripped_blocks(case, ledger)
-        case.stripped = [key for key in stripped if not marks[stripping.stripped_mark(key)]]
+        case.stripped = tuple([key for key in stripped if not marks[stripping.stripped_mark(key)]])
         observation.shape = _shape(case, weighing, len(stripped))
         if case.reply.rejection or _may_be_retry(case):
             case.incident = _incident_key(case, observation.conversation)

@@ -44,7 +44,7 @@ class Recorder:
             keys = tuple([thought.key for thought in produced])
             ledger.put(history.last_turn_key, Turn(observation.conversation, observation.turn, keys))
             if produced:
-                self._record_produced(case, prefix, produced, keys)
+                self._record_produced(case, prefix, produced, keys, weighing.dropped)
         if history.compaction != compaction:
             link_only = Snapshot(0, 0, 0, observation.conversation, observation.turn)
             ledger.put(summary_key(history.compaction), summarised or link_only)
@@ -71,7 +71,9 @@ class Recorder:
                 for digest, outline in outlines(prefix, wanted):
                     ledger.put(outline_key(digest), outline)
 
-    def _record_produced(self, case: Case, prefix: Prefix, produced: list[Thought], keys: tuple[int, ...]) -> None:
+    def _record_produced(
+        self, case: Case, prefix: Prefix, produced: list[Thought], keys: tuple[int, ...], dropped: set[int]
+    ) -> None:
         reply, series, exchange = case.reply, case.observation.series, case.exchange
         fields = (series.model, series.release, exchange.process, exchange.call_site)
         producer = _producer_key(*fields)
@@ -87,9 +89,9 @@ class Recorder:
             record.producer, record.tokens = producer, tokens + (number < remainder)
             record.empty = reply.blocks[thought.index].get("thinking") == ""
             record.siblings = keys if len(keys) > 1 else ()
-            if thought.predecessor in case.dropped:
+            if thought.predecessor in dropped:
                 earlier = (each.key for each in reversed(case.thoughts) if each.key not in keys)
-                record.other_predecessor = next((key for key in earlier if key not in case.dropped), NO_PREDECESSOR)
+                record.other_predecessor = next((key for key in earlier if key not in dropped), NO_PREDECESSOR)
             self._ledger.put(thought.key, record)
 
     def _record_accepted(self, case: Case, prefix: Prefix, weighing: Weighing) -> None:

@@ -30,6 +30,8 @@ class Weighing(Struct):
     """Accepted by the API, with no record."""
     overruled: list[tuple[Thought, Record]] = []
     """Accepted by the API, though the ledger finds them stale."""
+    dropped: set[int] = set()
+    """Blocks that the model didn't see, or may not have."""
     agreement: bool | None = None
     """Whether the ledger alone would have given the API's verdict, where both gave one."""
     unjudged: int = 0
@@ -37,7 +39,7 @@ class Weighing(Struct):
 
 def weigh(case: Case, ledger: Ledger) -> Weighing:
     reply, thoughts = case.reply, case.thoughts
-    case.records = cast("list[Record | None]", [ledger.entries[thought.key] for thought in thoughts])
+    case.records = tuple(cast("list[Record | None]", [ledger.entries[thought.key] for thought in thoughts]))
     reported: dict[str, Outcome] = {
         entry.path: "dropped" if entry.type == DROPPED else "allowed"
         for entry in reply.entries or ()
@@ -49,8 +51,7 @@ def weigh(case: Case, ledger: Ledger) -> Weighing:
 
     weighing = Weighing()
     if case.prefix and (reply.entries or reply.rejection or not _all_plainly_intact(case, thoughts)):
-        case.check = PrefixCheck(case.prefix, ledger)
-        _weigh_blocks(case, case.check, reported, weighing)
+        _weigh_blocks(case, PrefixCheck(case.prefix, ledger), reported, weighing)
     if reply.rejection:
         _spread_rejection(case, reply.rejection.path, weighing)
     if api_failure and all(failure.outcome == "predicted" for failure in weighing.failures):
@@ -78,7 +79,7 @@ def _all_plainly_intact(case: Case, thoughts: list[Thought]) -> bool:
 
 
 def _weigh_blocks(case: Case, check: PrefixCheck, reported: dict[str, Outcome], weighing: Weighing) -> None:
-    reply, ledger, dropped = case.reply, check.ledger, case.dropped
+    reply, ledger, dropped = case.reply, check.ledger, weighing.dropped
     model_checks = runs_check(case.observation.series.model)
     silence_accepts = reply.entries is not None and _runs_check(case.route, ledger)
     hidden = {e.path for e in reply.entries or () if e.reason != PREFIX_MISMATCH and _hides_check(e.type, e.reason)}

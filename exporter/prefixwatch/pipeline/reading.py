@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec import Raw
 from msgspec.structs import astuple, replace
@@ -29,6 +30,8 @@ SKIP_REASONS = {
     "too_many_messages": f"it has over {MAX_MESSAGES:,} messages",
     "unreadable": "its body isn't a Messages request in UTF-8, or is nested too deeply",
 }
+# Each conversation keeps its series, and the garbage collector never stops tracking a named tuple.
+_shared_series = lru_cache(maxsize=1024)(Series)
 
 
 class Reader:
@@ -86,7 +89,7 @@ class Reader:
 
     def _case(self, exchange: Exchange, route: Route, reply: Reply, requested_model: str) -> Case:
         labels, defaults, parent = exchange.labels, self.defaults, exchange.parent_span
-        series = Series(
+        series = _shared_series(
             plain_name(reply.model or requested_model),
             label(labels.account or reply.organization or exchange.cloud_account or route.cloud_account or "unknown"),
             label(labels.integration or defaults.integration or exchange.client or "unknown"),
