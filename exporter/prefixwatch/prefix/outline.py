@@ -2,7 +2,8 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -60,17 +61,18 @@ class Outliner:
         self.rows: Cache[bytes] = Cache(20_000)
 
     def of_text(self, text: str) -> Outline:
-        lines = text.split("\n", MAX_ROWS - 1)
-        rows = self.rows
-        return Outline(b"".join([rows[xxh3_64_intdigest(line.encode())] or self._row(line) for line in lines]))
+        return Outline(self._rows(text.encode().split(b"\n", MAX_ROWS - 1)))
 
     def of_tool(self, tool: Json) -> Outline:
         leaves = dict(islice(_leaves(tool, ""), MAX_ROWS))
-        rows = [self.rows[xxh3_64_intdigest(value.encode())] or self._row(value) for value in leaves.values()]
-        return Outline(b"".join(rows), tuple(map(label, leaves)))
+        return Outline(self._rows(map(str.encode, leaves.values())), tuple(map(label, leaves)))
 
-    def _row(self, line: str) -> bytes:
-        values = dict.fromkeys(_KINDS, "")
+    def _rows(self, lines: Iterable[bytes]) -> bytes:
+        known = self.rows
+        return b"".join([known[xxh3_64_intdigest(line)] or self._row(line) for line in lines])
+
+    def _row(self, data: bytes) -> bytes:
+        line, values = data.decode(), dict.fromkeys(_KINDS, "")
 
         def mask(match: re.Match[str]) -> str:
             values[str(match.lastgroup)] += match[0] + "\0"
@@ -79,8 +81,8 @@ class Outliner:
         may_be_volatile = len(line) < _MAX_MASKED_CHARACTERS and ("day" in line or _DIGIT.search(line))
         masked = "".join((_VOLATILE.sub(mask, line) if may_be_volatile else line).split())
         digest = self._digest
-        row = self.rows[xxh3_64_intdigest(line.encode())] = _ROW.pack(
-            digest(line.encode()) & 0xFFFFFFFF,
+        row = self.rows[xxh3_64_intdigest(data)] = _ROW.pack(
+            digest(data) & 0xFFFFFFFF,
             digest(masked.encode()) & 0xFFFFFFFF if masked else _BLANK,
             *[digest(value.encode()) & 0xFFFF if value else 0 for value in values.values()],
         )
@@ -99,33 +101,39 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
         yield path, str(value)
 
 
-def _rows(outline: Outline) -> list[tuple[int, ...]]:
-    return list(_ROW.iter_unpack(outline.rows))
+def _unpacked(rows: bytes) -> list[tuple[int, ...]]:
+    return list(_ROW.iter_unpack(rows))
+
+
+def _shared_rows(old: bytes, new: bytes) -> int:
+    """How many rows both begin with. Bisecting compares bytes in C, where a loop would unpack each row."""
+    ends = range(_ROW.size, min(len(old), len(new)) + 1, _ROW.size)
+    return bisect_left(ends, True, key=lambda end: old[:end] != new[:end])
 
 
 def _only(pairs: list[tuple[tuple[int, ...], tuple[int, ...]]]) -> tuple[str, ...]:
     differing = [(_Row(*old), _Row(*new)) for old, new in pairs if old != new]
     if any(old.masked != new.masked for old, new in differing):
         return ()
-    kinds = tuple(kind for kind in _KINDS if any(getattr(old, kind) != getattr(new, kind) for old, new in differing))
-    return kinds or ("whitespace",)
+    kinds = {kind for old, new in differing for kind in _KINDS if getattr(old, kind) != getattr(new, kind)}
+    return tuple(sorted(kinds, key=_KINDS.index)) or ("whitespace",)
 
 
 def changed_line(before: Outline, after: Outline) -> Change | None:
-    old, new = _rows(before), _rows(after)
-    if old == new:
+    if before.rows == after.rows:
         return None
-    first = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
-    old, new = old[first:], new[first:]
+    first = _shared_rows(before.rows, after.rows)
+    old_rest, new_rest = before.rows[first * _ROW.size :], after.rows[first * _ROW.size :]
+    shared_end = _shared_rows(old_rest[::-1], new_rest[::-1]) * _ROW.size
+    old, new = (_unpacked(rest[: len(rest) - shared_end]) for rest in (old_rest, new_rest))
     old_text, new_text = ([row for row in rows if row[1] != _BLANK] for rows in (old, new))
     if len(old_text) == len(new_text):
         return Change(first + 1, only=_only(list(zip(old_text, new_text, strict=True))))
-    shorter, longer, action = (old, new, "added") if len(old) < len(new) else (new, old, "removed")
-    return Change(first + 1, action=action if shorter == longer[len(longer) - len(shorter) :] else "changed")
+    return Change(first + 1, action="changed" if old and new else "added" if new else "removed")
 
 
 def changed_field(before: Outline, after: Outline) -> Change | None:
-    old, new = (dict(zip(outline.fields, _rows(outline), strict=True)) for outline in (before, after))
+    old, new = (dict(zip(outline.fields, _unpacked(outline.rows), strict=True)) for outline in (before, after))
     for name in sorted(old.keys() ^ new.keys()):
         return Change(field=name, action="added" if name in new else "removed")
     differing = [name for name in new if old[name] != new[name]]
