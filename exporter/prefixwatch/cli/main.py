@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that the others start quickly."""
 
+import atexit
 import gc
 from typing import Annotated
 
@@ -45,3 +46,4 @@ def _options(
 ) -> None:
     # These processes are ours. At the default of 700, collecting takes a fifth of a short command's time.
     gc.set_threshold(20_000)
+    atexit.register(gc.freeze)  # Spares the collections that Python runs as it shuts down.

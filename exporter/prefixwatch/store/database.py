@@ -50,10 +50,10 @@ class Database:
 
     @classmethod
     def temporary(cls) -> "Database":
-        """A private store in memory. SQLite spills it to an unlinked file when it grows."""
+        """A private store in memory, which SQLite spills to an unlinked file when it grows. It can't roll back."""
         database = cls(create_engine("sqlite://", creator=lambda: _sqlite("", 0), poolclass=StaticPool), "memory")
         with database.connect() as connection:
-            for pragma in ("cache_size = -100000", "journal_mode = MEMORY"):
+            for pragma in ("cache_size = -100000", "journal_mode = OFF"):
                 connection.exec_driver_sql(f"PRAGMA {pragma}").close()
             _create(connection)
             connection.commit()
