@@ -1,5 +1,6 @@
 import re
 import subprocess
+import time
 
 import psycopg
 import pytest
@@ -97,6 +98,26 @@ def test_a_server_that_goes_down_and_comes_back_loses_nothing(api, postgres, pos
     chat.turn(system="Be kind.")
     assert (watch.report().totals.breaks, caplog.text.count("Can't use the store")) == (1, 1)
     watch.assert_all_accounted_for(5)
+
+
+@pytest.mark.integration
+def test_traffic_goes_on_through_a_minute_without_the_server(api, postgres, postgres_server):
+    watch, client, conversations = Watch(postgres).start(), api.client(), 1
+    Chat(client).break_once()
+    assert prefixwatch.flush()
+    postgres_server.stop()
+    try:
+        until = time.monotonic() + 60
+        while time.monotonic() < until:
+            Chat(client).break_once()
+            conversations += 1
+            time.sleep(0.05)
+        assert watch.verdicts == ["no_thinking", "clean", "mismatch"] * conversations
+    finally:
+        postgres_server.start()
+    eventually(lambda: report_of(postgres).totals.requests == 3 * conversations)
+    assert watch.report().totals.breaks == watch.metric("breaks_total") == conversations
+    watch.assert_all_accounted_for(3 * conversations)
 
 
 def test_a_commit_that_goes_unanswered_is_not_repeated(api, postgres, monkeypatch):
