@@ -18,6 +18,7 @@ from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
 from prefixwatch.store.retention import Retention
 from prefixwatch.store.rows import Rows
+from prefixwatch.store.wal import WalLimit
 from prefixwatch.store.writer import Writer
 
 T = TypeVar("T")
@@ -47,11 +48,13 @@ class PatientStore:
         self._file: int | None = None
         self._settings, self._retention = settings, Retention(settings)
         self._writer: Writer | None = None
+        self._wal: WalLimit | None = None
         try:
             if isinstance(location, StoreError):
                 raise location
             self.key = location.key(settings.key)
             self._writer = Writer(Database.at(location, patience=_LOCK_SLICE_SECONDS), self.key, settings)
+            self._wal = WalLimit(location.path) if location.path else None
         except StoreError as error:
             # Records under a key of our own must never reach the store, so this is for good.
             self.key = secrets.token_bytes(32)
@@ -112,6 +115,8 @@ class PatientStore:
                     return
 
     def sweep(self) -> None:
+        if self.is_up and (wal := self._wal):
+            self._attempt(lambda writer: wal.enforce(writer.connection, lambda: self.must_let_go), None)
         if self.is_up and time.monotonic() >= self._sweep_at:
             more = self._attempt(lambda writer: self._retention.sweep(writer.connection), False)
             self._sweep_at = time.monotonic() + self._retention.interval / (60 if more else 1)

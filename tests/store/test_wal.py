@@ -1,0 +1,54 @@
+"""SQLite's log levels off, also where SQLite itself would never start it again."""
+
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+import prefixwatch
+from prefixwatch.store import database, wal
+from support.watch import Chat, Watch
+
+LIMIT = 200_000
+
+
+@pytest.fixture
+def watch(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "_WAL_BYTES", 2**30)  # As when another writer spoils every checkpoint.
+    monkeypatch.setattr(wal, "MAX_BYTES", LIMIT)
+    monkeypatch.setattr(wal, "WAIT_SECONDS", 0.1)
+    return Watch(tmp_path / "store.db").start()
+
+
+def log_sizes(api, watch, batches):
+    sizes, client = [], api.client()
+    for _ in range(batches):
+        Chat(client).break_once()
+        assert prefixwatch.flush()
+        sizes.append(watch.store.with_name("store.db-wal").stat().st_size)
+    return sizes
+
+
+def test_the_log_is_started_again(api, watch):
+    assert max(log_sizes(api, watch, 20)) <= LIMIT
+    assert watch.report().totals.breaks == 20
+
+
+def test_a_long_reader_is_not_waited_for_on_every_batch(api, watch, monkeypatch):
+    log_sizes(api, watch, 1)
+    waits, enforce = [], wal.WalLimit.enforce
+
+    def timed(*arguments):
+        started = time.monotonic()
+        enforce(*arguments)
+        waits.append(time.monotonic() - started >= wal.WAIT_SECONDS)
+
+    monkeypatch.setattr(wal.WalLimit, "enforce", timed)
+    with closing(sqlite3.connect(watch.store)) as backup:
+        backup.execute("BEGIN")
+        assert backup.execute("SELECT count(*) FROM requests").fetchone() == (3,)
+        assert log_sizes(api, watch, 20)[-1] > 4 * LIMIT
+    assert 0 < sum(waits) < 10
+    assert max(log_sizes(api, watch, 40)[-10:]) <= LIMIT
+    watch.assert_all_accounted_for(3 * 61)
