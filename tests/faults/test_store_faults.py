@@ -65,6 +65,21 @@ def test_locked_and_then_free(api, existing, monkeypatch, caplog):
     watch.assert_all_accounted_for(4)
 
 
+def test_a_store_that_others_are_writing_to_is_not_taken_for_down(api, existing, monkeypatch, caplog):
+    monkeypatch.setattr(patient, "LOCK_WAIT_SECONDS", 0.5)
+    watch = Watch(existing).start()
+    chat = Chat(api.client()).turns(1)
+    assert prefixwatch.flush()
+    with closing(sqlite3.connect(existing)) as other:
+        other.execute("PRAGMA cache_size = 1")  # So that its writes reach the log, with no gap in its lock.
+        other.execute("BEGIN IMMEDIATE")
+        chat.break_once()
+        for key in range(50):
+            other.execute("INSERT INTO texts VALUES (?, zeroblob(100000), 0)", (key,))
+            assert prefixwatch.flush(0.03) is False
+    assert (watch.report().totals.breaks, watch.metric("store_errors_total"), caplog.text.count("locked")) == (1, 0, 0)
+
+
 def test_a_locked_store_is_still_read_so_nothing_is_doubled(api, existing, monkeypatch):
     monkeypatch.setattr(patient, "LOCK_WAIT_SECONDS", 0.05)
     watch = Watch(existing).start()

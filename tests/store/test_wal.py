@@ -37,14 +37,14 @@ def test_the_log_is_started_again(api, watch):
 
 def test_a_long_reader_is_not_waited_for_on_every_batch(api, watch, monkeypatch):
     log_sizes(api, watch, 1)
-    waits, enforce = [], wal.WalLimit.enforce
+    waits, keep_small = [], wal.Wal.keep_small
 
     def timed(*arguments):
         started = time.monotonic()
-        enforce(*arguments)
+        keep_small(*arguments)
         waits.append(time.monotonic() - started >= wal.WAIT_SECONDS)
 
-    monkeypatch.setattr(wal.WalLimit, "enforce", timed)
+    monkeypatch.setattr(wal.Wal, "keep_small", timed)
     with closing(sqlite3.connect(watch.store)) as backup:
         backup.execute("BEGIN")
         assert backup.execute("SELECT count(*) FROM requests").fetchone() == (3,)

@@ -18,13 +18,14 @@ from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
 from prefixwatch.store.retention import Retention
 from prefixwatch.store.rows import Rows
-from prefixwatch.store.wal import WalLimit
+from prefixwatch.store.wal import Wal
 from prefixwatch.store.writer import Writer
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 LOCK_WAIT_SECONDS = 2.0
+_BUSY_WAIT_SECONDS = 15.0
 _LOCK_SLICE_SECONDS = 0.05
 MAX_BACKLOG_BYTES = 64 * 2**20
 _RETRY_SECONDS = (0.1, 0.5, 1.0, 2.0, 5.0)
@@ -48,13 +49,13 @@ class PatientStore:
         self._file: int | None = None
         self._settings, self._retention = settings, Retention(settings)
         self._writer: Writer | None = None
-        self._wal: WalLimit | None = None
+        self._wal: Wal | None = None
         try:
             if isinstance(location, StoreError):
                 raise location
             self.key = location.key(settings.key)
             self._writer = Writer(Database.at(location, patience=_LOCK_SLICE_SECONDS), self.key, settings)
-            self._wal = WalLimit(location.path) if location.path else None
+            self._wal = Wal(location.path) if location.path else None
         except StoreError as error:
             # Records under a key of our own must never reach the store, so this is for good.
             self.key = secrets.token_bytes(32)
@@ -116,7 +117,7 @@ class PatientStore:
 
     def sweep(self) -> None:
         if self.is_up and (wal := self._wal):
-            self._attempt(lambda writer: wal.enforce(writer.connection, lambda: self.must_let_go), None)
+            self._attempt(lambda writer: wal.keep_small(writer.connection, lambda: self.must_let_go), None)
         if self.is_up and time.monotonic() >= self._sweep_at:
             more = self._attempt(lambda writer: self._retention.sweep(writer.connection), False)
             self._sweep_at = time.monotonic() + self._retention.interval / (60 if more else 1)
@@ -148,16 +149,21 @@ class PatientStore:
 
     def _attempt(self, action: Callable[[Writer], T], otherwise: U) -> T | U:
         assert self._writer
-        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        started = time.monotonic()
         while True:
             try:
                 with self._writer.database.errors():
                     return action(self._writer)
             except StoreError as error:
                 # SQLite refuses the lock at a transaction's first write, so there is nothing to undo.
-                if "database is locked" not in str(error) or self.must_let_go or time.monotonic() > deadline:
+                if "database is locked" not in str(error) or not self._may_wait(time.monotonic() - started):
                     self._fail(error)
                     return otherwise
+
+    def _may_wait(self, waited: float) -> bool:
+        """SQLite's lock has no queue, so a turn can be long in coming. While others write, the store isn't down."""
+        is_busy = self._wal is not None and self._wal.was_written_within(LOCK_WAIT_SECONDS)
+        return not self.must_let_go and waited < (_BUSY_WAIT_SECONDS if is_busy else LOCK_WAIT_SECONDS)
 
     def _fail(self, error: StoreError) -> None:
         self.disconnect()

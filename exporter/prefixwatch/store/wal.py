@@ -15,12 +15,17 @@ MAX_BYTES = 64 * 2**20
 WAIT_SECONDS = 2.0
 
 
-class WalLimit:
+class Wal:
     def __init__(self, store: Path) -> None:
         self._path = store.with_name(f"{store.name}-wal")
         self._limit = MAX_BYTES
 
-    def enforce(self, connection: Connection, must_stop: Callable[[], bool]) -> None:
+    def was_written_within(self, seconds: float) -> bool:
+        with suppress(OSError):
+            return time.time() - self._path.stat().st_mtime < seconds
+        return False
+
+    def keep_small(self, connection: Connection, must_stop: Callable[[], bool]) -> None:
         """Past the limit every writer stops here after its commit, so one of them soon gets the lock."""
         deadline = time.monotonic() + WAIT_SECONDS
         while (size := self._size()) > self._limit and not must_stop():
