@@ -18,7 +18,7 @@ BATCH_SECONDS = 1.0
 # A larger batch outlives Python's young collections, and so brings on the application's full ones.
 _ENOUGH_FOR_A_BATCH = 100
 _MAX_BATCH = 500
-_MAX_BATCH_BYTES = 8 * 2**20
+_MAX_BATCH_BYTES = 4 * 2**20
 # The worker offers the GIL this often, so that an event loop isn't kept waiting; but not once it has fallen behind.
 _YIELD_EVERY_SECONDS = 0.001
 _BEHIND_SECONDS = BATCH_SECONDS + 0.5
