@@ -50,9 +50,9 @@ def run_store_size() -> None:
     from opentelemetry.sdk.trace import TracerProvider
     from prometheus_client import CollectorRegistry
 
-    from prefixwatch.pipeline.observer import Observer
+    from prefixwatch.model.exchange import Exchange
+    from prefixwatch.runtime.observer import Observer
     from prefixwatch.settings import Settings
-    from prefixwatch.wire.exchange import Exchange
 
     logging.getLogger("prefixwatch").setLevel(logging.ERROR)
     rows = []

@@ -18,12 +18,12 @@ import streamlit as st
 
 from benchmarks.harness import BIN, against, table, timed
 from benchmarks.workload import Shape, Workload
-from prefixwatch.pipeline.loader import Loader
+from prefixwatch.model.exchange import Exchange, Labels
+from prefixwatch.model.tally import HOUR
+from prefixwatch.runtime.loader import Loader
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import schema
 from prefixwatch.store.queries import Filter, Queries
-from prefixwatch.tally import HOUR
-from prefixwatch.wire.exchange import Exchange, Labels
 from prefixwatch_dashboard import selection
 from prefixwatch_dashboard.view import View
 from prefixwatch_dashboard.views import conversation, finding, findings, overview, readiness

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import prefixwatch
-from prefixwatch.pipeline import guard
+from prefixwatch import logs
 from prefixwatch.testing import StandIn
 from support import programs
 from support.watch import Watch
@@ -40,7 +40,7 @@ def pytest_runtest_makereport():
 def _isolated(tmp_path, monkeypatch, caplog, request):
     """In production our faults are logged and swallowed. Here they fail the test."""
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-    guard._reported.clear()
+    logs._reported.clear()
     caplog.set_level(logging.INFO, "prefixwatch")
     yield
     prefixwatch.uninstrument()

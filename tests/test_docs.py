@@ -8,7 +8,7 @@ import typer
 
 import prefixwatch
 from prefixwatch.cli.main import app
-from prefixwatch.prefix.causes import CAUSES
+from prefixwatch.model.causes import CAUSES
 from prefixwatch.settings import Settings
 from prefixwatch.telemetry.definitions import METRICS
 from prefixwatch.testing import PrefixGuard

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from prefixwatch.insights.words import moment
+from prefixwatch.model.tally import HOUR, ratio
 from prefixwatch.settings import DAY
-from prefixwatch.tally import HOUR, ratio
 from prefixwatch_dashboard.markup import show, tag
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, in an order that reads on light and dark.

@@ -6,8 +6,8 @@ from prefixwatch.insights import words
 from prefixwatch.insights.excerpt import Piece, excerpt_of
 from prefixwatch.insights.findings import Finding
 from prefixwatch.insights.notices import Notice
-from prefixwatch.observation import Break
-from prefixwatch.prefix.edit import Edit, Part
+from prefixwatch.model.edit import Edit, Part
+from prefixwatch.model.observation import Break
 from prefixwatch.store.queries import Queries
 from prefixwatch_dashboard.markup import Html, chip, facts, join, muted, show, tag
 

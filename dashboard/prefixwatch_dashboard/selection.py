@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from prefixwatch.errors import SettingsError
 from prefixwatch.insights.times import parse_time
 from prefixwatch.insights.words import moment
-from prefixwatch.prefix.ledger import Series
+from prefixwatch.model.dimensions import Series
 from prefixwatch.settings import DAY
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch_dashboard.markup import show, tag

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from prefixwatch.insights.words import percent
-from prefixwatch.tally import ratio
+from prefixwatch.model.tally import ratio
 from prefixwatch_dashboard.markup import Html, join, muted, show, tag
 
 ROWS_SHOWN = 50

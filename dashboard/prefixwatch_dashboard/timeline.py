@@ -3,7 +3,7 @@
 import re
 from string import ascii_uppercase
 
-from prefixwatch.observation import Break, Shape
+from prefixwatch.model.observation import Break, Shape
 from prefixwatch.store.queries import StoredRequest
 from prefixwatch.text import count_of
 from prefixwatch_dashboard.markup import Html, join, muted, tag

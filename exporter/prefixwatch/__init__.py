@@ -47,8 +47,8 @@ def instrument(
     again replaces the earlier settings. A value that can't be used is logged, and its default applies.
     """
     given = locals()
-    from prefixwatch.pipeline.guard import log
-    from prefixwatch.pipeline.observer import Observer
+    from prefixwatch.logs import log
+    from prefixwatch.runtime.observer import Observer
     from prefixwatch.settings import Settings
     from prefixwatch.taps.attach import attach
 

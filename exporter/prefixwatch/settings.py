@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from prefixwatch.errors import SettingsError
-from prefixwatch.wire.exchange import Labels
+from prefixwatch.model.exchange import Labels
 
 DAY = 86_400
 

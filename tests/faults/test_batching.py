@@ -3,7 +3,7 @@
 import pytest
 
 import prefixwatch
-from prefixwatch.pipeline import worker
+from prefixwatch.runtime import worker
 from support.programs import eventually
 from support.watch import Chat
 

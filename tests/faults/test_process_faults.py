@@ -14,7 +14,7 @@ from support.watch import report_of
 SETUP = """
     import os, signal, sys, time
     import prefixwatch
-    from prefixwatch.pipeline import worker
+    from prefixwatch.runtime import worker
     from prefixwatch.testing import StandIn
     from support.watch import Chat
     prefixwatch.instrument()
@@ -45,8 +45,8 @@ def test_a_fork_in_mid_flight_loses_and_doubles_nothing(store):
 def test_a_fork_does_not_wait_for_a_locked_store(tmp_path):
     app = """
     import subprocess
-    from prefixwatch.store import patient
-    patient.LOCK_WAIT_SECONDS = 600
+    from prefixwatch.store import buffered
+    buffered.LOCK_WAIT_SECONDS = 600
     Chat(client).turn()
     prefixwatch.flush()
     lock = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN IMMEDIATE'); input('held\\\\n')"

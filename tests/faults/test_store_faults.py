@@ -10,8 +10,8 @@ from contextlib import closing
 import pytest
 
 import prefixwatch
-from prefixwatch.judge.judge import Judge
-from prefixwatch.store import patient
+from prefixwatch.analysis.judge import Judge
+from prefixwatch.store import buffered
 from support.programs import cli, eventually, python
 from support.watch import Chat, Watch, first_edits, report_of
 
@@ -51,7 +51,7 @@ def existing(tmp_path):
 
 
 def test_locked_and_then_free(api, existing, monkeypatch, caplog):
-    monkeypatch.setattr(patient, "LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(buffered, "LOCK_WAIT_SECONDS", 0.05)
     watch = Watch(existing).start()
     chat = Chat(api.client()).turns(1)
     assert prefixwatch.flush()
@@ -66,7 +66,7 @@ def test_locked_and_then_free(api, existing, monkeypatch, caplog):
 
 
 def test_a_store_that_others_are_writing_to_is_not_taken_for_down(api, existing, monkeypatch, caplog):
-    monkeypatch.setattr(patient, "LOCK_WAIT_SECONDS", 0.5)
+    monkeypatch.setattr(buffered, "LOCK_WAIT_SECONDS", 0.5)
     watch = Watch(existing).start()
     chat = Chat(api.client()).turns(1)
     assert prefixwatch.flush()
@@ -81,7 +81,7 @@ def test_a_store_that_others_are_writing_to_is_not_taken_for_down(api, existing,
 
 
 def test_a_locked_store_is_still_read_so_nothing_is_doubled(api, existing, monkeypatch):
-    monkeypatch.setattr(patient, "LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(buffered, "LOCK_WAIT_SECONDS", 0.05)
     watch = Watch(existing).start()
     broken, healthy = Chat(api.client()).break_once(), Chat(api.client()).turns(2)
     watch.start()  # As another replica would, it knows nothing yet.
@@ -121,8 +121,8 @@ def test_the_longest_labels_are_stored(api, store):
 
 
 def test_an_outage_longer_than_the_backlog_is_counted(api, existing, monkeypatch):
-    monkeypatch.setattr(patient, "LOCK_WAIT_SECONDS", 0.05)
-    monkeypatch.setattr(patient, "MAX_BACKLOG_BYTES", 20_000)
+    monkeypatch.setattr(buffered, "LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(buffered, "MAX_BACKLOG_BYTES", 20_000)
     watch = Watch(existing).start()
     with closing(sqlite3.connect(existing)) as other:
         other.execute("BEGIN IMMEDIATE")

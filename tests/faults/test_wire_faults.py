@@ -9,12 +9,12 @@ import httpx2
 import pytest
 
 import prefixwatch
-from prefixwatch.pipeline.analyzer import Analyzer
-from prefixwatch.prefix.fingerprint import MAX_MESSAGES
+from prefixwatch.analysis.analyzer import Analyzer
+from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange, Labels
+from prefixwatch.prefix.fingerprinter import MAX_MESSAGES
 from prefixwatch.taps import in_process
 from prefixwatch.testing.events import as_sse, events_of
 from prefixwatch.testing.standin import Chunks
-from prefixwatch.wire.exchange import MAX_BODY_BYTES, Exchange, Labels
 from support.traffic import CLAUDE_API, Traffic, assistant, dropped, listed, text, thinking, user
 from support.watch import MODEL, Chat
 

@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from prefixwatch.prefix.causes import CAUSES
+from prefixwatch.model.causes import CAUSES
 from support.traffic import Traffic, assistant, call, image, listed, result, system_message, text, thinking, tool, user
 
 

@@ -10,11 +10,11 @@ import pytest
 
 import prefixwatch
 from prefixwatch.insights.report import DIMENSIONS
-from prefixwatch.pipeline.loader import Loader
+from prefixwatch.model.exchange import Exchange
+from prefixwatch.runtime.loader import Loader
 from prefixwatch.settings import Settings
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.testing import serve
-from prefixwatch.wire.exchange import Exchange
 from support.programs import environment, python, script
 from support.traffic import Traffic, listed
 from support.watch import Chat, Watch, first_edits, report_of

@@ -3,13 +3,13 @@
 import io
 from functools import cache
 
+from prefixwatch.analysis.analyzer import Analyzer
 from prefixwatch.captures.reader import Source, load_captures
-from prefixwatch.pipeline.analyzer import Analyzer
-from prefixwatch.pipeline.loader import Loader
+from prefixwatch.model.exchange import Exchange, Labels
+from prefixwatch.runtime.loader import Loader
 from prefixwatch.store.rows import rows_of
 from prefixwatch.telemetry.samples import samples_of
 from prefixwatch.wire import rejections
-from prefixwatch.wire.exchange import Exchange, Labels
 
 _REQUEST = b'{"messages": [{"role": "assistant", "content": [{"type": "thinking", "signature": "s"}]}]}'
 _REPLY = b'{"content": [{"type": "thinking", "signature": "s"}]}'

@@ -4,8 +4,8 @@ import copy
 import itertools
 import json
 
-from prefixwatch.pipeline.analyzer import Analyzer
-from prefixwatch.wire.exchange import Exchange, Labels
+from prefixwatch.analysis.analyzer import Analyzer
+from prefixwatch.model.exchange import Exchange, Labels
 from support.watch import MODEL
 
 CLAUDE_API = "https://api.anthropic.com/v1/messages"

@@ -1,5 +1,5 @@
 import prefixwatch
-from prefixwatch.taps import transcript
+from prefixwatch.taps import response_buffer
 from prefixwatch.testing import serve
 from support.programs import python
 from support.watch import Chat, first_edits
@@ -31,7 +31,7 @@ def test_results_are_matched_in_another_process_and_counted_once(api, watch):
 
 
 def test_thinking_from_a_long_batch_is_recorded(api, watch, monkeypatch):
-    monkeypatch.setattr(transcript, "_RESULTS_PIECE_BYTES", 1000)
+    monkeypatch.setattr(response_buffer, "_RESULTS_PIECE_BYTES", 1000)
     chat = Chat(api.client())
     batch = submit(chat.client, **{f"n{number}": chat.request() for number in range(20)})
     *_, last = chat.client.messages.batches.results(batch)

@@ -12,12 +12,12 @@ import httpx2
 import pytest
 from aiohttp import web
 
-from prefixwatch.pipeline.observer import Observer
+from prefixwatch.model.exchange import MAX_BODY_BYTES
+from prefixwatch.runtime.observer import Observer
 from prefixwatch.settings import Settings
 from prefixwatch.taps.proxy.server import serving
 from prefixwatch.testing import serve
 from prefixwatch.testing.standin import Response
-from prefixwatch.wire.exchange import MAX_BODY_BYTES
 from prefixwatch.wire.rejections import BETA
 from support.programs import cli, eventually, free_port, get, scraped
 from support.proxy import proxy_to

@@ -9,10 +9,10 @@ import streamlit as st
 
 from prefixwatch.captures.files import reading_order
 from prefixwatch.captures.reader import Source, load_captures
-from prefixwatch.pipeline.loader import Loader
+from prefixwatch.model.exchange import Labels
+from prefixwatch.runtime.loader import Loader
 from prefixwatch.store.queries import Queries
 from prefixwatch.text import count_of, label, printable
-from prefixwatch.wire.exchange import Labels
 from prefixwatch_dashboard import parts
 from prefixwatch_dashboard.markup import heading, show, tag
 from prefixwatch_dashboard.view import View

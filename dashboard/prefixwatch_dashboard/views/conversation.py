@@ -6,7 +6,7 @@ import msgspec
 import streamlit as st
 
 from prefixwatch.insights.words import RECOVERIES, ago, moment
-from prefixwatch.observation import Break
+from prefixwatch.model.observation import Break
 from prefixwatch.store.queries import StoredRequest
 from prefixwatch.text import count_of
 from prefixwatch_dashboard import parts

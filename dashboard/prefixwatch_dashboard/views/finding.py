@@ -4,8 +4,8 @@ import streamlit as st
 
 from prefixwatch.insights.findings import Finding, findings_in
 from prefixwatch.insights.words import ago, moment
-from prefixwatch.observation import Break
-from prefixwatch.prefix.causes import AFTER_A_400, CAUSES
+from prefixwatch.model.causes import AFTER_A_400, CAUSES
+from prefixwatch.model.observation import Break
 from prefixwatch.store.queries import Filter
 from prefixwatch_dashboard import charts, parts
 from prefixwatch_dashboard.markup import facts, heading, muted, show, tag, tiles

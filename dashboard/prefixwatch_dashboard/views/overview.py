@@ -6,9 +6,9 @@ import streamlit as st
 
 from prefixwatch.insights.report import DIMENSIONS
 from prefixwatch.insights.words import percent
-from prefixwatch.observation import OUTCOMES, VERDICTS
-from prefixwatch.tally import Tally
-from prefixwatch.wire.message import PREFIX_MISMATCH
+from prefixwatch.model.observation import OUTCOMES, VERDICTS
+from prefixwatch.model.tally import Tally
+from prefixwatch.model.transformations import PREFIX_MISMATCH
 from prefixwatch_dashboard import charts, parts
 from prefixwatch_dashboard.markup import heading, tiles
 from prefixwatch_dashboard.tables import Share, table

@@ -9,8 +9,8 @@ from typing import Any
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
+from prefixwatch.model.exchange import Exchange
 from prefixwatch.prefix import canonical
-from prefixwatch.wire.exchange import Exchange
 from prefixwatch.wire.jsonio import UNREADABLE, decode
 from prefixwatch.wire.routes import route_of
 

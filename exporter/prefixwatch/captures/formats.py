@@ -16,8 +16,8 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from prefixwatch.errors import CaptureError
-from prefixwatch.taps.headers import client_from_headers, labels_from_headers
-from prefixwatch.wire.exchange import Exchange, Labels
+from prefixwatch.model.exchange import Exchange, Labels
+from prefixwatch.wire.headers import client_from_headers, labels_from_headers
 from prefixwatch.wire.jsonio import ANY, UNREADABLE, Json, decode
 from prefixwatch.wire.rejections import BETA
 from prefixwatch.wire.routes import route_of

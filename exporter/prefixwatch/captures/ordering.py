@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
-from prefixwatch.wire.exchange import Exchange
+from prefixwatch.model.exchange import Exchange
 
 WINDOW_BYTES = 64 * 2**20
 

@@ -20,10 +20,10 @@ from prefixwatch.captures.files import files_in, lines_of
 from prefixwatch.captures.formats import MESSAGES_URL, NotACaptureError, Saved, read_document
 from prefixwatch.captures.ordering import by_time
 from prefixwatch.errors import CaptureError
-from prefixwatch.pipeline.loader import Loader
+from prefixwatch.model.exchange import Exchange, Labels, Position
 from prefixwatch.prefix.digests import derive
+from prefixwatch.runtime.loader import Loader
 from prefixwatch.text import count_of, label
-from prefixwatch.wire.exchange import Exchange, Labels, Position
 from prefixwatch.wire.routes import route_of
 
 MAX_PROBLEMS_PER_FILE = 10

@@ -16,9 +16,9 @@ from prefixwatch.text import count_of
 
 if TYPE_CHECKING:
     from prefixwatch.captures.reader import Problem, Source
-    from prefixwatch.pipeline.loader import Loader
+    from prefixwatch.model.exchange import Labels
+    from prefixwatch.runtime.loader import Loader
     from prefixwatch.store.queries import Filter
-    from prefixwatch.wire.exchange import Labels
 
 Captures = Annotated[list[Path], Argument(metavar="FILE...", help="Files or folders, or - for standard input.")]
 
@@ -36,9 +36,9 @@ def check(
 ) -> None:
     """Diagnose captures. Exit 0: no break; 1: a break; 2: bad input."""
     from prefixwatch.insights.report import build_report
-    from prefixwatch.pipeline.loader import Loader
+    from prefixwatch.model.exchange import Labels
+    from prefixwatch.runtime.loader import Loader
     from prefixwatch.store.queries import Queries
-    from prefixwatch.wire.exchange import Labels
 
     where = _filter(since, until, model, account, integration)
     loader = Loader.temporary(keep_text=not as_json)
@@ -50,7 +50,7 @@ def check(
     if as_json:
         print_json(result.as_json())
     else:
-        from prefixwatch.cli.diagnostics import print_check
+        from prefixwatch.insights.diagnostics import print_check
 
         print_check(console(), result, queries)
     # A break is certain even if the file's end is missing. That there is none isn't.
@@ -67,7 +67,7 @@ def import_(
     release: options.ReleaseLabel = None,
 ) -> None:
     """Load captures into the store. A second load changes nothing."""
-    from prefixwatch.pipeline.loader import Loader
+    from prefixwatch.runtime.loader import Loader
     from prefixwatch.settings import Settings
 
     settings = Settings.load({"store": store, "integration": integration, "account": account, "release": release})
@@ -135,7 +135,7 @@ def _rate(text: str) -> float:
 
 def _filter(since: str | None, until: str | None, *labels: list[str] | None) -> "Filter":
     from prefixwatch.insights.times import parse_time
-    from prefixwatch.prefix.ledger import Series
+    from prefixwatch.model.dimensions import Series
     from prefixwatch.store.queries import Filter
 
     only = {name: tuple(values or ()) for name, values in zip(Series._fields, labels, strict=False)}

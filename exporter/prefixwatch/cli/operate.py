@@ -57,7 +57,7 @@ def doctor(store: options.Store = None) -> None:
     """Say whether the store, key, SDK, header and exporters work, and what to do if not. Exit 1 if one doesn't."""
     from rich.text import Text
 
-    from prefixwatch.cli.checkup import examine
+    from prefixwatch.cli.doctor import examine
     from prefixwatch.text import printable
 
     output, failed = console(), False

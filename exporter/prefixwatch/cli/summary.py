@@ -7,12 +7,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from prefixwatch.cli.diagnostics import print_break
+from prefixwatch.insights.diagnostics import print_break
 from prefixwatch.insights.findings import Finding
 from prefixwatch.insights.report import Report
 from prefixwatch.insights.words import moment, percent
+from prefixwatch.model.tally import Tally
 from prefixwatch.store.queries import Filter, Queries
-from prefixwatch.tally import Tally
 from prefixwatch.text import count_of
 
 _ROWS_SHOWN = 15

@@ -12,11 +12,11 @@ from prometheus_client import CollectorRegistry
 import prefixwatch
 from prefixwatch.demo.agents import Chat, Conversation, Moment
 from prefixwatch.demo.fleet import ENFORCING_ACCOUNTS, FLEET, Deployment
-from prefixwatch.pipeline.observer import Observer
+from prefixwatch.model.exchange import Exchange
+from prefixwatch.runtime.observer import Observer
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.testing.script import Reply, ToolCall
 from prefixwatch.testing.standin import Response, StandIn
-from prefixwatch.wire.exchange import Exchange
 from prefixwatch.wire.jsonio import Json
 
 WEEK = 7 * DAY

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from os.path import commonprefix
 from typing import NamedTuple
 
-from prefixwatch.prefix.edit import Edit
+from prefixwatch.model.edit import Edit
 from prefixwatch.store.queries import Queries
 
 _WORDS = re.compile(r"\w+|\s+|[^\w\s]")

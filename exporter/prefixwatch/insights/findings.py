@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from prefixwatch.insights.status import Status, status_of
-from prefixwatch.observation import OUTCOMES, Break
-from prefixwatch.prefix.causes import CAUSES
-from prefixwatch.prefix.ledger import Series
+from prefixwatch.model.causes import CAUSES
+from prefixwatch.model.dimensions import Series
+from prefixwatch.model.observation import OUTCOMES, Break
 from prefixwatch.store.queries import Filter, Queries, TurnRow
 
 ACROSS_RELEASES = (

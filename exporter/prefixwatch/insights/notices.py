@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from prefixwatch.tally import Tally
+from prefixwatch.model.tally import Tally
 from prefixwatch.text import count_of
 
 _ENOUGH = 5

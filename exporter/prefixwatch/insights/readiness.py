@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from prefixwatch.insights.findings import Finding
-from prefixwatch.tally import Tally, ratio
+from prefixwatch.model.tally import Tally, ratio
 
 MIN_JUDGED_CONVERSATIONS = 20
 MIN_COVERAGE = 0.5

@@ -12,11 +12,11 @@ from msgspec.structs import asdict, astuple, replace
 from prefixwatch.insights.findings import Finding, findings_in
 from prefixwatch.insights.notices import Notice, notices_for
 from prefixwatch.insights.readiness import Enforcement, Readiness, enforcement_of, readiness_of
-from prefixwatch.observation import Break
-from prefixwatch.prefix.ledger import Series
+from prefixwatch.model.dimensions import Series
+from prefixwatch.model.observation import Break
+from prefixwatch.model.tally import Tally
 from prefixwatch.settings import DAY
 from prefixwatch.store.queries import Filter, Queries
-from prefixwatch.tally import Tally
 
 K = TypeVar("K", bound=Hashable)
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from prefixwatch.observation import LOSING, Break, Caller
+from prefixwatch.model.observation import LOSING, Break, Caller
 from prefixwatch.text import count_of
 
 OUTCOMES = {

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Literal
 
 from prefixwatch.prefix.digests import derive
-from prefixwatch.prefix.fingerprint import Prefix
-from prefixwatch.prefix.history import ANY_PREDECESSOR, NO_PREDECESSOR, History, Thought, step_of
+from prefixwatch.prefix.fingerprinter import Prefix
+from prefixwatch.prefix.fingerprints import MessageFingerprint, ToolFingerprint, ToolsFingerprint
+from prefixwatch.prefix.history import ANY_PREDECESSOR, NO_PREDECESSOR, History, ThinkingBlock, step_of
 from prefixwatch.prefix.ledger import Ledger, Record, Snapshot
-from prefixwatch.prefix.prints import MessagePrint, ToolPrint, ToolsPrint
 
 State = Literal["intact", "stale", "unknown"]
 # A message and its index on the wire.
-Placed = tuple[int, MessagePrint]
+Placed = tuple[int, MessageFingerprint]
 
 _MAX_NESTED_COMPACTIONS = 64
 
@@ -30,7 +30,7 @@ class PrefixCheck:
         self._same_tools: dict[tuple[int, frozenset[str]], bool] = {}
         self._expanded_chains: dict[tuple[int, int], dict[int, int]] = {}
 
-    def state(self, thought: Thought, record: Record, kept_predecessor: int) -> State:
+    def state(self, thought: ThinkingBlock, record: Record, kept_predecessor: int) -> State:
         """`kept_predecessor` is the nearest block before it that the API may not have dropped."""
         if record.system != self.prefix.system.key or not self.follows(thought, record, kept_predecessor):
             return "stale"
@@ -40,25 +40,27 @@ class PrefixCheck:
         if chain is not None and chain != record.chain:
             return "stale"
         if record.tools != self.prefix.tools.key:
-            if (recorded := self.ledger.get(record.tools, ToolsPrint)) is None:
+            if (recorded := self.ledger.get(record.tools, ToolsFingerprint)) is None:
                 return "unknown"
             if not self._has_same_tools(thought, recorded):
                 return "stale"
         return "unknown" if chain is None else "intact"
 
     @staticmethod
-    def follows(thought: Thought, record: Record, kept_predecessor: int) -> bool:
+    def follows(thought: ThinkingBlock, record: Record, kept_predecessor: int) -> bool:
         # Whether a dropped block counts as a predecessor is undocumented, so both readings pass.
         if record.predecessor == ANY_PREDECESSOR or thought.predecessor in (NO_PREDECESSOR, ANY_PREDECESSOR):
             return True
         recorded = (record.predecessor, record.other_predecessor)
         return thought.predecessor in recorded or kept_predecessor == NO_PREDECESSOR or kept_predecessor in recorded
 
-    def visible_tools(self, thought: Thought, recorded: ToolsPrint) -> tuple[list[ToolPrint], list[ToolPrint]]:
+    def visible_tools(
+        self, thought: ThinkingBlock, recorded: ToolsFingerprint
+    ) -> tuple[list[ToolFingerprint], list[ToolFingerprint]]:
         named = self._named_before(thought)
         return recorded.visible(named), self.prefix.tools.visible(named)
 
-    def messages_for(self, thought: Thought, record: Record) -> list[Placed] | None:
+    def messages_for(self, thought: ThinkingBlock, record: Record) -> list[Placed] | None:
         """The request's messages, with each summary that is newer than the block replaced by what it summarised.
 
         None if a summary's messages aren't known. A compaction block that the API didn't sign replaces nothing.
@@ -75,26 +77,26 @@ class PrefixCheck:
             if summarised is None:
                 return None if message.blocks[block].signed else placed
             earlier = list(enumerate(summarised))
-            rest = MessagePrint(message.role, message.blocks[block + 1 :], message.settings)
+            rest = MessageFingerprint(message.role, message.blocks[block + 1 :], message.settings)
             placed = earlier + ([(wire_index, rest)] if rest.blocks else []) + placed[position + 1 :]
             compaction = next((identity for _, _, identity in reversed(list(_compactions(earlier)))), 0)
         return None
 
-    def _chain_before_compaction(self, thought: Thought, record: Record) -> int | None:
+    def _chain_before_compaction(self, thought: ThinkingBlock, record: Record) -> int | None:
         span = (thought.compaction, record.compaction)
         if span not in self._expanded_chains:
             history = History(step_of(message) for _, message in self.messages_for(thought, record) or ())
             self._expanded_chains[span] = {each.key: each.chain for each in history.thoughts}
         return self._expanded_chains[span].get(thought.key)
 
-    def _has_same_tools(self, thought: Thought, recorded: ToolsPrint) -> bool:
+    def _has_same_tools(self, thought: ThinkingBlock, recorded: ToolsFingerprint) -> bool:
         question = (recorded.key, self._named_before(thought))
         if question not in self._same_tools:
             before, after = self.visible_tools(thought, recorded)
             self._same_tools[question] = before == after
         return self._same_tools[question]
 
-    def _named_before(self, thought: Thought) -> frozenset[str]:
+    def _named_before(self, thought: ThinkingBlock) -> frozenset[str]:
         if self._named is None:
             self._named = self.prefix.history.tools_named()
         return frozenset(name for name, place in self._named.items() if place < (thought.message, thought.index))

@@ -3,19 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from prefixwatch.model.edit import Edit
 from prefixwatch.prefix import message_edits as messages
 from prefixwatch.prefix.check import Placed, PrefixCheck
-from prefixwatch.prefix.edit import Edit, Part, size_change
-from prefixwatch.prefix.history import Thought
-from prefixwatch.prefix.ledger import Ledger, Record, outline_key
-from prefixwatch.prefix.outline import Change, changed_field, changed_line
-from prefixwatch.prefix.prints import Outline, SystemPrint, ToolPrint, ToolsPrint
+from prefixwatch.prefix.fingerprints import LineDigests, SystemFingerprint, ToolFingerprint, ToolsFingerprint
+from prefixwatch.prefix.history import ThinkingBlock
+from prefixwatch.prefix.ledger import Ledger, Record, line_digests_key
+from prefixwatch.prefix.line_digests import Change, changed_field, changed_line
+from prefixwatch.prefix.parts import part_of, size_change
 
 _KIND_WORDS = {"date": "a date", "time": "a time", "number": "a number", "id": "an id", "whitespace": "whitespace"}
 
 
 class Stale(NamedTuple):
-    thought: Thought
+    thought: ThinkingBlock
     record: Record
     kept_predecessor: int
 
@@ -34,13 +35,13 @@ def diagnose(check: PrefixCheck, first: Stale, last: Stale) -> list[Edit]:
 def _system_edits(check: PrefixCheck, record: Record) -> Iterator[Edit]:
     if record.system == check.prefix.system.key:
         return
-    recorded = check.ledger.get(record.system, SystemPrint)
+    recorded = check.ledger.get(record.system, SystemFingerprint)
     if recorded is None:
         yield Edit("system_rerendered", "system", "the system prompt differs")
         return
     for before, after in messages.block_pairs(recorded.blocks, check.prefix.system.blocks):
         path = f"system.{after.index if after else before and before.index}"
-        edit = Edit("system_rerendered", path, size_change(before, after), Part.of(before), Part.of(after))
+        edit = Edit("system_rerendered", path, size_change(before, after), part_of(before), part_of(after))
         if before and after and (change := _change(check.ledger, before.digest, after.digest, changed_line)):
             edit.line, edit.only = change.line + after.blank_lines, change.only
             edit.detail = f"line {edit.line}: {_words(change)}"
@@ -50,7 +51,7 @@ def _system_edits(check: PrefixCheck, record: Record) -> Iterator[Edit]:
 def _tool_edits(check: PrefixCheck, stale: Stale) -> Iterator[Edit]:
     if stale.record.tools == check.prefix.tools.key:
         return
-    recorded = check.ledger.get(stale.record.tools, ToolsPrint)
+    recorded = check.ledger.get(stale.record.tools, ToolsFingerprint)
     if recorded is None:
         return
     old, new = ({tool.name: tool for tool in side} for side in check.visible_tools(stale.thought, recorded))
@@ -59,8 +60,8 @@ def _tool_edits(check: PrefixCheck, stale: Stale) -> Iterator[Edit]:
             yield _tool_edit(check.ledger, name, old.get(name), new.get(name))
 
 
-def _tool_edit(ledger: Ledger, name: str, before: ToolPrint | None, after: ToolPrint | None) -> Edit:
-    edit = Edit("tool_schema_changed", f"tools.{name}", "the definition differs", Part.of(before), Part.of(after))
+def _tool_edit(ledger: Ledger, name: str, before: ToolFingerprint | None, after: ToolFingerprint | None) -> Edit:
+    edit = Edit("tool_schema_changed", f"tools.{name}", "the definition differs", part_of(before), part_of(after))
     if not (before and after):
         edit.cause, edit.detail = "tool_set_changed", f"the tool was {'added' if after else 'removed'}"
     elif change := _change(ledger, before.digest, after.digest, changed_field):
@@ -70,9 +71,9 @@ def _tool_edit(ledger: Ledger, name: str, before: ToolPrint | None, after: ToolP
 
 
 def _change(
-    ledger: Ledger, before: int, after: int, compare: Callable[[Outline, Outline], Change | None]
+    ledger: Ledger, before: int, after: int, compare: Callable[[LineDigests, LineDigests], Change | None]
 ) -> Change | None:
-    old, new = ledger.get(outline_key(before), Outline), ledger.get(outline_key(after), Outline)
+    old, new = ledger.get(line_digests_key(before), LineDigests), ledger.get(line_digests_key(after), LineDigests)
     return compare(old, new) if old and new else None
 
 

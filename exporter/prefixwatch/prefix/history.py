@@ -11,7 +11,7 @@ from msgspec.msgpack import Encoder
 from xxhash import xxh3_64_intdigest
 
 from prefixwatch.prefix.digests import BASE, PRIME
-from prefixwatch.prefix.prints import THINKING_TYPES, BlockPrint, MessagePrint
+from prefixwatch.prefix.fingerprints import THINKING_TYPES, BlockFingerprint, MessageFingerprint
 
 # Stand-ins for a predecessor's key.
 NO_PREDECESSOR = 0
@@ -24,7 +24,7 @@ _DISTINCTIVE_BYTES = 64
 _packed = Encoder().encode
 
 
-class Thought(Struct, gc=False):
+class ThinkingBlock(Struct, gc=False):
     """A thinking block, and the prefix that it has in this request."""
 
     key: int
@@ -43,8 +43,8 @@ class Thought(Struct, gc=False):
 class Step(Struct, gc=False):
     """A message's effect on the chain: `chain * scale + value`, paused at each block that is not plain content."""
 
-    message: MessagePrint
-    pauses: tuple[tuple[int, int, BlockPrint], ...]
+    message: MessageFingerprint
+    pauses: tuple[tuple[int, int, BlockFingerprint], ...]
     scale: int
     value: int
     layout: int
@@ -54,7 +54,7 @@ class Step(Struct, gc=False):
     """An assistant message with no thinking."""
 
 
-def step_of(message: MessagePrint) -> Step:
+def step_of(message: MessageFingerprint) -> Step:
     pauses = []
     scale, value, size = 1, 0, 0
     is_reply = bare_reply = message.role == "assistant"
@@ -83,7 +83,7 @@ class History:
         self.steps: list[Step] = []
         self.layouts = [0]
         """`layouts[n]` identifies the first n messages, and is the key under which they are stored."""
-        self.thoughts: list[Thought] = []
+        self.thoughts: list[ThinkingBlock] = []
         self.bare_turns: list[tuple[int, int]] = []
         """The index and turn key of each assistant message with no thinking."""
         self.first_live = 0
@@ -109,7 +109,7 @@ class History:
                 elif block.type == "fallback":
                     predecessor = ANY_PREDECESSOR
                 else:
-                    thoughts.append(Thought(block.digest, position, block.index, chain, predecessor, compaction))
+                    thoughts.append(ThinkingBlock(block.digest, position, block.index, chain, predecessor, compaction))
                     predecessor = block.digest
             chain = (chain * step.scale + step.value) % PRIME
             layout = (layout * BASE + step.layout) % PRIME

@@ -4,22 +4,16 @@ Entries never change once stored. They are stored as arrays: add fields at the e
 """
 
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
+from prefixwatch.model.dimensions import Series
 from prefixwatch.prefix.cache import Cache
 from prefixwatch.prefix.digests import derive
-from prefixwatch.prefix.history import History, Thought
-from prefixwatch.prefix.prints import MessagePrint, Outline, Stored, SystemPrint, ToolsPrint
+from prefixwatch.prefix.fingerprints import LineDigests, MessageFingerprint, Stored, SystemFingerprint, ToolsFingerprint
+from prefixwatch.prefix.history import History, ThinkingBlock
 
 # Histories are also cut at multiples of this, so that one which diverges shares the segments before the divergence.
 _SEGMENT_MESSAGES = 16
-
-
-class Series(NamedTuple):
-    model: str
-    account: str
-    integration: str
-    release: str
 
 
 class Record(Stored, tag=4):
@@ -47,7 +41,7 @@ class Record(Stored, tag=4):
     """Taken from a replay on which the API said nothing: it can show a change, but proves no match."""
 
     @classmethod
-    def of(cls, thought: Thought, around: "Snapshot", checked: bool) -> "Record":
+    def of(cls, thought: ThinkingBlock, around: "Snapshot", checked: bool) -> "Record":
         prefix = (around.system, around.tools, thought.chain, thought.predecessor, around.history)
         return cls(*prefix, around.conversation, around.turn, 0, checked, compaction=thought.compaction)
 
@@ -56,7 +50,7 @@ class Segment(Stored, tag=5):
     """The messages that a history adds to an earlier one."""
 
     parent: int
-    messages: tuple[MessagePrint, ...]
+    messages: tuple[MessageFingerprint, ...]
 
 
 class Turn(Stored, tag=6):
@@ -113,10 +107,10 @@ class Flag(Stored, tag=12):
     """A fact that its key states in full."""
 
 
-Entry = (
-    SystemPrint
-    | ToolsPrint
-    | Outline
+LedgerEntry = (
+    SystemFingerprint
+    | ToolsFingerprint
+    | LineDigests
     | Record
     | Segment
     | Turn
@@ -127,10 +121,10 @@ Entry = (
     | Incident
     | Flag
 )
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=LedgerEntry)
 
 
-def outline_key(digest: int) -> int:
+def line_digests_key(digest: int) -> int:
     return derive("outline", digest)
 
 
@@ -138,7 +132,7 @@ def accepted_key(block: int) -> int:
     return derive("accepted", block)
 
 
-def references(entry: Entry) -> Iterable[int]:
+def references(entry: LedgerEntry) -> Iterable[int]:
     """The entries that must be kept for as long as this one is."""
     match entry:
         case Record():
@@ -149,10 +143,10 @@ def references(entry: Entry) -> Iterable[int]:
             return (entry.parent,)
         case Turn():
             return (entry.conversation,)
-        case SystemPrint():
-            return [outline_key(block.digest) for block in entry.blocks]
-        case ToolsPrint():
-            return [outline_key(tool.digest) for tool in entry.tools]
+        case SystemFingerprint():
+            return [line_digests_key(block.digest) for block in entry.blocks]
+        case ToolsFingerprint():
+            return [line_digests_key(tool.digest) for tool in entry.tools]
     return ()
 
 
@@ -163,7 +157,7 @@ def conversation_key(name: str) -> int:
 class Shared(Protocol):
     """The ledger of other processes. When it can't be reached it knows nothing, and grants every claim."""
 
-    def fetch(self, keys: Collection[int]) -> dict[int, Entry]: ...
+    def fetch(self, keys: Collection[int]) -> dict[int, LedgerEntry]: ...
 
     def claim(self, marks: Collection[int]) -> Collection[int]: ...
 
@@ -171,12 +165,12 @@ class Shared(Protocol):
 class Ledger:
     def __init__(self, shared: Shared | None = None) -> None:
         self._shared = shared
-        self.entries: Cache[Entry] = Cache(80_000)
+        self.entries: Cache[LedgerEntry] = Cache(80_000)
         self.absent: Cache[bool] = Cache(50_000)
         """Keys that were waited for in vain, and aren't asked for again."""
         self.marks: Cache[bool] = Cache(100_000)
         """Things that count once and have been counted, such as a block's first failure."""
-        self.unsaved: dict[int, Entry] = {}
+        self.unsaved: dict[int, LedgerEntry] = {}
         self.caches: tuple[Cache[Any], ...] = (self.entries, self.absent, self.marks)
         if shared is None:
             self.stand_alone()
@@ -186,10 +180,10 @@ class Ledger:
         for cache in self.caches:
             cache.grow_fully()
 
-    def put(self, key: int, entry: Entry) -> None:
+    def put(self, key: int, entry: LedgerEntry) -> None:
         self.entries[key] = self.unsaved[key] = entry
 
-    def keep(self, key: int, entry: Entry) -> None:
+    def keep(self, key: int, entry: LedgerEntry) -> None:
         """Put an entry that the key determines, unless it is there already."""
         if self.entries[key] is None:
             self.put(key, entry)
@@ -234,7 +228,7 @@ class Ledger:
             start = end
         return layouts[length]
 
-    def messages(self, key: int, known: History | None = None) -> list[MessagePrint] | None:
+    def messages(self, key: int, known: History | None = None) -> list[MessageFingerprint] | None:
         """The history kept under a key, or None if part of it is gone. What it shares with `known` isn't loaded."""
         lengths = {layout: length for length, layout in enumerate(known.layouts)} if known else {0: 0}
         segments = []

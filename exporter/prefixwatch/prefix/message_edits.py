@@ -5,10 +5,11 @@ from itertools import zip_longest
 
 from msgspec import Struct
 
+from prefixwatch.model.edit import Edit
 from prefixwatch.prefix.align import align
 from prefixwatch.prefix.check import Placed
-from prefixwatch.prefix.edit import Edit, Part, size_change
-from prefixwatch.prefix.prints import THINKING_TYPES, BlockPrint
+from prefixwatch.prefix.fingerprints import THINKING_TYPES, BlockFingerprint
+from prefixwatch.prefix.parts import part_of, size_change
 from prefixwatch.text import count_of
 
 _RESERIALIZED_MESSAGES = 3
@@ -19,7 +20,7 @@ class _Message(Struct, gc=False):
     index: int
     role: str
     settings: int
-    blocks: list[BlockPrint]
+    blocks: list[BlockFingerprint]
     """Content only: thinking is compared as a chain, not here."""
     identities: list[int]
     digest: Hashable
@@ -52,8 +53,8 @@ def extends(recorded: Sequence[Placed], present: Sequence[Placed]) -> bool:
 
 
 def block_pairs(
-    old: Sequence[BlockPrint], new: Sequence[BlockPrint]
-) -> Iterator[tuple[BlockPrint | None, BlockPrint | None]]:
+    old: Sequence[BlockFingerprint], new: Sequence[BlockFingerprint]
+) -> Iterator[tuple[BlockFingerprint | None, BlockFingerprint | None]]:
     """Each block that changed, vanished or appeared."""
     for removed, added in align(old, new, (_block_digest, _block_identity, _block_type)):
         if len(removed) == len(added) == 1 and removed[0].digest == added[0].digest:
@@ -84,7 +85,7 @@ def _before(placed: Sequence[Placed], key: int | None) -> list[_Message]:
     """The block's prefix: from the last compaction block up to the block itself."""
     messages: list[_Message] = []
     for index, message in placed:
-        blocks: list[BlockPrint] = []
+        blocks: list[BlockFingerprint] = []
         identities = []
         reached = False
         for block in message.blocks:
@@ -187,7 +188,7 @@ def _whole_message_edit(before: _Message, after: _Message | None, is_opening: bo
     detail = f"the role {before.role} became {after.role}" if after else f"the {before.role} message was removed"
     edit = Edit(cause, f"messages.{(after or before).index}", detail)
     if not after and before.role == "system" and before.blocks:
-        edit.before = Part.of(before.blocks[0])
+        edit.before = part_of(before.blocks[0])
     return Located(edit, range(before.index, before.index + 1), whole_messages=not after)
 
 
@@ -200,10 +201,10 @@ def _pair_edits(old: _Message, new: _Message, is_opening: bool) -> Iterator[Loca
         message, index = (new.index, after.index) if after else (old.index, before.index if before else 0)
         cause = _block_cause(old.role, before, after, is_opening)
         path = f"messages.{message}.content.{index}"
-        yield Located(Edit(cause, path, size_change(before, after), Part.of(before), Part.of(after)), touched)
+        yield Located(Edit(cause, path, size_change(before, after), part_of(before), part_of(after)), touched)
 
 
-def _block_cause(role: str, before: BlockPrint | None, after: BlockPrint | None, is_opening: bool) -> str:
+def _block_cause(role: str, before: BlockFingerprint | None, after: BlockFingerprint | None, is_opening: bool) -> str:
     if role == "system":
         return "system_message_edited"
     if before and before.media and (after is None or after.media != before.media):
@@ -229,15 +230,15 @@ def _content(messages: Sequence[_Message]) -> list[Hashable]:
 
 
 def _common_length(
-    old: Sequence[_Message] | Sequence[BlockPrint], new: Sequence[_Message] | Sequence[BlockPrint]
+    old: Sequence[_Message] | Sequence[BlockFingerprint], new: Sequence[_Message] | Sequence[BlockFingerprint]
 ) -> int:
     shorter = min(len(old), len(new))
     return next((n for n in range(shorter) if old[n].digest != new[n].digest), shorter)
 
 
 def _without_common_start(
-    old: Sequence[BlockPrint], new: Sequence[BlockPrint]
-) -> tuple[Sequence[BlockPrint], Sequence[BlockPrint]]:
+    old: Sequence[BlockFingerprint], new: Sequence[BlockFingerprint]
+) -> tuple[Sequence[BlockFingerprint], Sequence[BlockFingerprint]]:
     same = _common_length(old, new)
     return old[same:], new[same:]
 
@@ -258,13 +259,13 @@ def _message_role(message: _Message) -> tuple[str]:
     return (message.role,)
 
 
-def _block_digest(block: BlockPrint) -> tuple[int]:
+def _block_digest(block: BlockFingerprint) -> tuple[int]:
     return (block.digest,)
 
 
-def _block_identity(block: BlockPrint) -> tuple[Hashable, ...]:
+def _block_identity(block: BlockFingerprint) -> tuple[Hashable, ...]:
     return ((block.type, block.identity),) if block.identity else ()
 
 
-def _block_type(block: BlockPrint) -> tuple[str]:
+def _block_type(block: BlockFingerprint) -> tuple[str]:
     return (block.type,)

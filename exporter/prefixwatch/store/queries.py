@@ -9,13 +9,14 @@ from msgspec import Struct
 from sqlalchemy import BigInteger, ColumnElement, Executable, Table, cast, func, literal_column, select
 
 from prefixwatch.errors import StoreError
-from prefixwatch.observation import OUTCOMES, Break, public_id
-from prefixwatch.prefix.ledger import Series, conversation_key
+from prefixwatch.model.dimensions import Series
+from prefixwatch.model.observation import OUTCOMES, Break, public_id
+from prefixwatch.model.tally import HOUR, Tally, hour_of
+from prefixwatch.prefix.ledger import conversation_key
 from prefixwatch.store import bulk, schema
 from prefixwatch.store.database import Database, fact
 from prefixwatch.store.location import Location
 from prefixwatch.store.rows import RequestDetail
-from prefixwatch.tally import HOUR, Tally, hour_of
 from prefixwatch.text import label
 
 Counts = dict[str, int]

@@ -10,13 +10,13 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Table
 
-from prefixwatch.observation import JUDGED, LOSING, OUTCOMES, Break, Observation, Shape, Verdict
-from prefixwatch.pipeline.analyzer import Batch
-from prefixwatch.prefix.ledger import Series
+from prefixwatch.analysis.batch import Batch
+from prefixwatch.model.dimensions import Series
+from prefixwatch.model.observation import JUDGED, LOSING, OUTCOMES, Break, Observation, Shape, Verdict
+from prefixwatch.model.tally import Tally, hour_of
+from prefixwatch.model.transformations import Transformation
 from prefixwatch.store import schema
 from prefixwatch.store.bulk import Row
-from prefixwatch.tally import Tally, hour_of
-from prefixwatch.wire.message import Entry
 
 _COMPRESS_FROM_BYTES = 1024
 _ZLIB_HEADER = b"\x78"
@@ -33,7 +33,7 @@ class RequestDetail(Struct, array_like=True, omit_defaults=True, gc=False):
     status: int
     turn: int
     shape: Shape | None
-    entries: list[Entry] | None
+    entries: list[Transformation] | None
     break_id: int = 0
     conversation_name: str = ""
     operation: str = "messages"

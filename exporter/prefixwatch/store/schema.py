@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-from prefixwatch.observation import OUTCOMES
-from prefixwatch.prefix.ledger import Series
-from prefixwatch.tally import Tally
+from prefixwatch.model.dimensions import Series
+from prefixwatch.model.observation import OUTCOMES
+from prefixwatch.model.tally import Tally
 
 REVISION = "0001"
 # The oldest revision whose code can still use this schema, which lets services upgrade one by one.

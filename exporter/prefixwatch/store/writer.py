@@ -11,13 +11,13 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from prefixwatch.errors import StoreError
 from prefixwatch.prefix.digests import KeyedHash
-from prefixwatch.prefix.ledger import Entry, references
+from prefixwatch.prefix.ledger import LedgerEntry, references
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import bulk, schema
 from prefixwatch.store.database import Database, fact
 from prefixwatch.store.rows import Rows
 
-_ENTRY: msgspec.msgpack.Decoder[Entry] = msgspec.msgpack.Decoder(Entry)
+_ENTRY: msgspec.msgpack.Decoder[LedgerEntry] = msgspec.msgpack.Decoder(LedgerEntry)
 _SET_RECOVERY = (
     schema.breaks.update()
     .where(schema.breaks.c.id == bindparam("break_id"), schema.breaks.c.recovery == "")
@@ -76,9 +76,9 @@ class Writer:
             with suppress(SQLAlchemyError):
                 connection.close()
 
-    def fetch(self, keys: Collection[int], *, renew: bool = True) -> dict[int, Entry]:
+    def fetch(self, keys: Collection[int], *, renew: bool = True) -> dict[int, LedgerEntry]:
         """An entry that is asked for is in use. If its lease is old it is renewed, with all that it refers to."""
-        found: dict[int, Entry] = {}
+        found: dict[int, LedgerEntry] = {}
         aging: list[int] = []
         now = int(time.time())
         with self.database.errors():

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 
 from wrapt import register_post_import_hook
 
-from prefixwatch.pipeline.guard import log
-from prefixwatch.pipeline.observer import Observer, unwatch_sigterm, watch_sigterm
+from prefixwatch.logs import log
+from prefixwatch.runtime.observer import Observer, unwatch_sigterm, watch_sigterm
 from prefixwatch.taps import boto, in_process, sdk
 
 _lock = threading.RLock()

@@ -2,7 +2,7 @@
 
 import time
 
-from prefixwatch.pipeline.guard import log
+from prefixwatch.logs import log
 from prefixwatch.text import label
 from prefixwatch.wire.rejections import BETA
 

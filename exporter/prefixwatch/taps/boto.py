@@ -15,12 +15,12 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from prefixwatch.pipeline.guard import report_bug
+from prefixwatch.logs import report_bug
+from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange
 from prefixwatch.taps import in_process
 from prefixwatch.taps.in_process import Session
-from prefixwatch.taps.transcript import Transcript
+from prefixwatch.taps.response_buffer import ResponseBuffer
 from prefixwatch.wire.converse import RESPONSE_FIELD_PATH
-from prefixwatch.wire.exchange import MAX_BODY_BYTES, Exchange
 from prefixwatch.wire.jsonio import UNREADABLE
 from prefixwatch.wire.rejections import BETA, refuses_beta
 
@@ -161,9 +161,9 @@ def _before_parse(call: _Call, response_dict: dict[str, Any], **_: Any) -> None:
         if not call.was_refused:
             call.session.observer.submit(replace(exchange, response=body, ended=time.time()))
     elif hasattr(body, "_raw_stream"):
-        body._raw_stream = _Tee(body._raw_stream, Transcript(exchange, call.session.observer.submit))
+        body._raw_stream = _Tee(body._raw_stream, ResponseBuffer(exchange, call.session.observer.submit))
     else:
-        response_dict["body"] = _Tee(body, Transcript(exchange, call.session.observer.submit))
+        response_dict["body"] = _Tee(body, ResponseBuffer(exchange, call.session.observer.submit))
 
 
 @_hook
@@ -175,8 +175,8 @@ def _after_attempt(call: _Call, **_: Any) -> None:
 class _Tee:
     """Stands in for urllib3's response, inside botocore's `StreamingBody` or `EventStream`."""
 
-    def __init__(self, raw: Any, transcript: Transcript) -> None:
-        self._raw, self._transcript = raw, transcript
+    def __init__(self, raw: Any, buffer: ResponseBuffer) -> None:
+        self._raw, self._buffer = raw, buffer
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__dict__.get("_raw"), name)
@@ -212,17 +212,17 @@ class _Tee:
     def _all_of(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         try:
             for chunk in chunks:
-                self._transcript.add(chunk)
+                self._buffer.add(chunk)
                 yield chunk
         finally:
-            self._transcript.finish()
+            self._buffer.finish()
 
     def _seen(self, chunk: bytes, *, is_last: bool = False) -> bytes:
-        self._transcript.add(chunk or b"")
+        self._buffer.add(chunk or b"")
         if is_last or getattr(self._raw, "length_remaining", None) == 0:
-            self._transcript.finish()
+            self._buffer.finish()
         return chunk
 
     def close(self) -> None:
-        self._transcript.finish()
+        self._buffer.finish()
         self._raw.close()

@@ -4,13 +4,13 @@ import time
 
 from opentelemetry.trace import SpanContext, get_current_span
 
-from prefixwatch.pipeline.observer import Observer
+from prefixwatch.model.exchange import Exchange, Labels
 from prefixwatch.process import process_name, program_name
+from prefixwatch.runtime.observer import Observer
 from prefixwatch.taps import scope
 from prefixwatch.taps.beta import BetaPolicy
 from prefixwatch.taps.callsite import call_site
-from prefixwatch.taps.transcript import finish_open_transcripts
-from prefixwatch.wire.exchange import Exchange, Labels
+from prefixwatch.taps.response_buffer import finish_open_buffers
 
 
 class Session:
@@ -19,7 +19,7 @@ class Session:
     def __init__(self, observer: Observer) -> None:
         self.observer = observer
         self.beta = BetaPolicy(observer.settings.beta_header)
-        observer.unfinished = finish_open_transcripts
+        observer.unfinished = finish_open_buffers
         observer.flush_at_exit()
 
     def begin(self, url: str, model: str, parent: SpanContext | None = None) -> Exchange:

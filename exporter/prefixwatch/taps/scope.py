@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-from prefixwatch.wire.exchange import Labels
+from prefixwatch.model.exchange import Labels
 
 current: ContextVar[Labels | None] = ContextVar("prefixwatch_labels", default=None)
 

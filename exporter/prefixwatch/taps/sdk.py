@@ -11,11 +11,11 @@ from typing import Any
 
 import httpx2
 
-from prefixwatch.pipeline.guard import log, report_bug
+from prefixwatch.logs import log, report_bug
+from prefixwatch.model.exchange import MAX_BODY_BYTES
 from prefixwatch.taps import beta, in_process
 from prefixwatch.taps.in_process import Session
-from prefixwatch.taps.transcript import Transcript
-from prefixwatch.wire.exchange import MAX_BODY_BYTES
+from prefixwatch.taps.response_buffer import ResponseBuffer
 from prefixwatch.wire.rejections import BETA, refuses_beta
 from prefixwatch.wire.routes import route_of
 
@@ -188,17 +188,17 @@ class _Attempt:
             observer.submit(exchange)
             return
         exchange.content_encoding = response.headers.get("content-encoding", "")
-        transcript = Transcript(exchange, observer.submit, by_lines=self.operation == "batch_results")
+        buffer = ResponseBuffer(exchange, observer.submit, by_lines=self.operation == "batch_results")
         tee = _AsyncTee if isinstance(self.client._client, httpx2.AsyncClient) else _Tee
-        response.stream = tee(response.stream, transcript)
+        response.stream = tee(response.stream, buffer)
 
     def _host(self) -> str:
         return str(self.client.base_url.netloc.decode())
 
 
 class _Watched:
-    def __init__(self, stream: Any, transcript: Transcript) -> None:
-        self._stream, self._transcript = stream, transcript
+    def __init__(self, stream: Any, buffer: ResponseBuffer) -> None:
+        self._stream, self._buffer = stream, buffer
 
     @property
     def elapsed(self) -> object:
@@ -208,29 +208,29 @@ class _Watched:
 
 class _Tee(_Watched, httpx2.SyncByteStream):
     def __iter__(self) -> Iterator[bytes]:
-        add = self._transcript.add
+        add = self._buffer.add
         try:
             for chunk in self._stream:
                 add(chunk)
                 yield chunk
         finally:
-            self._transcript.finish()
+            self._buffer.finish()
 
     def close(self) -> None:
-        self._transcript.finish()
+        self._buffer.finish()
         self._stream.close()
 
 
 class _AsyncTee(_Watched, httpx2.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        add = self._transcript.add
+        add = self._buffer.add
         try:
             async for chunk in self._stream:
                 add(chunk)
                 yield chunk
         finally:
-            self._transcript.finish()
+            self._buffer.finish()
 
     async def aclose(self) -> None:
-        self._transcript.finish()
+        self._buffer.finish()
         await self._stream.aclose()

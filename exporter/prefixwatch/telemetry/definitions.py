@@ -2,12 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from prefixwatch.observation import OUTCOMES, VERDICTS
-from prefixwatch.pipeline.reading import SKIP_REASONS
-from prefixwatch.prefix.causes import CAUSES
-from prefixwatch.wire.message import ALLOWED, DROPPED, OTHER_BINDINGS, PREFIX_MISMATCH
+from prefixwatch.analysis.parsing import SKIP_REASONS
+from prefixwatch.model.causes import CAUSES
+from prefixwatch.model.dimensions import METRIC_DIMENSIONS
+from prefixwatch.model.observation import OUTCOMES, VERDICTS
+from prefixwatch.model.transformations import ALLOWED, DROPPED, OTHER_BINDINGS, PREFIX_MISMATCH
 
-SERIES_LABELS = ("model", "account", "integration")
+SERIES_LABELS = METRIC_DIMENSIONS
 
 
 class Metric(NamedTuple):

@@ -16,7 +16,7 @@ import msgspec
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from prefixwatch.pipeline.guard import warn_once
+from prefixwatch.logs import warn_once
 from prefixwatch.telemetry.definitions import METRICS
 from prefixwatch.telemetry.prometheus import metrics_in
 from prefixwatch.telemetry.samples import Sample

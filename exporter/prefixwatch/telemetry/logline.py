@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Iterable
 
-from prefixwatch.observation import Observation
-from prefixwatch.pipeline.guard import log
-from prefixwatch.prefix.causes import CAUSES
+from prefixwatch.logs import log
+from prefixwatch.model.causes import CAUSES
+from prefixwatch.model.observation import Observation
 
 _LINE = "%s at %s (%s) invalidated %s on turn %d: %s. integration=%s model=%s conversation=%s caller=%s. Fix: %s"
 

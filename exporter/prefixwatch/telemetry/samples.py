@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
-from prefixwatch.pipeline.analyzer import Batch
+from prefixwatch.analysis.batch import Batch
 from prefixwatch.telemetry import definitions as metric
 from prefixwatch.telemetry.definitions import FROM_TALLY, METRICS, SERIES_LABELS, Metric
 

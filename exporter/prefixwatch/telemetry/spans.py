@@ -11,8 +11,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Link, NonRecordingSpan, Span, StatusCode
 
 from prefixwatch.errors import SettingsError
-from prefixwatch.observation import Observation, public_id
-from prefixwatch.pipeline.guard import log
+from prefixwatch.logs import log
+from prefixwatch.model.observation import Observation, public_id
 from prefixwatch.telemetry import otlp
 
 SPAN_NAME = "prefixwatch.observe"

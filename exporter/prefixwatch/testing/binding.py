@@ -5,12 +5,12 @@ import secrets
 
 from msgspec import Struct
 
+from prefixwatch.model.transformations import ALLOWED, DROPPED, PREFIX_MISMATCH, Transformation
 from prefixwatch.prefix.check import PrefixCheck, summary_key
-from prefixwatch.prefix.fingerprint import Fingerprinter, Prefix
-from prefixwatch.prefix.history import NO_PREDECESSOR, History, Thought
+from prefixwatch.prefix.fingerprinter import Fingerprinter, Prefix
+from prefixwatch.prefix.history import NO_PREDECESSOR, History, ThinkingBlock
 from prefixwatch.prefix.ledger import Ledger, Record, Snapshot
 from prefixwatch.wire.jsonio import Json
-from prefixwatch.wire.message import ALLOWED, DROPPED, PREFIX_MISMATCH, Entry
 from prefixwatch.wire.models import runs_check
 from prefixwatch.wire.rejections import BETA
 from prefixwatch.wire.request import Request
@@ -56,28 +56,32 @@ class Binder:
             held.history.steps
         )
 
-    def check(self, prefix: Prefix, caller: Caller, behavior: str) -> list[Entry]:
+    def check(self, prefix: Prefix, caller: Caller, behavior: str) -> list[Transformation]:
         """`behavior` is `error`, `drop_block` or `allow`."""
         check = PrefixCheck(prefix, self._ledger)
-        entries: list[Entry] = []
-        dropped: Thought | None = None
+        entries: list[Transformation] = []
+        dropped: ThinkingBlock | None = None
         for thought in prefix.history.thoughts[prefix.history.first_live :]:
             record = self._ledger.peek(thought.key, Record)
             if record is None:
                 raise RefusalError(f"{thought.path}: Invalid `signature` in `thinking` block.")
             same_run = dropped and (dropped.message, dropped.index + 1) == (thought.message, thought.index)
             if self._callers[thought.key].organization != caller.organization:
-                entries.append(Entry(DROPPED, "organization_binding_mismatch", thought.path))
+                entries.append(Transformation(DROPPED, "organization_binding_mismatch", thought.path))
             elif record.checked and not runs_check(caller.model):
-                entries.append(Entry(DROPPED, "model_binding_mismatch", thought.path))
+                entries.append(Transformation(DROPPED, "model_binding_mismatch", thought.path))
             elif same_run or (record.checked and check.state(thought, record, thought.predecessor) == "stale"):
                 if behavior == "error":
                     raise RefusalError(_rejection(thought, system_differs=record.system != prefix.system.key))
-                entries.append(Entry(DROPPED if behavior == "drop_block" else ALLOWED, PREFIX_MISMATCH, thought.path))
+                entries.append(
+                    Transformation(DROPPED if behavior == "drop_block" else ALLOWED, PREFIX_MISMATCH, thought.path)
+                )
                 dropped = thought if behavior == "drop_block" else None
         return entries
 
-    def bind(self, prefix: Prefix, caller: Caller, content: list[Json], entries: list[Entry], thread: str) -> None:
+    def bind(
+        self, prefix: Prefix, caller: Caller, content: list[Json], entries: list[Transformation], thread: str
+    ) -> None:
         """Record the prefix of each block that is about to be sent."""
         history, ledger = prefix.history, self._ledger
         gone = {entry.path for entry in entries if entry.type == DROPPED}
@@ -99,7 +103,7 @@ class Binder:
         self._fingerprinter.age()
 
 
-def _rejection(thought: Thought, *, system_differs: bool) -> str:
+def _rejection(thought: ThinkingBlock, *, system_differs: bool) -> str:
     return (
         f"{thought.path}: Invalid `signature` in `thinking` block. The block is bound to a different conversation. "
         'Remove the block, or set `thinking.block_binding.prefix_mismatch_behavior` to "drop_block". '

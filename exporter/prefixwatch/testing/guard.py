@@ -3,15 +3,15 @@
 import time
 from collections.abc import Mapping
 
-from prefixwatch.cli.diagnostics import breaks_as_text
+from prefixwatch.insights.diagnostics import breaks_as_text
 from prefixwatch.insights.report import Report, build_report
-from prefixwatch.observation import Break
-from prefixwatch.pipeline.loader import Loader
+from prefixwatch.model.exchange import Exchange, Position
+from prefixwatch.model.observation import Break
+from prefixwatch.runtime.loader import Loader
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.taps.callsite import call_site
-from prefixwatch.taps.headers import labels_from_headers
 from prefixwatch.testing.standin import Response, StandIn
-from prefixwatch.wire.exchange import Exchange, Position
+from prefixwatch.wire.headers import labels_from_headers
 from prefixwatch.wire.rejections import BETA
 
 

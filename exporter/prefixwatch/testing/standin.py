@@ -16,7 +16,7 @@ from prefixwatch.testing.script import Reply
 from prefixwatch.wire.jsonio import UNREADABLE, Json
 from prefixwatch.wire.models import plain_name
 from prefixwatch.wire.rejections import BETA
-from prefixwatch.wire.request import read_request
+from prefixwatch.wire.request import parse_request
 
 if TYPE_CHECKING:
     import anthropic
@@ -122,7 +122,7 @@ class StandIn:
         return {"custom_id": item["custom_id"], "result": result}
 
     def _message(self, body: bytes, has_beta: bool, unset: str = "", *, only_check: bool = False) -> tuple[Json, bool]:
-        request, fields = read_request(body), msgspec.json.decode(body)
+        request, fields = parse_request(body), msgspec.json.decode(body)
         if request.mismatch_behavior and not has_beta:
             raise RefusalError(
                 f"thinking.{fields['thinking'].get('type')}.block_binding: Extra inputs are not permitted"

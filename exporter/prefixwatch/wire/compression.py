@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec import Raw
 
-from prefixwatch.wire.exchange import MAX_BODY_BYTES
+from prefixwatch.model.exchange import MAX_BODY_BYTES
 
 
 def decompressed(body: bytes | Raw, encoding: str, limit: int = MAX_BODY_BYTES) -> bytes:

@@ -4,20 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from prefixwatch.model.transformations import Transformation
 from prefixwatch.wire.jsonio import Json
-
-PREFIX_MISMATCH = "prefix_binding_mismatch"
-DROPPED = "thinking_dropped"
-ALLOWED = "thinking_mismatch_allowed"
-OTHER_BINDINGS = ("model_binding_mismatch", "organization_binding_mismatch", "end_user_binding_mismatch")
-
-
-class Entry(Struct, frozen=True, gc=False):
-    """One item of `input_transformations`. Values that we don't know are kept."""
-
-    type: str = ""
-    reason: str = ""
-    path: str = ""
 
 
 class Message(Struct, gc=False):
@@ -34,14 +22,14 @@ class Message(Struct, gc=False):
         return [block for block in self.content if type(block) is dict] if type(self.content) is list else []
 
     @property
-    def entries(self) -> list[Entry] | None:
+    def entries(self) -> list[Transformation] | None:
         """None when the array is absent, which means "not reported" and never "clean"."""
         if type(self.input_transformations) is not list:
             return None
         return [
-            Entry(str(item.get("type") or ""), str(item.get("reason") or ""), str(item.get("path") or ""))
+            Transformation(str(item.get("type") or ""), str(item.get("reason") or ""), str(item.get("path") or ""))
             if type(item) is dict
-            else Entry()
+            else Transformation()
             for item in self.input_transformations
         ]
 

@@ -55,7 +55,7 @@ class _BedrockCount(Struct, gc=False):
 _REQUEST, _BEDROCK_COUNT = Decoder(Request), Decoder(_BedrockCount)
 
 
-def read_request(body: bytes | Raw, route: Route | None = None) -> Request:
+def parse_request(body: bytes | Raw, route: Route | None = None) -> Request:
     if route and route.operation == "converse":
         body = converse.as_messages_request(body)
     elif route and route.operation == "count_tokens" and route.model:

@@ -12,16 +12,16 @@ from opentelemetry.trace import get_current_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from yarl import URL
 
-from prefixwatch.pipeline.observer import Observer
+from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange
+from prefixwatch.runtime.observer import Observer
 from prefixwatch.taps import beta
-from prefixwatch.taps.headers import LABEL_PREFIX, client_from_headers, labels_from_headers
 from prefixwatch.taps.proxy.responses import Relayed, end_to_end, refusal
-from prefixwatch.taps.transcript import Transcript
+from prefixwatch.taps.response_buffer import ResponseBuffer
 from prefixwatch.wire.compression import decompressed
-from prefixwatch.wire.exchange import MAX_BODY_BYTES, Exchange
+from prefixwatch.wire.headers import LABEL_PREFIX, client_from_headers, labels_from_headers
 from prefixwatch.wire.jsonio import UNREADABLE
 from prefixwatch.wire.rejections import BETA, MAX_ERROR_BYTES, refuses_beta
-from prefixwatch.wire.request import read_request
+from prefixwatch.wire.request import parse_request
 from prefixwatch.wire.routes import Route, route_of
 
 _SIGNED = (
@@ -84,7 +84,7 @@ class Forwarder:
         exchange: Exchange | None,
         route: Route | None,
     ) -> web.StreamResponse:
-        transcript = upstream = None
+        buffer = upstream = None
         try:
             if exchange and route and (with_beta := self._with_beta(exchange, route, headers)):
                 upstream, first = await self._try_beta(request.method, url, headers, with_beta, exchange, route)
@@ -93,18 +93,18 @@ class Forwarder:
             if exchange and route:
                 exchange.status, exchange.response_headers = upstream.status, upstream.raw_headers
                 exchange.content_encoding = upstream.headers.get(hdrs.CONTENT_ENCODING, "")
-                transcript = Transcript(exchange, self._observer.submit, by_lines=route.operation == "batch_results")
+                buffer = ResponseBuffer(exchange, self._observer.submit, by_lines=route.operation == "batch_results")
             response = Relayed(status=upstream.status, reason=upstream.reason, headers=end_to_end(upstream.headers))
             if self.is_draining:
                 response.force_close()
-            return await _relay(request, response, upstream.content, first, transcript)
+            return await _relay(request, response, upstream.content, first, buffer)
         except (aiohttp.ClientError, TimeoutError) as error:
             return refusal(502, f"the upstream didn't answer ({type(error).__name__}).")
         finally:
             if upstream:
                 upstream.release()  # This closes the connection unless the body was read to its end.
             if exchange:
-                (transcript or Transcript(exchange, self._observer.submit)).finish()
+                (buffer or ResponseBuffer(exchange, self._observer.submit)).finish()
 
     def _with_beta(self, exchange: Exchange, route: Route, headers: CIMultiDict[str]) -> CIMultiDict[str] | None:
         callers = ",".join(headers.getall(beta.HEADER, ()))
@@ -189,7 +189,7 @@ async def _relay(
     response: Relayed,
     content: aiohttp.StreamReader,
     chunk: bytes,
-    transcript: Transcript | None,
+    buffer: ResponseBuffer | None,
 ) -> web.StreamResponse:
     try:
         writer = await response.prepare(request)
@@ -197,8 +197,8 @@ async def _relay(
             writer.send_headers()
         while True:
             chunk = chunk or await content.readany()
-            if transcript:
-                transcript.add(chunk)
+            if buffer:
+                buffer.add(chunk)
             if content.at_eof():
                 await response.write_eof(chunk)
                 return response
@@ -213,5 +213,5 @@ async def _relay(
 
 def _model(exchange: Exchange, route: Route) -> str:
     with suppress(*UNREADABLE):
-        return route.model or read_request(exchange.request).model or ""
+        return route.model or parse_request(exchange.request).model or ""
     return ""

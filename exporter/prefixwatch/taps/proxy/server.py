@@ -16,7 +16,7 @@ from prometheus_client.exposition import choose_encoder
 from yarl import URL
 
 from prefixwatch.errors import SettingsError
-from prefixwatch.pipeline.observer import Observer
+from prefixwatch.runtime.observer import Observer
 from prefixwatch.settings import Settings
 from prefixwatch.taps.proxy.forwarding import Forwarder
 

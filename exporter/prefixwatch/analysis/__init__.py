@@ -1,0 +1,1 @@
+"""Parses, judges and links requests: exchanges in, results out, with no I/O."""

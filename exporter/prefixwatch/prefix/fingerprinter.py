@@ -1,0 +1,201 @@
+"""Turns a request into digests. Bytes that were seen before are hashed but not parsed again."""
+
+from collections.abc import Iterator
+from sys import intern
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+from xxhash import xxh3_64_intdigest
+
+from prefixwatch.prefix import canonical
+from prefixwatch.prefix.cache import Cache
+from prefixwatch.prefix.digests import PRIME, KeyedHash, derive
+from prefixwatch.prefix.fingerprints import (
+    BlockFingerprint,
+    LineDigests,
+    MessageFingerprint,
+    SystemFingerprint,
+    ToolFingerprint,
+    ToolsFingerprint,
+)
+from prefixwatch.prefix.history import History, Step, step_of
+from prefixwatch.prefix.line_digests import LineDigester
+from prefixwatch.prefix.recent import RecentHistories
+from prefixwatch.text import label
+from prefixwatch.wire.jsonio import ANY, Json, whole_number
+from prefixwatch.wire.request import ABSENT, Request
+
+MAX_MESSAGES = 100_000
+
+_OBJECT = Decoder(Json, float_hook=whole_number)
+_RAW_ITEMS = Decoder(list[Raw] | None)
+
+
+class Prefix(Struct, gc=False):
+    system: SystemFingerprint
+    tools: ToolsFingerprint
+    history: History
+    raw_system: Raw = ABSENT
+    raw_tools: Raw = ABSENT
+
+
+class Fingerprinter:
+    def __init__(self, key: bytes, *, keep_text: bool = False) -> None:
+        self.digest = KeyedHash(key)
+        self.texts: dict[int, str] = {}
+        """With `keep_text`, the text of each new block by its digest, until someone takes it."""
+        self._keep_text = keep_text
+        self._line_digester = LineDigester(self.digest)
+        self._steps: Cache[Step] = Cache(64_000)
+        self._systems: Cache[SystemFingerprint] = Cache(2_000)
+        self._toolsets: Cache[ToolsFingerprint] = Cache(1_000)
+        self._tools: Cache[ToolFingerprint] = Cache(10_000)
+        self.recent = RecentHistories()
+        self._caches: tuple[Cache[Any], ...] = (
+            self._steps,
+            self._systems,
+            self._toolsets,
+            self._tools,
+            self._line_digester.rows,
+        )
+
+    def age(self) -> None:
+        for cache in self._caches:
+            cache.age()
+        self.recent.trim(2 * self._steps.size)
+
+    def forget(self) -> None:
+        for cache in self._caches:
+            cache.clear()
+
+    def of_request(self, request: Request) -> Prefix:
+        known = self._steps
+        steps = [known[xxh3_64_intdigest(raw)] or self._new_step(raw) for raw in request.messages]
+        system = self._systems[xxh3_64_intdigest(request.system)] or self._new_system(request.system)
+        tools = self._toolsets[xxh3_64_intdigest(request.tools)] or self._new_toolset(request.tools)
+        return Prefix(system, tools, self.recent.chained(steps), request.system, request.tools)
+
+    def of_reply(self, blocks: list[Json]) -> Step:
+        return step_of(MessageFingerprint("assistant", self._blocks(blocks)))
+
+    def system_line_digests(self, prefix: Prefix, wanted: set[int]) -> Iterator[tuple[int, LineDigests]]:
+        """Outlines of the system blocks whose digests are wanted."""
+        originals = canonical.as_blocks(ANY.decode(prefix.raw_system))
+        for block in prefix.system.blocks:
+            if block.digest in wanted and block.type == "text" and block.index < len(originals):
+                yield block.digest, self._line_digester.of_text(str(originals[block.index]["text"]).strip())
+
+    def tool_line_digests(self, prefix: Prefix, wanted: set[int]) -> Iterator[tuple[int, LineDigests]]:
+        for raw in _RAW_ITEMS.decode(prefix.raw_tools) or ():
+            if (digest := self._tool(raw).digest) in wanted:
+                yield digest, self._line_digester.of_tool(canonical.tool(_OBJECT.decode(raw)))
+
+    def _new_step(self, raw: Raw) -> Step:
+        message = _OBJECT.decode(raw)
+        settings = len(message) > 2 and canonical.message_settings(message)
+        blocks = self._blocks(canonical.as_blocks(message.get("content")))
+        settings_digest = self.digest(canonical.encoded(settings)) if settings else 0
+        step = self._steps[xxh3_64_intdigest(raw)] = step_of(
+            MessageFingerprint(intern(label(message.get("role"))), blocks, settings_digest)
+        )
+        return step
+
+    def _new_system(self, raw: Raw) -> SystemFingerprint:
+        originals = canonical.as_blocks(ANY.decode(raw))
+        blocks = self._blocks(originals)
+        for block in blocks:
+            if block.type == "text" and type(text := originals[block.index]["text"]) is str:
+                block.blank_lines = text.count("\n", 0, len(text) - len(text.lstrip()))
+        system = SystemFingerprint(derive("system", [block.digest for block in blocks]), blocks)
+        self._systems[xxh3_64_intdigest(raw)] = system
+        return system
+
+    def _new_toolset(self, raw: Raw) -> ToolsFingerprint:
+        tools = sorted(map(self._tool, _RAW_ITEMS.decode(raw) or ()), key=lambda tool: (tool.name, tool.digest))
+        toolset = ToolsFingerprint(derive("tools", [tool.digest for tool in tools]), tuple(tools))
+        self._toolsets[xxh3_64_intdigest(raw)] = toolset
+        return toolset
+
+    def _tool(self, raw: Raw) -> ToolFingerprint:
+        if known := self._tools[xxh3_64_intdigest(raw)]:
+            return known
+        definition = canonical.tool(_OBJECT.decode(raw))
+        data = canonical.encoded(definition)
+        tool = ToolFingerprint(
+            _tool_name(definition), self.digest(data), len(data), definition.get("defer_loading") is True
+        )
+        self._tools[xxh3_64_intdigest(raw)] = tool
+        if self._keep_text:
+            self.texts[tool.digest] = msgspec.json.format(data, indent=0).decode()
+        return tool
+
+    def _blocks(self, originals: list[Any]) -> tuple[BlockFingerprint, ...]:
+        prints: list[BlockFingerprint] = []
+        for index, original in enumerate(originals):
+            kind = original.get("type") if type(original) is dict else None
+            if kind == "thinking" or kind == "redacted_thinking":
+                if signature := original.get("signature") or original.get("data"):
+                    prints.append(BlockFingerprint(intern(kind), index, self.digest(str(signature).encode())))
+            elif kind == "fallback":
+                # Clients must leave out some of the blocks before it, and we can't know which.
+                prints = [block for block in prints if block.type == "compaction"] + [BlockFingerprint(kind, index, 0)]
+            elif (kind != "compaction" or original.get("content")) and (block := self._content(original, index)):
+                prints.append(block)
+        return tuple(prints)
+
+    def _plain_text(self, text: str, index: int) -> BlockFingerprint:
+        """The commonest block needs no JSON. The offset keeps it apart from a block whose JSON is this text."""
+        data = text.encode()
+        digest = (self.digest(data) + 1) % PRIME
+        if self._keep_text:
+            self.texts[digest] = text
+        return BlockFingerprint("text", index, digest, len(data))
+
+    def _content(self, original: Any, index: int) -> BlockFingerprint | None:
+        nested: list[Json] = []
+        block = canonical.block(original, nested)
+        if block is None:
+            return None
+        if len(block) == 2 and block.get("type") == "text" and type(text := block["text"]) is str:
+            return self._plain_text(text, index)
+        data = canonical.encoded(block)
+        kind = block.get("type")
+        result = BlockFingerprint(intern(label(kind)), index, self.digest(data), len(data))
+        if kind == "text":
+            result.size = len(str(block["text"]).encode())
+        elif kind == "compaction":
+            result.signed = "signature" in block
+            result.identity = self.digest(str(block.get("signature") or result.digest).encode())
+        elif call_id := block.get("id") or block.get("tool_use_id"):
+            result.identity = self.digest(str(call_id).encode()) & 0xFFFFFFFF
+        if kind in canonical.MEDIA_TYPES:
+            result.media = result.digest
+        for inner in (*nested, block) if kind != "text" else ():
+            inner_kind = inner.get("type")
+            if inner_kind == "tool_reference":
+                result.tools_named += (label(inner.get("name") or inner.get("tool_name")),)
+            elif inner_kind == "url":
+                result.by_url = True
+            elif inner_kind in canonical.MEDIA_TYPES and kind not in canonical.MEDIA_TYPES:
+                result.media = derive(result.media, self.digest(canonical.encoded(inner)))
+        if self._keep_text and not result.media:
+            self.texts[result.digest] = _readable(block, data)
+        return result
+
+
+def _tool_name(definition: Json) -> str:
+    """Toolsets have no name of their own."""
+    parts = (definition.get("type"), definition.get("mcp_server_name"))
+    return label(definition.get("name") or ":".join(str(part) for part in parts if part))
+
+
+def _readable(block: Json, data: bytes) -> str:
+    """Plain text where that is all the block says, and otherwise its JSON."""
+    if block.keys() == {"type", "text"}:
+        return str(block["text"])
+    inner = block.get("content")
+    if block.keys() == {"type", "tool_use_id", "content"} and type(inner) is list and len(inner) == 1:
+        return _readable(inner[0], data)
+    return data.decode()

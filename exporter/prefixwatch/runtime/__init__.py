@@ -1,0 +1,1 @@
+"""The queue, the worker, forks and exits, and the order of outputs."""

@@ -1,0 +1,20 @@
+"""Labels from a request's headers, for traffic that comes from outside this process."""
+
+from collections.abc import Mapping
+
+from prefixwatch.model.exchange import Labels
+
+LABEL_PREFIX = "x-prefixwatch-"
+
+_LABEL_HEADERS = [LABEL_PREFIX + name for name in Labels.__struct_fields__]
+
+
+def labels_from_headers(headers: Mapping[str, str]) -> Labels:
+    return Labels(*[headers.get(name, "") for name in _LABEL_HEADERS])
+
+
+def client_from_headers(headers: Mapping[str, str]) -> str:
+    """The user agent's product without its version, so that an upgrade isn't a new integration."""
+    product = headers.get("user-agent", "").partition(" ")[0]
+    name, _, version = product.rpartition("/")
+    return name if name and version.removeprefix("v")[:1].isdigit() else product
