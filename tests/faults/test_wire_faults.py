@@ -136,7 +136,7 @@ def test_a_32_megabyte_request(api, watch):
 def analysed(request):
     analyzer = Analyzer(b"key")
     response = json.dumps(MESSAGE | {"input_transformations": listed(1)}).encode()
-    batch = analyzer.judge(analyzer.read([Exchange(url=CLAUDE_API, request=request, status=200, response=response)]))
+    batch = analyzer.analyse(analyzer.parse([Exchange(url=CLAUDE_API, request=request, status=200, response=response)]))
     return batch.skipped, batch.observations[0].verdict
 
 

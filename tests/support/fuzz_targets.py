@@ -17,7 +17,7 @@ _REPLY = b'{"content": [{"type": "thinking", "signature": "s"}]}'
 
 def _observed(*exchanges):
     analyzer = Analyzer(b"key", keep_text=True)
-    batch = analyzer.judge(analyzer.read(exchanges))
+    batch = analyzer.analyse(analyzer.parse(exchanges))
     assert rows_of(batch, 0).observations == len(exchanges)
     assert all(label.isprintable() for sample in samples_of(batch) for label in sample.labels)
 

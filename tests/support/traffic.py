@@ -104,7 +104,7 @@ class Traffic:
         )
         request, reply = json.dumps(body).encode(), json.dumps(response).encode()
         exchange = Exchange(url=self.url, request=request, status=status, response=reply, labels=self.labels)
-        self.observations += self.analyzer.judge(self.analyzer.read([exchange])).observations
+        self.observations += self.analyzer.analyse(self.analyzer.parse([exchange])).observations
         return self
 
     def send(self, *content, entries=..., then=None, observed=True, **overrides):

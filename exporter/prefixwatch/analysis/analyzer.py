@@ -1,22 +1,18 @@
 """The pipeline: exchanges in, observations out. Every tap and command runs this same code."""
 
-import time
 from collections.abc import Callable, Collection, Iterable
 from typing import Protocol
 
 from prefixwatch.analysis.batch import Batch
-from prefixwatch.analysis.case import Case
 from prefixwatch.analysis.judge import Judge
+from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.analysis.parsing import Reader
-from prefixwatch.model.exchange import Exchange
+from prefixwatch.model.exchange import Exchange, Labels
 from prefixwatch.model.tally import Tallies
 from prefixwatch.prefix.fingerprinter import Fingerprinter
 from prefixwatch.prefix.ledger import Ledger, Shared
 
-# How long a request waits for a record that another process may be about to store.
-LATE_RECORD_SECONDS = 3.0
-LOOK_AGAIN_SECONDS = 0.2
-_MAX_WAITING_BYTES = 64 * 2**20
+_NO_LABELS = Labels()
 
 
 class Backend(Shared, Protocol):
@@ -43,12 +39,12 @@ class Analyzer:
         self.ledger = Ledger(backend)
         self._judge = Judge(self.fingerprinter, self.ledger)
         self.reader = Reader(self.fingerprinter, self.ledger, self._judge.recorder)
-        self.waiting: list[Case] = []
-        self._look_again_at = 0.0
         self._backend, self._on_error, self._between_steps = backend, on_error, between_steps
 
-    def read(self, exchanges: Iterable[Exchange]) -> list[Case]:
-        cases: list[Case] = []
+    def parse(self, exchanges: Iterable[Exchange], defaults: Labels = _NO_LABELS) -> list[ParsedExchange]:
+        """`defaults` are used for the labels that an exchange lacks."""
+        self.reader.defaults = defaults
+        cases: list[ParsedExchange] = []
         for exchange in exchanges:
             try:
                 cases += self.reader.cases(exchange)
@@ -57,23 +53,16 @@ class Analyzer:
             self._between_steps()
         return cases
 
-    def look_again_now(self) -> None:
-        self._look_again_at = 0.0
-
-    def judge(self, cases: list[Case], may_wait: Callable[[Case], bool] | None = None) -> Batch:
-        """Judge these cases and those left waiting. One that `may_wait` does so while it lacks a record."""
+    def analyse(self, cases: list[ParsedExchange], may_wait: Callable[[ParsedExchange], bool] | None = None) -> Batch:
+        """One that lacks a record is deferred if it `may_wait`."""
         judge, ledger = self._judge, self.ledger
-        cases, now = self._not_seen_before(cases), time.time()
-        if sum([case.exchange.size for case in self.waiting]) > _MAX_WAITING_BYTES:
-            may_wait = None
-        if may_wait is None or not cases or now >= self._look_again_at:
-            cases, self.waiting, self._look_again_at = self.waiting + cases, [], now + LOOK_AGAIN_SECONDS
+        cases, deferred = self._not_seen_before(cases), []
         judge.prepare(cases)
         heard = []
-        deadline = now - LATE_RECORD_SECONDS
         for case in cases:
-            if may_wait and case.observation.ended > deadline and judge.lacks_records(case) and may_wait(case):
-                self.waiting.append(case)
+            if may_wait and judge.lacks_records(case) and may_wait(case):
+                case.receipt = 0
+                deferred.append(case)
                 continue
             try:
                 judge.hear(case)
@@ -95,12 +84,23 @@ class Analyzer:
 
         observations = [case.observation for case in settled]
         fingerprinter, reader = self.fingerprinter, self.reader
-        batch = Batch(observations, Tallies(observations), ledger.unsaved, fingerprinter.texts, reader.skipped)
+        batch = Batch(
+            observations, Tallies(observations), ledger.unsaved, fingerprinter.texts, reader.skipped, deferred
+        )
         ledger.unsaved, fingerprinter.texts, reader.skipped = {}, {}, []
         fingerprinter.age()
         for cache in ledger.caches:
             cache.age()
         return batch
+
+    def save_again(self) -> None:
+        """For a store that has lost its contents: the next batch holds every ledger entry that is in memory."""
+        self.ledger.save_again()
+
+    def set_store_readable(self, is_readable: bool) -> None:
+        """While the store can't be read, an evicted entry is lost, so the caches keep as much as they may."""
+        if not is_readable:
+            self.ledger.stand_alone()
 
     def forget(self) -> None:
         """Empty the caches. What is still in use is read from the store again, which renews it there."""
@@ -108,7 +108,7 @@ class Analyzer:
         for cache in self.ledger.caches:
             cache.clear()
 
-    def _not_seen_before(self, cases: list[Case]) -> list[Case]:
+    def _not_seen_before(self, cases: list[ParsedExchange]) -> list[ParsedExchange]:
         receipts = {case.receipt for case in cases if case.receipt}
         if not (receipts and self._backend):
             return cases

@@ -1,6 +1,6 @@
 """Turns a request's new failures into a break: its edits, its cost, and who made the two requests."""
 
-from prefixwatch.analysis.case import Case, Failure
+from prefixwatch.analysis.parsed import Failure, ParsedExchange
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.observation import Break, Caller, public_id
 from prefixwatch.prefix.check import PrefixCheck
@@ -12,7 +12,7 @@ from prefixwatch.text import label
 MAX_EDITS = 100
 
 
-def explain(case: Case, ledger: Ledger, failures: list[Failure]) -> Break:
+def explain(case: ParsedExchange, ledger: Ledger, failures: list[Failure]) -> Break:
     observation, exchange, series = case.observation, case.exchange, case.observation.series
     failures = [failure for failure in failures if failure.outcome != "predicted"] or failures
     first = failures[0]
@@ -62,7 +62,7 @@ def explain(case: Case, ledger: Ledger, failures: list[Failure]) -> Break:
     )
 
 
-def _edits(case: Case, ledger: Ledger, first: Failure, failures: list[Failure]) -> list[Edit]:
+def _edits(case: ParsedExchange, ledger: Ledger, first: Failure, failures: list[Failure]) -> list[Edit]:
     last = next((failure for failure in reversed(failures) if failure.stale), first)
     if not (case.prefix and first.stale and first.thought and first.record and last.thought and last.record):
         return []
@@ -80,7 +80,7 @@ def _unexplained(failure: Failure) -> Edit:
     return Edit("changed_downstream", path, "the prefix matches its record as far as it was observed")
 
 
-def _suspects(case: Case, failure: Failure) -> list[str]:
+def _suspects(case: ParsedExchange, failure: Failure) -> list[str]:
     suspects = []
     if case.prefix and failure.thought:
         steps = case.prefix.history.steps[: failure.thought.message + 1]

@@ -7,7 +7,7 @@ count once across all processes, such as a block's first failure, are claimed, a
 from collections.abc import Iterator
 
 from prefixwatch.analysis import breaks, linking, stripping
-from prefixwatch.analysis.case import Case
+from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.analysis.recording import Recorder
 from prefixwatch.analysis.verdict import Weighing, checking_route_key, overruled_key, weigh
 from prefixwatch.model.observation import JUDGED, LOSING, Break, Shape
@@ -26,7 +26,7 @@ class Judge:
         self._recent = fingerprinter.recent
         self.recorder = Recorder(fingerprinter, ledger)
 
-    def prepare(self, cases: list[Case]) -> None:
+    def prepare(self, cases: list[ParsedExchange]) -> None:
         ledger = self.ledger
         wanted = {checking_route_key(route) for route in {case.route for case in cases} if not route.is_claude_api}
         for case in cases:
@@ -41,11 +41,11 @@ class Judge:
                     wanted.add(_incident_key(case, conversation))
         ledger.load(wanted)
 
-    def lacks_records(self, case: Case) -> bool:
+    def lacks_records(self, case: ParsedExchange) -> bool:
         """Whether it refers to something that another process may be about to store."""
         return case.has_answer and bool(case.awaited and self.ledger.unknown(case.awaited))
 
-    def hear(self, case: Case) -> None:
+    def hear(self, case: ParsedExchange) -> None:
         ledger, observation = self.ledger, case.observation
         if case.awaited and case.has_answer:
             ledger.absent.update(dict.fromkeys(ledger.unknown(case.awaited), True))
@@ -68,11 +68,11 @@ class Judge:
             _count_request(case, weighing)
         self.recorder.record(case, weighing)
 
-    def claim_blocks(self, cases: list[Case]) -> set[int]:
+    def claim_blocks(self, cases: list[ParsedExchange]) -> set[int]:
         failed = [failure.key for case in cases for failure in case.new_failures]
         return self.ledger.claim(failed + [stripping.stripped_mark(key) for case in cases for key in case.stripped])
 
-    def settle(self, case: Case, granted: set[int]) -> None:
+    def settle(self, case: ParsedExchange, granted: set[int]) -> None:
         """`granted` holds the claims that the batch won. Each goes to the first case that made it."""
         ledger, observation = self.ledger, case.observation
         if failures := [failure for failure in case.new_failures if _take(granted, failure.key)]:
@@ -90,7 +90,7 @@ class Judge:
             elif observation.shape and observation.shape.stripped_blocks:
                 observation.recovered = (incident.break_id, "stripped")
 
-    def count_conversations(self, cases: list[Case]) -> None:
+    def count_conversations(self, cases: list[ParsedExchange]) -> None:
         claims = [(case.observation, name, mark) for case in cases for name, mark in _conversation_marks(case)]
         granted = self.ledger.claim([mark for _, _, mark in claims])
         for observation, name, mark in claims:
@@ -108,16 +108,16 @@ def _take(granted: set[int], mark: int) -> bool:
     return True
 
 
-def _may_be_retry(case: Case) -> bool:
+def _may_be_retry(case: ParsedExchange) -> bool:
     return case.prefix is not None and (case.mismatch_behavior == "drop_block" or bool(case.prefix.history.bare_turns))
 
 
-def _incident_key(case: Case, conversation: int) -> int:
+def _incident_key(case: ParsedExchange, conversation: int) -> int:
     """The chain ignores thinking, so a retry that strips it has the chain of the rejected request."""
     return derive("incident", conversation, case.prefix.history.chain if case.prefix else 0)
 
 
-def _conversation_marks(case: Case) -> Iterator[tuple[str, int]]:
+def _conversation_marks(case: ParsedExchange) -> Iterator[tuple[str, int]]:
     observation = case.observation
     if observation.origin is None:
         return
@@ -133,7 +133,7 @@ def _conversation_marks(case: Case) -> Iterator[tuple[str, int]]:
             yield "exposed_conversations", conversation ^ 3
 
 
-def _shape(case: Case, weighing: Weighing, stripped: int) -> Shape | None:
+def _shape(case: ParsedExchange, weighing: Weighing, stripped: int) -> Shape | None:
     if (prefix := case.prefix) is None:
         return None
     shape = Shape(prefix.system.key & _SHORT, prefix.tools.key & _SHORT, len(prefix.history.steps), len(case.records))
@@ -143,7 +143,7 @@ def _shape(case: Case, weighing: Weighing, stripped: int) -> Shape | None:
     return shape
 
 
-def _count_request(case: Case, weighing: Weighing) -> None:
+def _count_request(case: ParsedExchange, weighing: Weighing) -> None:
     reply, counts = case.reply, case.observation.counts
     counts[weighing.verdict] = 1
     if reply.entries is not None:
@@ -164,7 +164,7 @@ def _count_request(case: Case, weighing: Weighing) -> None:
             counts["replayed_empty"] = 1
 
 
-def _count_break(case: Case, found: Break) -> None:
+def _count_break(case: ParsedExchange, found: Break) -> None:
     fate = "lost" if found.outcome in LOSING else "at_risk"
     case.observation.counts |= {
         found.outcome: 1,

@@ -2,7 +2,7 @@
 
 from secrets import randbits
 
-from prefixwatch.analysis.case import Case
+from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.model.dimensions import Origin
 from prefixwatch.prefix.check import summary_key
 from prefixwatch.prefix.digests import derive
@@ -16,7 +16,7 @@ def thread_key(response_id: str) -> int:
     return derive("thread", response_id)
 
 
-def replayed_keys(case: Case) -> list[int]:
+def replayed_keys(case: ParsedExchange) -> list[int]:
     """The ledger entries that the request refers to."""
     if case.prefix is None:
         return []
@@ -30,7 +30,7 @@ def replayed_keys(case: Case) -> list[int]:
     return keys
 
 
-def latest_link(case: Case, ledger: Ledger) -> tuple[int, int]:
+def latest_link(case: ParsedExchange, ledger: Ledger) -> tuple[int, int]:
     """The conversation and turn of the newest thing that the request replays, or zeros."""
     if case.prefix is None:
         return 0, 0
@@ -53,7 +53,7 @@ def latest_link(case: Case, ledger: Ledger) -> tuple[int, int]:
     return conversation, turn
 
 
-def known_conversation(case: Case, linked: int) -> int:
+def known_conversation(case: ParsedExchange, linked: int) -> int:
     """The conversation's key, where every process would arrive at the same one; otherwise 0."""
     if name := case.observation.conversation_name:
         return conversation_key(name)
@@ -62,7 +62,7 @@ def known_conversation(case: Case, linked: int) -> int:
     return derive("begins with", case.prefix.history.thoughts[0].key)
 
 
-def link(case: Case, ledger: Ledger) -> None:
+def link(case: ParsedExchange, ledger: Ledger) -> None:
     observation = case.observation
     linked, turn = latest_link(case, ledger)
     if not linked and case.prefix:
@@ -83,7 +83,7 @@ def link(case: Case, ledger: Ledger) -> None:
     observation.origin = Origin(known.started, known.series)
 
 
-def restore_thread(case: Case, ledger: Ledger, recent: RecentHistories) -> None:
+def restore_thread(case: ParsedExchange, ledger: Ledger, recent: RecentHistories) -> None:
     """Put the history that the server holds in front of a continuation's new turn, which repeats none of it."""
     key = thread_key(case.continues)
     thread = ledger.peek(key, Snapshot)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import Raw
 from msgspec.structs import astuple, replace
 
-from prefixwatch.analysis.case import Case
+from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.analysis.recording import Recorder
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange, Labels
@@ -28,6 +28,7 @@ from prefixwatch.wire.routes import Route, route_of
 
 SKIP_REASONS = {
     "too_large": f"it is over {MAX_BODY_BYTES >> 20} MB",
+    "memory_pressure": "its body was let go to save memory",
     "too_many_messages": f"it has over {MAX_MESSAGES:,} messages",
     "unreadable": "its body isn't a Messages request in UTF-8, or is nested too deeply",
 }
@@ -43,7 +44,7 @@ class Reader:
         self.skipped: list[str] = []
         """A reason for each request whose analysis was skipped, until someone takes them."""
 
-    def cases(self, exchange: Exchange) -> list[Case]:
+    def cases(self, exchange: Exchange) -> list[ParsedExchange]:
         route = route_of(exchange.url)
         if route is None:
             return []
@@ -60,7 +61,7 @@ class Reader:
         body = (
             decompressed(exchange.request, exchange.request_encoding) if exchange.request_encoding else exchange.request
         )
-        request, prefix, skipped = self._read(body, route, exchange.oversized)
+        request, prefix, skipped = self._read(body, route, exchange.omitted)
         case = self._case(exchange, route, reply, (request and request.model) or route.model or exchange.model)
         case.prefix, case.observation.skipped = prefix, skipped
         if request:
@@ -72,12 +73,12 @@ class Reader:
         return [case]
 
     def _read(
-        self, body: bytes | Raw, route: Route | None, oversized: bool
+        self, body: bytes | Raw, route: Route | None, omitted: str | None
     ) -> tuple[Request | None, Prefix | None, str]:
-        request, reason = None, "too_large"
-        if not (body or oversized):
+        request, reason = None, omitted or "too_large"
+        if not (body or omitted):
             return None, None, ""
-        if not oversized and len(body) <= MAX_BODY_BYTES:
+        if not omitted and len(body) <= MAX_BODY_BYTES:
             try:
                 request = parse_request(body, route)
                 if len(request.messages) <= MAX_MESSAGES:
@@ -88,7 +89,7 @@ class Reader:
         self.skipped.append(reason)
         return request, None, reason
 
-    def _case(self, exchange: Exchange, route: Route, reply: ParsedResponse, requested_model: str) -> Case:
+    def _case(self, exchange: Exchange, route: Route, reply: ParsedResponse, requested_model: str) -> ParsedExchange:
         labels, defaults, parent = exchange.labels, self.defaults, exchange.parent_span
         series = _shared_series(
             plain_name(reply.model or requested_model),
@@ -113,16 +114,16 @@ class Reader:
             trace_id=f"{parent.trace_id:032x}" if parent and parent.is_valid else "",
             conversation_name=labels.conversation and label(labels.conversation),
         )
-        return Case(exchange=exchange, route=route, reply=reply, observation=observation)
+        return ParsedExchange(exchange=exchange, route=route, reply=reply, observation=observation)
 
     def _note_batch(self, exchange: Exchange) -> None:
         try:
             batch, items = message_batches.submitted(exchange)
         except UNREADABLE:
-            self.skipped.append("too_large" if exchange.oversized else "unreadable")
+            self.skipped.append(exchange.omitted or "unreadable")
             return
         for item in items:
-            request, prefix, _ = self._read(item.params, None, oversized=False)
+            request, prefix, _ = self._read(item.params, None, omitted=None)
             if request and prefix:
                 submission = Submission(
                     self._recorder.snapshot(prefix),
@@ -135,7 +136,7 @@ class Reader:
                 )
                 self._ledger.put(_submission_key(batch, item.custom_id), submission)
 
-    def _batch_results(self, exchange: Exchange, route: Route) -> Iterator[Case]:
+    def _batch_results(self, exchange: Exchange, route: Route) -> Iterator[ParsedExchange]:
         ledger = self._ledger
         results = [
             (_submission_key(route.batch, name), status, body)

@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from prefixwatch.analysis.case import Case
 from prefixwatch.analysis.linking import thread_key
+from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.analysis.verdict import Weighing, overruled_key
 from prefixwatch.prefix.check import summary_key
 from prefixwatch.prefix.digests import derive
@@ -23,7 +23,7 @@ class Recorder:
         self._fingerprinter = fingerprinter
         self._ledger = ledger
 
-    def record(self, case: Case, weighing: Weighing) -> None:
+    def record(self, case: ParsedExchange, weighing: Weighing) -> None:
         prefix, reply, observation, ledger = case.prefix, case.reply, case.observation, self._ledger
         if prefix is None or not reply.answered:
             return
@@ -52,7 +52,7 @@ class Recorder:
             ledger.put(thread_key(reply.id), self.snapshot(prefix, case))
             self._fingerprinter.recent.put(thread_key(reply.id), history)
 
-    def snapshot(self, prefix: Prefix, case: Case | None = None) -> Snapshot:
+    def snapshot(self, prefix: Prefix, case: ParsedExchange | None = None) -> Snapshot:
         self.keep_system_and_tools(prefix)
         last = case.records[-1] if case and case.records else None
         history = self._ledger.put_history(prefix.history, last.history if last else 0)
@@ -72,7 +72,12 @@ class Recorder:
                     ledger.put(line_digests_key(digest), outline)
 
     def _record_produced(
-        self, case: Case, prefix: Prefix, produced: list[ThinkingBlock], keys: tuple[int, ...], dropped: set[int]
+        self,
+        case: ParsedExchange,
+        prefix: Prefix,
+        produced: list[ThinkingBlock],
+        keys: tuple[int, ...],
+        dropped: set[int],
     ) -> None:
         reply, series, exchange = case.reply, case.observation.series, case.exchange
         fields = (series.model, series.release, exchange.process, exchange.call_site)
@@ -94,7 +99,7 @@ class Recorder:
                 record.other_predecessor = next((key for key in earlier if key not in dropped), NO_PREDECESSOR)
             self._ledger.put(thought.key, record)
 
-    def _record_accepted(self, case: Case, prefix: Prefix, weighing: Weighing) -> None:
+    def _record_accepted(self, case: ParsedExchange, prefix: Prefix, weighing: Weighing) -> None:
         ledger, snapshot = self._ledger, self.snapshot(prefix, case)
         checked = runs_check(case.observation.series.model)
         for thought in weighing.unrecorded:

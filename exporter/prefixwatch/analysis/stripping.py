@@ -1,6 +1,6 @@
 """Finds thinking that was produced and then left out of the replay. The API never reports this loss."""
 
-from prefixwatch.analysis.case import Case
+from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.prefix.ledger import Ledger, Record, Turn
 
 _STRIPPED = 1 << 61
@@ -11,7 +11,7 @@ def stripped_mark(block: int) -> int:
     return block | _STRIPPED
 
 
-def stripped_blocks(case: Case, ledger: Ledger) -> list[int]:
+def stripped_blocks(case: ParsedExchange, ledger: Ledger) -> list[int]:
     if case.prefix is None:
         return []
     history, conversation = case.prefix.history, case.observation.conversation
@@ -28,7 +28,7 @@ def stripped_blocks(case: Case, ledger: Ledger) -> list[int]:
     return [key for key in missing if key not in sent]
 
 
-def count_stripped(case: Case, ledger: Ledger, blocks: list[int]) -> None:
+def count_stripped(case: ParsedExchange, ledger: Ledger, blocks: list[int]) -> None:
     """A block that failed the check first is already counted as lost."""
     ledger.load(blocks)
     records = [record for key in blocks if not ledger.marks[key] and (record := ledger.peek(key, Record))]

@@ -4,7 +4,7 @@ from typing import cast
 
 from msgspec import Struct
 
-from prefixwatch.analysis.case import Case, Failure
+from prefixwatch.analysis.parsed import Failure, ParsedExchange
 from prefixwatch.model.observation import Outcome, Verdict
 from prefixwatch.model.transformations import DROPPED, OTHER_BINDINGS, PREFIX_MISMATCH
 from prefixwatch.prefix.check import PrefixCheck, State
@@ -37,7 +37,7 @@ class Weighing(Struct):
     unjudged: int = 0
 
 
-def weigh(case: Case, ledger: Ledger) -> Weighing:
+def weigh(case: ParsedExchange, ledger: Ledger) -> Weighing:
     reply, thoughts = case.reply, case.thoughts
     case.records = tuple(cast("list[Record | None]", [ledger.entries[thought.key] for thought in thoughts]))
     reported: dict[str, Outcome] = {
@@ -61,7 +61,7 @@ def weigh(case: Case, ledger: Ledger) -> Weighing:
     return weighing
 
 
-def _all_plainly_intact(case: Case, thoughts: list[ThinkingBlock]) -> bool:
+def _all_plainly_intact(case: ParsedExchange, thoughts: list[ThinkingBlock]) -> bool:
     """The healthy case, decided without a call per block."""
     assert case.prefix
     system, tools = case.prefix.system.key, case.prefix.tools.key
@@ -78,7 +78,7 @@ def _all_plainly_intact(case: Case, thoughts: list[ThinkingBlock]) -> bool:
     return True
 
 
-def _weigh_blocks(case: Case, check: PrefixCheck, reported: dict[str, Outcome], weighing: Weighing) -> None:
+def _weigh_blocks(case: ParsedExchange, check: PrefixCheck, reported: dict[str, Outcome], weighing: Weighing) -> None:
     reply, ledger, dropped = case.reply, check.ledger, weighing.dropped
     model_checks = runs_check(case.observation.series.model)
     silence_accepts = reply.entries is not None and _runs_check(case.route, ledger)
@@ -131,13 +131,13 @@ def _hides_check(kind: str, reason: str) -> bool:
     return kind == DROPPED or reason in OTHER_BINDINGS
 
 
-def _wire_path(case: Case, thought: ThinkingBlock) -> str:
+def _wire_path(case: ParsedExchange, thought: ThinkingBlock) -> str:
     """A continuation's paths index what it sent; the thread's own blocks go by their place in the thread."""
     message = thought.message - case.held_messages if thought.message >= case.held_messages else thought.message
     return f"messages.{message}.content.{thought.index}"
 
 
-def _spread_rejection(case: Case, path: str, weighing: Weighing) -> None:
+def _spread_rejection(case: ParsedExchange, path: str, weighing: Weighing) -> None:
     """A 400 names one block, at a path that may be off. It also fails later blocks that can't be vouched for."""
     blocks = list(zip(case.thoughts, case.records, strict=True))
     named = next((n for n, (thought, _) in enumerate(blocks) if _wire_path(case, thought) == path), len(blocks))
@@ -160,7 +160,7 @@ def _spread_rejection(case: Case, path: str, weighing: Weighing) -> None:
     weighing.unrecorded = []
 
 
-def _unseen_failure(case: Case, path: str, outcome: Outcome) -> Failure:
+def _unseen_failure(case: ParsedExchange, path: str, outcome: Outcome) -> Failure:
     """Repeats can be told only within a conversation. Without one, each response is its own."""
     observation = case.observation
     scope = observation.conversation or (observation.response_id, observation.time, case.exchange.position)
@@ -171,7 +171,7 @@ def _runs_check(route: Route, ledger: Ledger) -> bool:
     return route.is_claude_api or ledger.peek(checking_route_key(route), Flag) is not None
 
 
-def _conclude(case: Case, ledger: Ledger, weighing: Weighing, api_failure: bool) -> None:
+def _conclude(case: ParsedExchange, ledger: Ledger, weighing: Weighing, api_failure: bool) -> None:
     records = case.records
     api_judged = (
         case.reply.entries is not None

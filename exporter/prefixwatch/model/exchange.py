@@ -1,14 +1,20 @@
 """The one thing that every tap yields."""
 
+import re
 from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 from opentelemetry.trace import SpanContext
 
 # The API refuses a request of more than 32 MB; the margin is for other ways of writing the same JSON.
 MAX_BODY_BYTES = 48 * 2**20
 _OVERHEAD_BYTES = 2048
+# Two patterns, since one that starts with a fixed string is searched for much faster.
+_THINKING_SIGNS = (re.compile(rb'"type"\s*:\s*"(?:redacted_)?thinking"'), re.compile(rb'"reasoningContent"'))
 
+OmitReason = Literal["too_large", "memory_pressure"]
 RawHeaders = Sequence[tuple[bytes, bytes]]
 
 
@@ -61,8 +67,10 @@ class Exchange(Struct, kw_only=True, gc=False):
     model: str = ""
     """The requested model, where the tap knows it without parsing."""
     beta_sent: bool = False
-    oversized: bool = False
-    """The tap left out a body that was past `MAX_BODY_BYTES`."""
+    omitted: OmitReason | None = None
+    """Why the request's body was left out, if it was."""
+    replays_thinking: bool | None = None
+    """What was seen of an omitted body. None if it wasn't seen."""
     call_site: str = ""
     process: str = ""
     parent_span: SpanContext | None = None
@@ -72,3 +80,9 @@ class Exchange(Struct, kw_only=True, gc=False):
     def size(self) -> int:
         """Roughly the bytes that it takes in memory."""
         return len(self.request) + len(self.response) + _OVERHEAD_BYTES
+
+    def without_request(self, reason: OmitReason) -> "Exchange":
+        """A copy that still gives the API's verdict, which depends on whether the request replayed thinking."""
+        is_readable = self.request and not self.request_encoding
+        replays = any(sign.search(self.request) for sign in _THINKING_SIGNS) if is_readable else self.replays_thinking
+        return replace(self, request=b"", omitted=reason, replays_thinking=replays)

@@ -11,7 +11,7 @@ from opentelemetry import metrics, trace
 
 from prefixwatch.analysis.analyzer import Analyzer
 from prefixwatch.analysis.batch import Batch
-from prefixwatch.analysis.case import Case
+from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.errors import SettingsError, StoreError
 from prefixwatch.logs import log, report_bug, warn_once
 from prefixwatch.model.exchange import Exchange, Labels
@@ -30,6 +30,11 @@ from prefixwatch.telemetry.spans import Spans
 
 if TYPE_CHECKING:
     from prefixwatch.telemetry.pushed import PushedMetrics
+
+# How long a request waits for a record that another process may be about to store.
+LATE_RECORD_SECONDS = 3.0
+LOOK_AGAIN_SECONDS = 0.2
+_MAX_WAITING_BYTES = 64 * 2**20
 
 
 class Outputs(Struct):
@@ -62,6 +67,9 @@ class Delivery:
             on_error=self._lose,
             between_steps=between_steps,
         )
+        self.waiting: list[ParsedExchange] = []
+        self._look_again_at = 0.0
+        self._defaults = Labels()
         self._endpoint = outputs.endpoint
         self._dropped: Counter[str] = Counter()
         self._renewed = time.monotonic()
@@ -79,12 +87,14 @@ class Delivery:
             except (SettingsError, ValueError) as error:
                 log.warning("metrics won't be pushed: %s", error)
 
-    def deliver(self, exchanges: list[Exchange], overflowed: int, may_wait: Callable[[Case], bool] | None) -> None:
+    def deliver(
+        self, exchanges: list[Exchange], overflowed: int, may_wait: Callable[[ParsedExchange], bool] | None
+    ) -> None:
         """`overflowed` exchanges found the queue full."""
         self._dropped["queue_full"] += overflowed
         self._prepare()
         batch = None
-        if exchanges or self.analyzer.waiting:
+        if exchanges or self.waiting:
             batch = self._analyse(exchanges, may_wait if self.store.is_readable else None)
         self.store.sweep()
         samples = samples_of(batch) if batch else []
@@ -92,6 +102,9 @@ class Delivery:
             samples.append(Sample(metric.DELAY, (), max(0.0, time.time() - exchanges[0].ended)))
         self._publish(samples, len(batch.observations) if batch else 0)
         self._observations = batch.observations if batch else []
+
+    def look_again_now(self) -> None:
+        self._look_again_at = 0.0
 
     def announce(self) -> None:
         """End the last batch's spans and log its breaks. This runs the application's code, so it needs no lock."""
@@ -123,11 +136,10 @@ class Delivery:
     def _prepare(self) -> None:
         store, analyzer = self.store, self.analyzer
         store.recover()
-        if not store.is_up:
-            analyzer.ledger.stand_alone()
+        analyzer.set_store_readable(store.is_up)
         if store.was_replaced:
             store.was_replaced = False
-            analyzer.ledger.save_again()
+            analyzer.save_again()
         elif store.is_up and time.monotonic() - self._renewed > store.renew_every:
             self._renewed = time.monotonic()
             analyzer.forget()
@@ -135,19 +147,27 @@ class Delivery:
             resource = self._spans.refresh()
             name, version = otlp.service_of(resource) if resource else ("", "")
             fallback = self._service_from_environment
-            analyzer.reader.defaults = Labels(name or fallback[0], release=version or fallback[1])
+            self._defaults = Labels(name or fallback[0], release=version or fallback[1])
 
-    def _analyse(self, exchanges: list[Exchange], may_wait: Callable[[Case], bool] | None) -> Batch | None:
-        cases = self.analyzer.read(exchanges)
-        at_stake = len(cases) + len(self.analyzer.waiting)
+    def _analyse(self, exchanges: list[Exchange], may_wait: Callable[[ParsedExchange], bool] | None) -> Batch | None:
+        cases, now = self.analyzer.parse(exchanges, self._defaults), time.time()
+        at_stake = len(cases) + len(self.waiting)
+        if sum([case.exchange.size for case in self.waiting]) > _MAX_WAITING_BYTES:
+            may_wait = None
+        if may_wait is None or not cases or now >= self._look_again_at:
+            cases, self.waiting, self._look_again_at = self.waiting + cases, [], now + LOOK_AGAIN_SECONDS
+        deadline = now - LATE_RECORD_SECONDS
         try:
-            batch = self.analyzer.judge(cases, may_wait)
+            batch = self.analyzer.analyse(
+                cases, lambda case: bool(may_wait and case.exchange.ended > deadline and may_wait(case))
+            )
+            self.waiting += batch.deferred
             with _apart():
                 self._started = self._spans.start(batch.observations)
             self.store.write(rows_of(batch, int(time.time())))
         except Exception as error:
             self.store.disconnect()
-            self._lose(error, at_stake - len(self.analyzer.waiting))
+            self._lose(error, at_stake - len(self.waiting))
             return None
         return batch
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from prefixwatch.analysis.analyzer import Analyzer
-from prefixwatch.analysis.case import Case
+from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.analysis.parsing import SKIP_REASONS
 from prefixwatch.model.exchange import Exchange, Position
 from prefixwatch.model.observation import Observation
@@ -55,18 +55,18 @@ class Loader:
             self._writer.close()
 
     def add(self, exchanges: list[Exchange]) -> list[Observation]:
-        cases = self._analyzer.read(exchanges)
+        cases = self._analyzer.parse(exchanges)
         if self._skip_repeats:
             for case in cases:
                 case.receipt = case.receipt or self._receipt(case)
-        batch = self._analyzer.judge(cases)
+        batch = self._analyzer.analyse(cases)
         self._writer.write(rows_of(batch, int(time.time())))
         self.read += len(cases)
         self.added += len(batch.observations)
         self.unusable += [(at, words) for case in cases if (words := _fault(case)) and (at := case.exchange.position)]
         return batch.observations
 
-    def _receipt(self, case: Case) -> int:
+    def _receipt(self, case: ParsedExchange) -> int:
         """Made from what the exchange says, so that the same capture, renamed or saved another way, has the same."""
         prefix, reply, position = case.prefix, case.reply, case.exchange.position
         said = (prefix.system.key, prefix.tools.key, prefix.history.layouts[-1]) if prefix else reply.entries
@@ -81,7 +81,7 @@ class Loader:
         return derive(identity, self._seen_in_file[identity])
 
 
-def _fault(case: Case) -> str:
+def _fault(case: ParsedExchange) -> str:
     exchange = case.exchange
     if case.observation.skipped:
         return f"wasn't analysed: {SKIP_REASONS[case.observation.skipped]}"

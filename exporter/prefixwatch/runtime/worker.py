@@ -7,11 +7,10 @@ from queue import Empty, SimpleQueue
 
 from msgspec import Struct
 
-from prefixwatch.analysis.analyzer import LOOK_AGAIN_SECONDS
-from prefixwatch.analysis.case import Case
+from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.logs import log, report_bug
 from prefixwatch.model.exchange import Exchange
-from prefixwatch.runtime.delivery import Delivery, Outputs
+from prefixwatch.runtime.delivery import LOOK_AGAIN_SECONDS, Delivery, Outputs
 
 # A batch costs a millisecond or two whatever its size, which is most of the cost where requests are few.
 BATCH_SECONDS = 1.0
@@ -149,7 +148,7 @@ class Worker:
         )
 
     def _seconds_until_due(self) -> float:
-        if self._delivery is None or self._delivery.analyzer.waiting:
+        if self._delivery is None or self._delivery.waiting:
             return LOOK_AGAIN_SECONDS
         return self._delivery.store.seconds_until_due
 
@@ -161,9 +160,9 @@ class Worker:
             delivery = self._delivery = self._delivery or Delivery(self._outputs, self._offer_gil)
             if self._flushes:
                 delivery.store.recover(now=True)
-                delivery.analyzer.look_again_now()
+                delivery.look_again_now()
             delivery.deliver(exchanges, overflowed, None if self.is_urgent else self._may_wait)
-            is_flushed = bool(self._flushes) and not delivery.analyzer.waiting
+            is_flushed = bool(self._flushes) and not delivery.waiting
             complete = delivery.store.is_up
             if is_flushed and any(flush.is_last for flush in self._flushes):
                 delivery.give_up_backlog()
@@ -175,12 +174,11 @@ class Worker:
             self._to_export.put([])
         return True
 
-    def _may_wait(self, case: Case) -> bool:
+    def _may_wait(self, case: ParsedExchange) -> bool:
         """A flush waits for a late record only where that would explain a failure that the API reported."""
         if not self._flushes:
             return True
-        is_failure = bool(case.reply.rejection or case.reply.entries)
-        return is_failure and case.observation.ended <= self._flushes[0].asked
+        return case.reports_failure and case.exchange.ended <= self._flushes[0].asked
 
     def _release_flushes(self, complete: bool) -> bool:
         """Returns whether the worker is to go on."""

@@ -147,8 +147,8 @@ def _before_send(call: _Call, request: Any, **_: Any) -> None:
         body = body.getvalue()
     exchange = call.exchange
     exchange.url, exchange.status = request.url, 0
-    exchange.oversized = isinstance(body, bytes | bytearray) and len(body) > MAX_BODY_BYTES
-    exchange.request = bytes(body) if isinstance(body, bytes | bytearray) and not exchange.oversized else b""
+    exchange.omitted = "too_large" if isinstance(body, bytes | bytearray) and len(body) > MAX_BODY_BYTES else None
+    exchange.request = bytes(body) if isinstance(body, bytes | bytearray) and not exchange.omitted else b""
 
 
 @_hook

@@ -48,7 +48,7 @@ class ResponseBuffer:
             del self._buffer[:end]
         elif len(self._buffer) > MAX_BODY_BYTES:
             if self._exchange:
-                self._exchange.request, self._exchange.oversized = b"", True
+                self._exchange.request, self._exchange.omitted = b"", "too_large"
             self.finish()
 
 

@@ -180,7 +180,7 @@ class _Attempt:
         )
         body = getattr(request, "_content", b"")
         if len(body) > MAX_BODY_BYTES and self.operation != "batch_create":
-            exchange.oversized = True
+            exchange.omitted = "too_large"
         else:
             exchange.request = body
         if response.is_stream_consumed:

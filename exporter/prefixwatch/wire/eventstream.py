@@ -14,7 +14,7 @@ from prefixwatch.wire.jsonio import UNREADABLE
 _PRELUDE = struct.Struct(">II4x")
 _CHECKSUM_BYTES = 4
 # The header's name, the type code of a string, two length bytes, and then the value.
-_EVENT_TYPE = re.compile(rb":event-type\x07\x00(.)", re.DOTALL)
+_EVENT_TYPE = re.compile(rb":(?:event|exception)-type\x07\x00(.)", re.DOTALL)
 
 Frame = tuple[str, bytes]
 
@@ -32,7 +32,7 @@ def is_framed(content: bytes) -> bool:
 
 
 def frames(content: bytes) -> Iterator[Frame]:
-    """The type and payload of each whole event."""
+    """The type and payload of each whole event. An error, such as `validationException`, is one too."""
     start = 0
     while start + _PRELUDE.size <= len(content):
         length, headers_length = _PRELUDE.unpack_from(content, start)
@@ -43,6 +43,11 @@ def frames(content: bytes) -> Iterator[Frame]:
             kind = content[header.end() : header.end() + ord(header[1])].decode(errors="replace")
             yield kind, content[payload_start : end - _CHECKSUM_BYTES]
         start = end
+
+
+def error_in(events: Iterable[Frame]) -> Frame | None:
+    """Bedrock can report an error as an event inside a 200 response."""
+    return next((frame for frame in events if frame[0].endswith("Exception")), None)
 
 
 def invoke_payloads(events: Iterable[Frame]) -> list[bytes]:

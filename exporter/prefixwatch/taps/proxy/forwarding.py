@@ -60,7 +60,7 @@ class Forwarder:
         exchange = self._begin(request, url)
         if body is not None:
             body = await _buffered(request.content, request.content_length)
-            exchange.request, exchange.oversized = (body, False) if isinstance(body, bytes) else (b"", True)
+            exchange.request, exchange.omitted = (body, None) if isinstance(body, bytes) else (b"", "too_large")
         return await self._pass(request, url, headers, body, exchange, route)
 
     def _begin(self, request: web.BaseRequest, url: str) -> Exchange:

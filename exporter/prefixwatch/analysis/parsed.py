@@ -25,7 +25,7 @@ class Failure(Struct, gc=False):
     kept_predecessor: int = 0
 
 
-class Case(Struct, kw_only=True, gc=False):
+class ParsedExchange(Struct, kw_only=True, gc=False):
     """It lives as long as its batch, so it holds tuples, which the garbage collector soon stops tracking."""
 
     exchange: Exchange
@@ -64,6 +64,10 @@ class Case(Struct, kw_only=True, gc=False):
     def thoughts(self) -> list[ThinkingBlock]:
         """The thinking that the API looks at."""
         return self.prefix.history.thoughts[self.prefix.history.first_live :] if self.prefix else []
+
+    @property
+    def reports_failure(self) -> bool:
+        return bool(self.reply.rejection or self.reply.entries)
 
     @property
     def has_answer(self) -> bool:
