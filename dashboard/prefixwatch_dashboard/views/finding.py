@@ -4,7 +4,7 @@ import streamlit as st
 
 from prefixwatch.insights.findings import Finding, findings_in
 from prefixwatch.insights.words import ago, moment
-from prefixwatch.model.causes import AFTER_A_400, CAUSES
+from prefixwatch.model.causes import AFTER_A_400, describe
 from prefixwatch.model.observation import Break
 from prefixwatch.store.queries import Filter
 from prefixwatch_dashboard import charts, parts
@@ -53,7 +53,7 @@ def draw(view: View) -> None:
     with right:
         heading("The fix")
         show(tag("p", finding.fix))
-        st.code(CAUSES.get(finding.cause, CAUSES["unobserved"]).code, "python", wrap_lines=True)
+        st.code(describe(finding.cause).code, "python", wrap_lines=True)
         if "rejected" in finding.outcomes:
             show(tag("p.muted", f"Is a conversation getting the 400 now? {AFTER_A_400}"))
     _charts(view, finding)

@@ -19,7 +19,7 @@ def explain(case: ParsedExchange, ledger: Ledger, failures: list[Failure]) -> Br
     # A block with no record explains nothing, but a later one may.
     witness = first if first.record and first.stale else next((f for f in failures if f.stale), first)
     edits = _edits(case, ledger, witness, failures) or [_unexplained(witness)]
-    broken_by = Caller(series.model, series.release, exchange.process, exchange.call_site)
+    broken_by = Caller(series.model, series.release, exchange.process, exchange.call_site.innermost)
     producer = ledger.get(witness.record.producer, Producer) if witness.record and witness.record.producer else None
     differences = [
         name

@@ -10,7 +10,7 @@ from msgspec.structs import astuple, replace
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.analysis.recording import Recorder
 from prefixwatch.model.dimensions import Series
-from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange, Labels
+from prefixwatch.model.exchange import MAX_BODY_BYTES, CallSite, Exchange, Labels
 from prefixwatch.model.observation import Observation
 from prefixwatch.prefix.digests import derive
 from prefixwatch.prefix.fingerprinter import MAX_MESSAGES, Fingerprinter, Prefix
@@ -130,7 +130,7 @@ class Reader:
                     request.model or "",
                     request.mismatch_behavior,
                     astuple(exchange.labels.over(self.defaults).over(Labels(exchange.client))),
-                    exchange.call_site,
+                    exchange.call_site.innermost,
                     exchange.process,
                     exchange.beta_sent,
                 )
@@ -151,7 +151,7 @@ class Reader:
             if sent:
                 # The request is the submitter's doing, whoever downloads its result.
                 single.labels, single.beta_sent = Labels(*sent.labels), sent.beta_sent
-                single.call_site, single.process = sent.call_site, sent.process
+                single.call_site, single.process = CallSite((sent.call_site,)), sent.process
             case = self._case(single, route, reply, sent.model if sent else "")
             case.receipt = key
             if sent:

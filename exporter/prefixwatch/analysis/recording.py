@@ -80,7 +80,7 @@ class Recorder:
         dropped: set[int],
     ) -> None:
         reply, series, exchange = case.reply, case.observation.series, case.exchange
-        fields = (series.model, series.release, exchange.process, exchange.call_site)
+        fields = (series.model, series.release, exchange.process, exchange.call_site.innermost)
         producer = _producer_key(*fields)
         self._ledger.keep(producer, Producer(*fields))
         snapshot = self.snapshot(prefix, case)

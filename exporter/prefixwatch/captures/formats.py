@@ -17,7 +17,7 @@ from msgspec.json import Decoder
 
 from prefixwatch.errors import CaptureError
 from prefixwatch.model.exchange import Exchange, Labels
-from prefixwatch.wire.headers import client_from_headers, labels_from_headers
+from prefixwatch.wire.headers import client_from_headers, labels_from_headers, session_from_headers
 from prefixwatch.wire.jsonio import ANY, UNREADABLE, Json, decode
 from prefixwatch.wire.rejections import BETA
 from prefixwatch.wire.routes import route_of
@@ -114,6 +114,7 @@ def _saved(document: _Document, data: bytes | Raw) -> Saved:
     headers = _headers(request) if request else {}
     named = Labels(conversation="" if document.conversation_id is None else str(document.conversation_id))
     exchange.labels, exchange.client = named.over(labels_from_headers(headers)), client_from_headers(headers)
+    exchange.user_agent, exchange.session = headers.get("user-agent", ""), session_from_headers(headers)
     exchange.beta_sent = BETA in headers.get("anthropic-beta", "")
 
     if document.messages:

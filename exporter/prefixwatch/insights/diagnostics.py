@@ -10,7 +10,7 @@ from rich.text import Text
 from prefixwatch.insights import words
 from prefixwatch.insights.excerpt import Piece, excerpt_of
 from prefixwatch.insights.report import Report
-from prefixwatch.model.causes import AFTER_A_400, CAUSES
+from prefixwatch.model.causes import AFTER_A_400, describe
 from prefixwatch.model.observation import LOSING, Break
 from prefixwatch.store.queries import Queries
 from prefixwatch.text import count_of, printable
@@ -66,7 +66,7 @@ def _print_breaks(console: Console, breaks: list[Break], queries: Queries) -> No
 
 def print_break(console: Console, found: Break, queries: Queries, more: list[tuple[str, str]], title: str = "") -> None:
     edit = found.first_edit
-    cause = CAUSES.get(edit.cause, CAUSES["unobserved"])
+    cause = describe(edit.cause)
     level = ("error", "bold red") if found.outcome in LOSING else ("warning", "bold yellow")
     console.print(Text.assemble(level, (f"[{edit.cause}]", level[1]), (f": {title or cause.title}", "bold")))
     console.print(Text.assemble(("  --> ", "blue"), _where(found)), soft_wrap=True)

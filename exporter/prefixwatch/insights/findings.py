@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from prefixwatch.insights.status import Status, status_of
-from prefixwatch.model.causes import CAUSES
+from prefixwatch.model.causes import Cause, describe
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.observation import OUTCOMES, Break
 from prefixwatch.store.queries import Filter, Queries, TurnRow
@@ -20,7 +20,7 @@ ACROSS_RELEASES = (
 class Finding(Struct, kw_only=True):
     id: str
     integration: str
-    cause: str
+    cause: Cause
     place: str
     title: str
     across_releases: bool
@@ -67,7 +67,7 @@ def findings_in(queries: Queries, where: Filter, only: str | None = None) -> lis
     findings = []
     for row in rows:
         total, broke = counts[row.id], turns[row.integration, row.id]
-        cause = CAUSES.get(row.cause, CAUSES["unobserved"])
+        cause = describe(row.cause)
         status, release = status_of(row, broke, turns[row.integration, ""], time.time())
         by_turn: Counter[int] = Counter()
         for each in broke:

@@ -1,10 +1,51 @@
 """Every cause: what it means, and the append-only way to do the same thing."""
 
 from textwrap import dedent
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+
+Kind = Literal["edit", "latent", "stripped", "routing", "corrupted"]
+EditCause = Literal[
+    "system_rerendered",
+    "tool_set_changed",
+    "tool_schema_changed",
+    "first_message_rewritten",
+    "rolling_truncation",
+    "tail_kept",
+    "compaction_summary",
+    "tool_results_rewritten",
+    "tool_use_rewritten",
+    "tool_call_removed",
+    "prompt_swapped",
+    "block_removed",
+    "block_inserted",
+    "system_message_edited",
+    "media_stripped",
+    "message_rewritten",
+    "reserialized",
+    "predecessor_missing",
+    "changed_downstream",
+    "unobserved",
+]
+StrippedCause = Literal["thinking_stripped", "empty_blocks_skipped"]
+RoutingCause = Literal["model_binding_mismatch", "organization_binding_mismatch", "end_user_binding_mismatch"]
+CorruptedCause = Literal["thinking_modified", "signature_corrupted"]
+# mypy checks the names. At run time any is accepted, since the API or a newer version's store may bring another.
+if TYPE_CHECKING:
+    Cause = EditCause | StrippedCause | RoutingCause | CorruptedCause
+else:
+    Cause = str
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+CAUSES_BY_KIND: dict[Kind, tuple[Cause, ...]] = {
+    "edit": get_args(EditCause),
+    "latent": get_args(EditCause),
+    "stripped": get_args(StrippedCause),
+    "routing": get_args(RoutingCause),
+    "corrupted": get_args(CorruptedCause),
+}
 
 
-class Cause(NamedTuple):
+class Description(NamedTuple):
     title: str
     explanation: str
     fix: str
@@ -36,11 +77,11 @@ _REPLAY_CODE = """
 """
 
 
-def _cause(title: str, explanation: str, fix: str, code: str) -> Cause:
-    return Cause(title, explanation, fix, dedent(code).strip())
+def _cause(title: str, explanation: str, fix: str, code: str) -> Description:
+    return Description(title, explanation, fix, dedent(code).strip())
 
 
-CAUSES = {
+CAUSES: dict[Cause, Description] = {
     "system_rerendered": _cause(
         "The system prompt changed",
         "The system prompt isn't the one that the conversation's thinking was produced under. A date, a mode or a "
@@ -136,6 +177,21 @@ CAUSES = {
         arguments = normalise(copy.deepcopy(call.input))
         """,
     ),
+    "tool_call_removed": _cause(
+        "A tool call was removed from an earlier turn",
+        "A call, with any result, left a turn that otherwise stayed. Repairs of unanswered calls do this.",
+        "Keep the call, and answer it with an error result.",
+        """
+        result = {"type": "tool_result", "tool_use_id": call.id, "content": "Interrupted.", "is_error": True}
+        messages.append({"role": "user", "content": [result]})
+        """,
+    ),
+    "prompt_swapped": _cause(
+        "Thinking was replayed under another call's prompt",
+        "A summariser or a hand-off sent the history, thinking included, with its own system prompt and tools.",
+        "Strip the thinking from the history that the other call gets, and from what it returns.",
+        "",
+    ),
     "block_removed": _cause(
         "A block was removed from an earlier message",
         "A block that was sent before is gone. It is typically a reminder that is moved to the newest turn each time.",
@@ -221,4 +277,57 @@ CAUSES = {
         prefixwatch.instrument(store="postgresql://prefixwatch@db/prefixwatch")
         """,
     ),
+    "thinking_stripped": _cause(
+        "The client didn't send thinking back",
+        "Turns were replayed without their thinking, so the model lost that reasoning. The API doesn't report this.",
+        "Send back each assistant turn as it was received.",
+        _REPLAY_CODE,
+    ),
+    "empty_blocks_skipped": _cause(
+        "Thinking blocks with empty text were left out",
+        "Each block that was left out had empty text, which points to a serializer that skips them. Their signatures "
+        "hold the reasoning.",
+        "Send back every thinking block, empty ones too.",
+        _REPLAY_CODE,
+    ),
+    "model_binding_mismatch": _cause(
+        "The conversation moved to a model that can't read its thinking",
+        "The API dropped the thinking, since the request went to another model than the one that produced it.",
+        "Keep each conversation on one model, fallbacks included, or move it only to a newer one.",
+        "",
+    ),
+    "organization_binding_mismatch": _cause(
+        "The conversation moved to another account",
+        "The API dropped the thinking, since the request came from another account than the one that produced it.",
+        "Keep each conversation on one account: choose the key or cloud by conversation, and not by request.",
+        "",
+    ),
+    "end_user_binding_mismatch": _cause(
+        "The conversation moved to another end user",
+        "The API dropped the thinking, since the request names another end user than the one it was produced for.",
+        "Send the same end user with every request of a conversation.",
+        "",
+    ),
+    "thinking_modified": _cause(
+        "A thinking block came back changed",
+        "The latest assistant turn's thinking isn't as it was received. The API rejects this and every later request.",
+        "Store each assistant turn whole, and send it back as it was received.",
+        _REPLAY_CODE,
+    ),
+    "signature_corrupted": _cause(
+        "A thinking block's signature came back damaged",
+        "The signature is empty, cut or another provider's. The API rejects this and every later request.",
+        "Store the whole signature. In a stream, take the turn from the SDK's final message.",
+        _REPLAY_CODE,
+    ),
 }
+_UNKNOWN_CAUSE = Description(
+    "Thinking was lost for a reason that this version doesn't know",
+    "The API, or a newer prefixwatch that shares the store, gave this reason.",
+    "Upgrade prefixwatch.",
+    "",
+)
+
+
+def describe(cause: Cause) -> Description:
+    return CAUSES.get(cause, _UNKNOWN_CAUSE)

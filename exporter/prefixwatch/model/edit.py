@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from prefixwatch.model.causes import Cause
+
 
 class Part(Struct, frozen=True, gc=False):
     """One side of an edit."""
@@ -14,7 +16,7 @@ class Part(Struct, frozen=True, gc=False):
 
 
 class Edit(Struct, gc=False):
-    cause: str
+    cause: Cause
     path: str
     detail: str
     """What changed, in words, with no text from the conversation."""

@@ -43,8 +43,21 @@ class Position(Struct, frozen=True, gc=False):
     line: int = 0
 
 
+class CallSite(Struct, frozen=True, gc=False):
+    """What the caller's stack says about a request."""
+
+    frames: tuple[str, ...] = ()
+    """The application's own, innermost first, each as `file:line in function`."""
+    framework: str = ""
+    """The framework that made the call, as `name/version`."""
+
+    @property
+    def innermost(self) -> str:
+        return self.frames[0] if self.frames else ""
+
+
 class Exchange(Struct, kw_only=True, gc=False):
-    """One HTTP attempt, as unparsed bytes. It holds no request header, and so no credential."""
+    """One HTTP attempt, as unparsed bytes. It holds no credential."""
 
     url: str
     request: bytes | Raw = b""
@@ -63,6 +76,9 @@ class Exchange(Struct, kw_only=True, gc=False):
     labels: Labels = Labels()
     client: str = ""
     """The program's name or the user agent: the last resort for the integration."""
+    user_agent: str = ""
+    session: str = ""
+    """A name that the client gives its work. Unlike `labels.conversation`, subagents and side calls share it."""
     cloud_account: str = ""
     model: str = ""
     """The requested model, where the tap knows it without parsing."""
@@ -71,7 +87,7 @@ class Exchange(Struct, kw_only=True, gc=False):
     """Why the request's body was left out, if it was."""
     replays_thinking: bool | None = None
     """What was seen of an omitted body. None if it wasn't seen."""
-    call_site: str = ""
+    call_site: CallSite = CallSite()
     process: str = ""
     parent_span: SpanContext | None = None
     position: Position | None = None

@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 from msgspec import Struct
 
+from prefixwatch.model.causes import Cause
 from prefixwatch.model.edit import Edit
 from prefixwatch.prefix.align import align
 from prefixwatch.prefix.check import Placed
@@ -151,6 +152,7 @@ def _turn_end(messages: list[_Message], start: int) -> int:
 def _stretch_edits(
     old: Sequence[_Message], new: Sequence[_Message], opening: _Message | None, position: int
 ) -> Iterator[Located]:
+    cause: Cause
     old_turns, new_turns = ([message for message in side if message.role != "system"] for side in (old, new))
     if len(old_turns) > len(new_turns):
         touched = range(old[0].index, old[-1].index + 1)
@@ -179,6 +181,7 @@ def _whole(action: str, count: int) -> str:
 
 
 def _whole_message_edit(before: _Message, after: _Message | None, is_opening: bool) -> Located:
+    cause: Cause
     if before.role == "system":
         cause = "system_message_edited"
     elif after:
@@ -195,7 +198,7 @@ def _whole_message_edit(before: _Message, after: _Message | None, is_opening: bo
 def _pair_edits(old: _Message, new: _Message, is_opening: bool) -> Iterator[Located]:
     touched = range(old.index, old.index + 1)
     if old.settings != new.settings:
-        cause = "system_message_edited" if old.role == "system" else "message_rewritten"
+        cause: Cause = "system_message_edited" if old.role == "system" else "message_rewritten"
         yield Located(Edit(cause, f"messages.{new.index}", "a setting such as clear_at changed"), touched)
     for before, after in block_pairs(old.blocks, new.blocks):
         message, index = (new.index, after.index) if after else (old.index, before.index if before else 0)
@@ -204,7 +207,7 @@ def _pair_edits(old: _Message, new: _Message, is_opening: bool) -> Iterator[Loca
         yield Located(Edit(cause, path, size_change(before, after), part_of(before), part_of(after)), touched)
 
 
-def _block_cause(role: str, before: BlockFingerprint | None, after: BlockFingerprint | None, is_opening: bool) -> str:
+def _block_cause(role: str, before: BlockFingerprint | None, after: BlockFingerprint | None, is_opening: bool) -> Cause:
     if role == "system":
         return "system_message_edited"
     if before and before.media and (after is None or after.media != before.media):

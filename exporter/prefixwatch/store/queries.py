@@ -9,6 +9,7 @@ from msgspec import Struct
 from sqlalchemy import BigInteger, ColumnElement, Executable, Table, cast, func, literal_column, select
 
 from prefixwatch.errors import StoreError
+from prefixwatch.model.causes import Cause
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.observation import OUTCOMES, Break, public_id
 from prefixwatch.model.tally import HOUR, Tally, hour_of
@@ -39,7 +40,7 @@ class Filter(Struct, frozen=True, kw_only=True):
 class FindingRow(NamedTuple):
     id: str
     integration: str
-    cause: str
+    cause: Cause
     place: str
     across_releases: bool
     first_seen: float

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 
+from prefixwatch.model.exchange import CallSite
 from prefixwatch.text import label
 
 _NOT_THE_APPLICATION = frozenset(
@@ -22,7 +23,7 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _shown: dict[str, str] = {}
 
 
-def call_site() -> str:
+def call_site() -> CallSite:
     """`file:line in function` for the first frame outside the SDK, known frameworks, Python itself and us."""
     frame: FrameType | None = sys._getframe(1)
     while frame:
@@ -31,9 +32,9 @@ def call_site() -> str:
         if name is None:
             name = _shown[code.co_filename] = _name_to_show(frame)
         if name:
-            return f"{name}:{frame.f_lineno} in {code.co_qualname}"
+            return CallSite((f"{name}:{frame.f_lineno} in {code.co_qualname}",))
         frame = frame.f_back
-    return ""
+    return CallSite()
 
 
 def _name_to_show(frame: FrameType) -> str:

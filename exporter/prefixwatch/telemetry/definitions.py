@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from prefixwatch.analysis.parsing import SKIP_REASONS
-from prefixwatch.model.causes import CAUSES
+from prefixwatch.model.causes import CAUSES_BY_KIND
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.model.observation import OUTCOMES, VERDICTS
 from prefixwatch.model.transformations import ALLOWED, DROPPED, OTHER_BINDINGS, PREFIX_MISMATCH
@@ -62,7 +62,7 @@ TRANSFORMATIONS = _define(
     known_values=((ALLOWED, PREFIX_MISMATCH), *((DROPPED, each) for each in (PREFIX_MISMATCH, *OTHER_BINDINGS))),
 )
 BREAKS_BY_CAUSE = _define(
-    "breaks_by_cause_total", "Breaks, by the cause of their first invalidating edit.", "cause", tuple(CAUSES)
+    "breaks_by_cause_total", "Breaks, by the cause of their first invalidating edit.", "cause", CAUSES_BY_KIND["edit"]
 )
 REJECTED_REQUESTS = _tallied(
     "rejected_requests_total", "Requests answered with the prefix check's 400, repeats included.", rejected_requests=""

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 
 from prefixwatch.logs import log
-from prefixwatch.model.causes import CAUSES
+from prefixwatch.model.causes import describe
 from prefixwatch.model.observation import Observation
 
 _LINE = "%s at %s (%s) invalidated %s on turn %d: %s. integration=%s model=%s conversation=%s caller=%s. Fix: %s"
@@ -28,6 +28,6 @@ def log_breaks(observations: Iterable[Observation]) -> None:
                 found.model,
                 found.conversation_name or found.conversation or "unknown",
                 found.broken_by.call_site or "unknown",
-                CAUSES[edit.cause].fix,
+                describe(edit.cause).fix,
                 extra={"prefixwatch_cause": edit.cause},
             )

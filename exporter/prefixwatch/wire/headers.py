@@ -7,10 +7,15 @@ from prefixwatch.model.exchange import Labels
 LABEL_PREFIX = "x-prefixwatch-"
 
 _LABEL_HEADERS = [LABEL_PREFIX + name for name in Labels.__struct_fields__]
+_SESSION_HEADERS = ("x-claude-code-session-id", "x-opencode-session-id")
 
 
 def labels_from_headers(headers: Mapping[str, str]) -> Labels:
     return Labels(*[headers.get(name, "") for name in _LABEL_HEADERS])
+
+
+def session_from_headers(headers: Mapping[str, str]) -> str:
+    return next((headers[name] for name in _SESSION_HEADERS if name in headers), "")
 
 
 def client_from_headers(headers: Mapping[str, str]) -> str:

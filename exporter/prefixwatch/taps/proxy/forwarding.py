@@ -18,7 +18,7 @@ from prefixwatch.taps import beta
 from prefixwatch.taps.proxy.responses import Relayed, end_to_end, refusal
 from prefixwatch.taps.response_buffer import ResponseBuffer
 from prefixwatch.wire.compression import decompressed
-from prefixwatch.wire.headers import LABEL_PREFIX, client_from_headers, labels_from_headers
+from prefixwatch.wire.headers import LABEL_PREFIX, client_from_headers, labels_from_headers, session_from_headers
 from prefixwatch.wire.jsonio import UNREADABLE
 from prefixwatch.wire.rejections import BETA, MAX_ERROR_BYTES, refuses_beta
 from prefixwatch.wire.request import parse_request
@@ -71,6 +71,8 @@ class Forwarder:
             started=time.time(),
             labels=labels_from_headers(headers).over(self._observer.labels),
             client=client_from_headers(headers),
+            user_agent=headers.get(hdrs.USER_AGENT, ""),
+            session=session_from_headers(headers),
             request_encoding=headers.get(hdrs.CONTENT_ENCODING, ""),
             parent_span=parent.get_span_context() if parent else None,
         )
