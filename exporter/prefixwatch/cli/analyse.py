@@ -1,8 +1,5 @@
 """`check`, `import` and `report`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,18 +8,14 @@ from typer import Argument, Option
 
 from prefixwatch.cli import options
 from prefixwatch.cli.console import BAD_INPUT, FOUND, complain, console, print_json
-from prefixwatch.errors import CaptureError, PrefixwatchError, SettingsError
+from prefixwatch.cli.loading import load_files
+from prefixwatch.errors import PrefixwatchError, SettingsError
 from prefixwatch.text import count_of
 
 if TYPE_CHECKING:
-    from prefixwatch.captures.reader import Problem, Source
-    from prefixwatch.model.exchange import Labels
-    from prefixwatch.runtime.loader import Loader
     from prefixwatch.store.queries import Filter
 
 Captures = Annotated[list[Path], Argument(metavar="FILE...", help="Files or folders, or - for standard input.")]
-
-_PROGRESS_FROM_BYTES = 20 * 2**20
 
 
 def check(
@@ -42,7 +35,7 @@ def check(
 
     where = _filter(since, until, model, account, integration)
     loader = Loader.temporary(keep_text=not as_json)
-    problems = _load(loader, files, Labels())
+    problems = load_files(loader, files, Labels())
     queries = Queries(loader.database)
     result = build_report(queries, where, break_limit=None)
     if not (result.totals.requests or result.breaks):
@@ -72,7 +65,7 @@ def import_(
 
     settings = Settings.load({"store": store, "integration": integration, "account": account, "release": release})
     loader = Loader.into(settings)
-    problems = _load(loader, files, settings.labels)
+    problems = load_files(loader, files, settings.labels)
     repeats = f"; {loader.read - loader.added:,} were there already" if loader.read > loader.added else ""
     print(f"Imported {count_of(loader.added, 'request')} into {loader.database.name}{repeats}.")
     raise typer.Exit(BAD_INPUT if problems else 0)
@@ -143,35 +136,3 @@ def _filter(since: str | None, until: str | None, *labels: list[str] | None) -> 
     if where.since and where.until and where.since > where.until:
         raise SettingsError("--since is later than --until.")
     return where
-
-
-def _load(loader: "Loader", files: list[Path], labels: "Labels") -> list["Problem"]:
-    from prefixwatch.captures.reader import load_captures, sources_in
-
-    found, others = sources_in(files)
-    with _with_progress(found) as sources:
-        problems, notes = load_captures(loader, sources, labels)
-    if others:
-        notes.append(f"Passed over {count_of(len(others), 'file')} not named like a capture, such as {others[0]}.")
-    for message in (*notes, *(problem.message for problem in problems)):
-        complain(message)
-    if not loader.read:
-        if problems:
-            raise typer.Exit(BAD_INPUT)
-        raise CaptureError(f"{', '.join(map(str, files))}: there is no request to the Messages API here.")
-    return problems
-
-
-@contextmanager
-def _with_progress(sources: list["Source"]) -> Iterator[list["Source"]]:
-    total = sum(source.size for source in sources)
-    if not (sys.stderr.isatty() and (total >= _PROGRESS_FROM_BYTES or not all(source.size for source in sources))):
-        yield sources
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
-
-    columns = ("Reading", BarColumn(), DownloadColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as progress:
-        task = progress.add_task("", total=total or None)
-        yield [source._replace(on_read=lambda size: progress.advance(task, size)) for source in sources]

@@ -2,15 +2,25 @@
 
 import json
 import shutil
-from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 from prefixwatch.errors import PrefixwatchError
 
 _PACKAGE = Path(__file__).parent.parent
 _PACKAGES = ("prefixwatch", "prefixwatch_dashboard")
 _PARTS = ("compose.yaml", "Dockerfile", "prometheus.yml", "runbook.md", "dashboards", "provisioning", "rules")
+
+
+def grafana(
+    folder: Annotated[Path, Argument(help="Where to write them.")] = Path("prefixwatch-grafana"),
+    force: Annotated[bool, Option("--force", help="Replace files that are there.")] = False,
+) -> None:
+    """Write out the Grafana dashboard, Prometheus rules, provisioning and a compose file."""
+    print(f"Wrote {write_bundle(folder, force)} files to {folder}.")
 
 
 def write_bundle(folder: Path, force: bool) -> int:
@@ -37,6 +47,8 @@ def write_bundle(folder: Path, force: bool) -> int:
 
 def _write_demo_source(folder: Path) -> None:
     """The demo's image is built from a checkout. With none at hand, this installation is laid out as one."""
+    from importlib.metadata import distribution
+
     project = folder / "demo"
     for name in _PACKAGES:
         (origin,) = find_spec(name).submodule_search_locations  # type: ignore[union-attr,misc]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from prefixwatch.cli import analyse, operate, serve
+from prefixwatch.cli import analyse, bundle, operate, serve
 from prefixwatch.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -29,7 +29,7 @@ app.command()(reporting_errors(serve.proxy))
 app.command()(reporting_errors(serve.mock))
 app.command()(reporting_errors(operate.doctor))
 app.command()(reporting_errors(operate.migrate))
-app.command()(reporting_errors(operate.grafana))
+app.command()(reporting_errors(bundle.grafana))
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,4 +1,4 @@
-"""`run`, `doctor`, `migrate` and `grafana`."""
+"""`run`, `doctor` and `migrate`."""
 
 import os
 import shutil
@@ -82,13 +82,3 @@ def migrate(store: options.Store = None) -> None:
         location.key(settings.key)  # A new file gets its key first.
     before, after = Database.at(location).migrate()
     print(f"{location} is at schema {after}" + ("; nothing to do." if before == after else "."))
-
-
-def grafana(
-    folder: Annotated[Path, Argument(help="Where to write them.")] = Path("prefixwatch-grafana"),
-    force: Annotated[bool, Option("--force", help="Replace files that are there.")] = False,
-) -> None:
-    """Write out the Grafana dashboard, Prometheus rules, provisioning and a compose file."""
-    from prefixwatch.cli.bundle import write_bundle
-
-    print(f"Wrote {write_bundle(folder, force)} files to {folder}.")
