@@ -23,6 +23,8 @@ def pytest_configure():
         is_setting = name.startswith(("PREFIXWATCH_", "OTEL_", "ANTHROPIC_", "AWS_", "PROMETHEUS_"))
         if is_setting or name.lower().endswith("_proxy"):
             os.environ[f"OUTER_{name}"] = os.environ.pop(name)
+    # Without cached bytecode, each of the many child processes would compile all that it imports.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.update(
         AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, NO_GCE_CHECK="true", DO_NOT_TRACK="1"
     )
