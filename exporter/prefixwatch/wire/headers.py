@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from prefixwatch.model.exchange import Labels
 
 LABEL_PREFIX = "x-prefixwatch-"
+OBSERVED_HEADER = "x-prefixwatch-observed"
+"""On a response that our proxy has counted, so that a tap nearer the application doesn't count it again."""
 
 _LABEL_HEADERS = [LABEL_PREFIX + name for name in Labels.__struct_fields__]
 _SESSION_HEADERS = ("x-claude-code-session-id", "x-opencode-session-id")

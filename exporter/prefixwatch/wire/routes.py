@@ -35,6 +35,8 @@ class Route(Struct, frozen=True, gc=False):
     model: str
     cloud_account: str
     batch: str
+    base: str
+    """The host, and the path before the operation's own: a gateway may serve several upstreams."""
 
     @property
     def is_claude_api(self) -> bool:
@@ -56,5 +58,6 @@ def route_of(url: str) -> Route | None:
             provider = next((name for name, sign in _PROVIDERS if sign.search(host + path)), "anthropic")
             account = _CLOUD_ACCOUNT.search(host + path)
             cloud_account = "".join(account.groups("")) if account else ""
-            return Route(host, provider, operation, named.get("model", ""), cloud_account, named.get("batch", ""))
+            model, batch, base = named.get("model", ""), named.get("batch", ""), host + path[: match.start()]
+            return Route(host, provider, operation, model, cloud_account, batch, base)
     return None
