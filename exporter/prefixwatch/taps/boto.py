@@ -50,6 +50,10 @@ def install(module: Any) -> None:
         module.BaseClient._make_api_call = _wrap(module.BaseClient._make_api_call)
 
 
+def uninstall(_module: Any) -> None:
+    """The tap stays, and does nothing without a session."""
+
+
 def _wrap(original: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(original)
     def make_api_call(client: Any, operation_name: str, api_params: dict[str, Any]) -> Any:

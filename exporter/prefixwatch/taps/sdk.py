@@ -38,7 +38,7 @@ def unsupported_reason() -> str | None:
     )
 
 
-def install() -> None:
+def install(_module: object = None) -> None:
     if _installed:
         return
     if reason := unsupported_reason():
@@ -53,7 +53,7 @@ def install() -> None:
         _installed.append((client, original, getattr(client, _METHOD)))
 
 
-def uninstall() -> None:
+def uninstall(_module: object = None) -> None:
     """If another library has wrapped us since, the tap stays, and does nothing."""
     if all(getattr(client, _METHOD) is ours for client, _, ours in _installed):
         while _installed:

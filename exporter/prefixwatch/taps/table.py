@@ -1,0 +1,25 @@
+"""The in-process taps. Importing this module loads none of them."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import NamedTuple
+
+
+class Tap(NamedTuple):
+    module: str
+    """The library's module, which must have been imported before `install`."""
+    implementation: str
+
+    def install(self, module: ModuleType) -> None:
+        """Does nothing the second time."""
+        import_module(self.implementation).install(module)
+
+    def uninstall(self, module: ModuleType) -> None:
+        """Does nothing if the tap isn't installed."""
+        import_module(self.implementation).uninstall(module)
+
+
+TAPS = (
+    Tap("anthropic", "prefixwatch.taps.sdk"),
+    Tap("botocore.client", "prefixwatch.taps.boto"),
+)
