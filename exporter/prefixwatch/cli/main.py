@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from prefixwatch.cli import analyse, bundle, operate, serve
+from prefixwatch.cli import analyse, bundle, operate, run, serve
 from prefixwatch.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -24,7 +24,7 @@ app.command()(reporting_errors(serve.dashboard))
 app.command()(reporting_errors(analyse.check))
 app.command("import")(reporting_errors(analyse.import_))
 app.command()(reporting_errors(analyse.report))
-app.command(context_settings={"allow_interspersed_args": False})(reporting_errors(operate.run))
+app.command(context_settings={"allow_interspersed_args": False})(reporting_errors(run.run))
 app.command()(reporting_errors(serve.proxy))
 app.command()(reporting_errors(serve.mock))
 app.command()(reporting_errors(operate.doctor))

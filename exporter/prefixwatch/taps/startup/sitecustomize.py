@@ -1,32 +1,37 @@
+# ruff: noqa: PTH100, PTH120
 """`prefixwatch run` puts this folder on PYTHONPATH, so every Python process below it loads this file at start-up.
 
-It may be loaded by any Python, so it keeps to old syntax.
+It must work on any Python, 2.7 included, and print nothing.
 """
 
-import importlib.machinery
-import importlib.util
-import os.path
+import os
 import sys
 
 
-def _start() -> None:
+def _start():
+    # type: () -> None
     try:
-        from prefixwatch.taps.autoload import instrument_when_needed
+        from prefixwatch.taps.run.child import start
+
+        start()
     except Exception:
-        sys.stderr.write("prefixwatch: NOT observing this process: install prefixwatch for " + sys.executable + "\n")
-    else:
-        instrument_when_needed()
+        _note_not_installed()
 
 
-def _run_the_one_we_hide() -> None:
-    here = os.path.dirname(os.path.abspath(__file__))  # noqa: PTH100, PTH120
-    folders = [os.path.abspath(folder) for folder in sys.path]  # noqa: PTH100
-    later = folders[folders.index(here) + 1 :] if here in folders else folders
-    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", [folder for folder in later if folder != here])
-    if spec and spec.loader:
-        sys.modules["sitecustomize"] = module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+def _note_not_installed():
+    # type: () -> None
+    """In the format of `prefixwatch.taps.run.notes`."""
+    try:
+        with os.fdopen(os.open(os.environ["PREFIXWATCH_RUN_NOTES"], os.O_WRONLY | os.O_APPEND), "w") as notes:
+            notes.write(" ".join([str(os.getpid()), "not_installed", sys.executable]) + "\n")
+    except Exception:
+        pass
 
 
+_folder = os.path.dirname(os.path.abspath(__file__))
+sys.path[:] = [path for path in sys.path if os.path.abspath(path) != _folder]
 _start()
-_run_the_one_we_hide()
+
+# Load the sitecustomize that this one hides. If there is none, Python ignores the ImportError, as it would have.
+_this_module = sys.modules.pop("sitecustomize")  # Python 2 clears the globals of a module that nothing refers to.
+__import__("sitecustomize")

@@ -1,0 +1,74 @@
+"""`run`."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+from typer import Argument, Option
+
+from prefixwatch.cli import options
+from prefixwatch.errors import PrefixwatchError
+
+if TYPE_CHECKING:
+    from prefixwatch.taps.run.command import Command
+
+_STARTUP_FOLDER = Path(__file__).parent.parent / "taps" / "startup"
+
+
+def run(
+    words: Annotated[list[str], Argument(metavar="-- COMMAND...", help="A Python program, or one that starts some.")],
+    store: options.Store = None,
+    integration: options.IntegrationLabel = None,
+    account: options.AccountLabel = None,
+    release: options.ReleaseLabel = None,
+    metrics_port: Annotated[int | None, Option(help="Serve /metrics on this port.")] = None,
+) -> None:
+    """Observe a program and its child processes, with no change to its code."""
+    from prefixwatch.settings import Settings
+    from prefixwatch.store.location import Location
+    from prefixwatch.taps.run.command import Command
+
+    given = {
+        "store": store,
+        "integration": integration,
+        "account": account,
+        "release": release,
+        "metrics_port": metrics_port,
+    }
+    settings = Settings.load(given)
+    if settings.store and (path := Location(settings.store).path):
+        given["store"] = str(path)  # The program may change its folder.
+    command = Command.find(words)
+    variables = {f"PREFIXWATCH_{name.upper()}": str(value) for name, value in given.items() if value is not None}
+    _run_instrumented(command.with_variables(variables))
+
+
+def _run_instrumented(command: "Command") -> NoReturn:
+    from prefixwatch.taps.run.notes import VARIABLE
+    from prefixwatch.taps.run.python_flags import skipping_flag
+    from prefixwatch.taps.run.watcher import Notes, watch_this_process
+
+    if flag := skipping_flag(command.program, command.words):
+        raise PrefixwatchError(
+            f"Python's {flag} skips the start-up hook. Use `prefixwatch run --proxy`, or call prefixwatch.instrument()."
+        )
+    paths = (str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH"))
+    command = command.with_variables({"PYTHONPATH": os.pathsep.join(filter(None, paths))})
+    notes = None
+    with suppress(OSError):  # A container may have no folder that can be written to. The command still runs.
+        notes = Notes(command.words)
+        command = command.with_variables({VARIABLE: str(notes.path)})
+    try:
+        if sys.platform == "win32":
+            code = command.run_on_console()
+            if notes:
+                notes.report()
+            sys.exit(code)
+        if notes:
+            watch_this_process(notes)
+        command.replace_this_process()
+    finally:
+        if notes:
+            notes.remove()

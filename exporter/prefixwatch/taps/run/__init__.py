@@ -1,0 +1,1 @@
+"""Starts the command of `prefixwatch run`, and learns whether it was observed."""

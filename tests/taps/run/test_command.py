@@ -1,0 +1,60 @@
+"""The command must not be able to tell that it was started by `run`."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support.programs import BIN, python, running
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+STATE = """
+    grep -E '^(SigIgn|SigBlk|Umask)' /proc/self/status
+    ulimit -n; ls /proc/self/fd
+    env | grep -Ev '^(PYTHONPATH|PREFIXWATCH_RUN_NOTES|ANTHROPIC_BASE_URL)=' | sort
+    yes | head -n 1
+    exit 7
+"""
+
+
+@pytest.fixture(params=[[]], ids=["plain"])
+def launcher(request):
+    return [BIN / "prefixwatch", "run", *request.param, "--"]
+
+
+def test_the_command_inherits_what_it_would_have(launcher, tmp_path):
+    def state(*prefix):
+        shell = ["sh", "-c", 'trap "" HUP; ulimit -Sn 900; exec "$@" 7</dev/null', "sh"]
+        env = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}
+        result = subprocess.run([*shell, *prefix, "sh", "-c", f"exec 2>&1; {STATE}"], env=env, capture_output=True)
+        return result.returncode, result.stdout.decode()
+
+    assert state(*launcher) == state()
+
+
+def test_the_command_has_no_child_that_it_did_not_start(launcher):
+    result = subprocess.run([*launcher, sys.executable, "-c", "import os; os.wait()"], capture_output=True, timeout=60)
+    assert b"ChildProcessError" in result.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+def test_a_signal_ends_the_command_and_is_the_exit_status(launcher, number):
+    with running([*launcher, "sh", "-c", "echo ready; exec sleep 600"], stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.send_signal(number)
+        assert process.communicate(timeout=30)[0] == ""
+    assert process.returncode == -number
+
+
+def test_without_exec_an_interrupt_is_left_to_the_command():
+    """This is the way of Windows, whose console interrupts every process on it."""
+    result = python(
+        """
+        from prefixwatch.taps.run.command import Command
+        wait = 'until grep -q "SigIgn.*[2367abef]$" /proc/$PPID/status; do :; done'
+        print(Command.find(["sh", "-c", wait + "; kill -INT $PPID; exit 7"]).run_on_console())
+        """
+    )
+    assert result.stdout == "7\n"
