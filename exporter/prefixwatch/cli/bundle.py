@@ -1,6 +1,7 @@
 """Writes out the files that Grafana and Prometheus need."""
 
 import json
+import re
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,24 +10,40 @@ from typing import Annotated
 from typer import Argument, Option
 
 from prefixwatch.errors import PrefixwatchError
+from prefixwatch.telemetry.runbook import APP_URL, RUNBOOK_URL, grafana_folder
 
-_PACKAGE = Path(__file__).parent.parent
 _PACKAGES = ("prefixwatch", "prefixwatch_dashboard")
 _PARTS = ("compose.yaml", "Dockerfile", "prometheus.yml", "runbook.md", "dashboards", "provisioning", "rules")
+# Only characters that mean nothing to JSON, YAML, Grafana's variables or Prometheus's templates.
+_ADDRESS = re.compile(r"https?://(\[[0-9a-f:]+\]|[\w.-]+)(:\d+)?(/[\w.~%+@=/-]*)?", re.ASCII | re.IGNORECASE)
+_ADDRESS_WITH_QUERY = re.compile(rf"{_ADDRESS.pattern}(\?[\w.~%+@=/&-]*)?", _ADDRESS.flags)
 
 
 def grafana(
     folder: Annotated[Path, Argument(help="Where to write them.")] = Path("prefixwatch-grafana"),
+    app_url: Annotated[str, Option(help="The app's address, for the links in alerts and the dashboard.")] = APP_URL,
+    runbook_url: Annotated[str, Option(help="Where you publish runbook.md, if not the app's own copy.")] = "",
     force: Annotated[bool, Option("--force", help="Replace files that are there.")] = False,
 ) -> None:
     """Write out the Grafana dashboard, Prometheus rules, provisioning and a compose file."""
-    print(f"Wrote {write_bundle(folder, force)} files to {folder}.")
+    app_url = _checked("--app-url", app_url, _ADDRESS).rstrip("/")
+    runbook_url = _checked("--runbook-url", runbook_url or f"{app_url}/runbook", _ADDRESS_WITH_QUERY)
+    written = write_bundle(folder, {RUNBOOK_URL: runbook_url, APP_URL: app_url}, force)
+    print(f"Wrote {written} files to {folder}. Alerts link to {app_url} and {runbook_url}.")
 
 
-def write_bundle(folder: Path, force: bool) -> int:
-    """Returns how many files were written, not counting the demo's source."""
-    # A wheel carries the files inside the package. In a checkout they are at the top.
-    source = next(path for path in (_PACKAGE / "grafana", _PACKAGE.parent.parent / "grafana") if path.is_dir())
+def _checked(option: str, address: str, form: re.Pattern[str]) -> str:
+    if not form.fullmatch(address.strip()):
+        raise PrefixwatchError(
+            f"{option} must be an absolute address such as https://example.com/prefixwatch, with no password or "
+            "fragment, and with special characters percent-encoded."
+        )
+    return address.strip()
+
+
+def write_bundle(folder: Path, addresses: dict[str, str], force: bool) -> int:
+    """`addresses` maps each default to its replacement. Returns the number of files, apart from the demo's source."""
+    source = grafana_folder()
     files = [
         path.relative_to(source)
         for part in _PARTS
@@ -35,10 +52,14 @@ def write_bundle(folder: Path, force: bool) -> int:
     ]
     if not force and (taken := next((path for path in (*files, Path("demo")) if (folder / path).exists()), None)):
         raise PrefixwatchError(f"{folder / taken} exists. Choose another folder, or replace it with --force.")
+    defaults = re.compile("|".join(map(re.escape, addresses)))
     try:
         for path in files:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source / path, folder / path)
+            text = (source / path).read_text("utf-8")
+            if path.parts[0] in ("dashboards", "provisioning", "rules"):
+                text = defaults.sub(lambda default: addresses[default[0]], text)
+            (folder / path).write_text(text, "utf-8")
         _write_demo_source(folder)
     except OSError as error:
         raise PrefixwatchError(f"Can't write to {folder}: {error.strerror}.") from None
