@@ -14,10 +14,10 @@ from grafana_foundation_sdk.models.dashboard import (
 from mixin import config
 from mixin.panels import SOURCE, bars, figure, lines, query
 from mixin.promql import counted, select, share, total
+from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.telemetry import definitions as metric
-from prefixwatch.telemetry.definitions import SERIES_LABELS
 
-_FILTERS = [f'{label}=~"${label}"' for label in SERIES_LABELS]
+_FILTERS = [f'{label}=~"${label}"' for label in METRIC_DIMENSIONS]
 _JUDGED = "clean|mismatch|predicted_clean|predicted_mismatch"
 
 
@@ -85,7 +85,7 @@ def _rates() -> list[Any]:
                 "percentunit",
                 query(_verdict_share(_rate, part, whole, label), f"{{{{{label}}}}}"),
             )
-            for label in SERIES_LABELS
+            for label in METRIC_DIMENSIONS
         ]
 
     dashed = common.LineStyle().fill("dash").dash([6, 4])
@@ -93,7 +93,7 @@ def _rates() -> list[Any]:
     predicted = by_each("Predicted rate", "Where the API gave no verdict.", "predicted_mismatch", "predicted_.*")
     counts = [
         bars(f"{title} by {label}", description, _in_range(name, *matchers, by=label), f"{{{{{label}}}}}", span=4)
-        for label in SERIES_LABELS
+        for label in METRIC_DIMENSIONS
         for title, description, name, matchers in (
             ("Requests", "All requests in the range.", metric.REQUESTS, ()),
             ("Mismatches", "Requests in the range that the API failed.", metric.REQUESTS, ('verdict="mismatch"',)),
@@ -213,7 +213,7 @@ def _label_variable(label: str) -> dashboard.QueryVariable:
 
 
 def build() -> Any:
-    filters = "&".join(f"${{{label}:queryparam}}" for label in SERIES_LABELS)
+    filters = "&".join(f"${{{label}:queryparam}}" for label in METRIC_DIMENSIONS)
     link = (
         dashboard.DashboardLink("Name the edit and its fix")
         .type(DashboardLinkType.LINK)
@@ -232,7 +232,7 @@ def build() -> Any:
         .links([link])
         .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
     )
-    for label in SERIES_LABELS:
+    for label in METRIC_DIMENSIONS:
         board.with_variable(_label_variable(label))
     board.with_variable(dashboard.TextBoxVariable("app_url").label("App").default_value(config.APP_URL))
     rows = {

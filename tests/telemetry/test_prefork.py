@@ -3,8 +3,12 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from prometheus_client import CollectorRegistry
 
-from support.programs import BIN, eventually, free_port, get, running, scraped
+from prefixwatch.telemetry.definitions import OBSERVATIONS, START_TIME
+from prefixwatch.telemetry.endpoint import MetricsEndpoint
+from prefixwatch.telemetry.samples import Sample
+from support.programs import BIN, eventually, free_port, get, python, running, scraped
 from support.watch import Chat, report_of
 
 APP = """
@@ -23,6 +27,7 @@ APP = """
 """
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("mode", ["default", "multiprocess"])
 def test_gunicorn_with_preload_gives_totals_on_one_scrape_across_restarts(tmp_path, mode):
     (tmp_path / "web.py").write_text(textwrap.dedent(APP))
@@ -32,11 +37,13 @@ def test_gunicorn_with_preload_gives_totals_on_one_scrape_across_restarts(tmp_pa
     options = ["--preload", "--workers=4", "--max-requests=3", f"--bind=127.0.0.1:{port}", "--log-level=error"]
     with running([BIN / "gunicorn", *options, "web:app"], env, cwd=tmp_path):
         eventually(lambda: socket.create_connection(("127.0.0.1", port)).close() or True)
+        started = eventually(lambda: scraped(metrics_port, START_TIME))
         with ThreadPoolExecutor(4) as pool:
             workers = set(pool.map(get, [f"http://127.0.0.1:{port}"] * 30))
         assert len(workers) > 4
         eventually(lambda: scraped(metrics_port, "prefixwatch_requests_total") == 90)
         assert scraped(metrics_port, "prefixwatch_breaks_total", integration="web") == 30
+        assert scraped(metrics_port, START_TIME) == started > 0
     assert report_of(store).totals.breaks == 30
 
 
@@ -50,3 +57,58 @@ def test_a_metrics_port_that_is_taken_is_said_once_and_tried_again(api, watch, c
     Chat(api.client()).turn()
     watch.assert_all_accounted_for(4)
     assert scraped(port, "prefixwatch_requests_total") == 4
+
+
+def test_a_worker_that_takes_over_the_port_has_a_later_start_time_than_its_last_owner():
+    port, older = free_port(), CollectorRegistry()
+    MetricsEndpoint(older, "127.0.0.1", None)
+    owner = MetricsEndpoint(CollectorRegistry(), "127.0.0.1", port)
+    worker = MetricsEndpoint(older, "127.0.0.1", port)
+    worker.publish([Sample(OBSERVATIONS, (), 5)])
+    assert scraped(port, OBSERVATIONS) == 5
+    started = scraped(port, START_TIME)
+    owner.close()
+    worker.publish([Sample(OBSERVATIONS, (), 7)])
+    try:
+        assert scraped(port, OBSERVATIONS) == 7
+        assert scraped(port, START_TIME) > started
+    finally:
+        worker.close()
+
+
+COUNT_ONE = """
+    import os
+    from prometheus_client import CollectorRegistry
+    from prometheus_client.multiprocess import MultiProcessCollector
+    from prefixwatch.telemetry.definitions import OBSERVATIONS, START_TIME
+    from prefixwatch.telemetry.prometheus import metrics_in
+    from prefixwatch.telemetry.samples import Sample
+
+    metrics = metrics_in(registry := CollectorRegistry())
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        MultiProcessCollector(registry := CollectorRegistry())
+    for is_child in (False, True):
+        if is_child and os.fork():
+            os.wait()
+            break
+        metrics.apply([Sample(OBSERVATIONS, (), 1)])
+        print(registry.get_sample_value(OBSERVATIONS), registry.get_sample_value(START_TIME), flush=True)
+"""
+
+
+def counts_and_start_times(**variables):
+    numbers = list(map(float, python(COUNT_ONE, **variables).stdout.split()))
+    return numbers[::2], numbers[1::2]
+
+
+def test_a_forked_child_counts_from_zero_and_says_so():
+    counts, (parent, child) = counts_and_start_times()
+    assert counts == [1, 1]
+    assert child > parent
+
+
+def test_in_multiprocess_mode_the_start_time_lasts_as_long_as_the_counts(tmp_path):
+    first, again = (counts_and_start_times(PROMETHEUS_MULTIPROC_DIR=tmp_path) for _ in range(2))
+    assert first[0] + again[0] == [1, 2, 3, 4]
+    (started,) = {*first[1], *again[1]}
+    assert started > 0

@@ -14,7 +14,7 @@ from prometheus_client import generate_latest
 from prometheus_client.openmetrics.exposition import generate_latest as generate_open_metrics
 
 import prefixwatch
-from prefixwatch.telemetry.samples import MAX_VALUES_PER_LABEL, OVERFLOW
+from prefixwatch.telemetry.cardinality import MAX_VALUES_PER_LABEL, OVERFLOW
 from prefixwatch.testing import Reply, StandIn, ToolCall
 from support.watch import DROP_BLOCK, ENFORCING_MODEL, MODEL, Chat, Watch
 

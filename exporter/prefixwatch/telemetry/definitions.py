@@ -8,7 +8,10 @@ from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.model.observation import OUTCOMES, VERDICTS
 from prefixwatch.model.transformations import ALLOWED, DROPPED, OTHER_BINDINGS, PREFIX_MISMATCH
 
-SERIES_LABELS = METRIC_DIMENSIONS
+# The one gauge. It changes exactly when the counters begin again from zero, which lets a query tell a new series from
+# one that it hasn't seen for a while.
+START_TIME = "prefixwatch_start_time_seconds"
+START_TIME_HELP = "When these counters began from zero, in seconds since the epoch."
 
 
 class Metric(NamedTuple):
@@ -16,15 +19,17 @@ class Metric(NamedTuple):
     help: str
     labels: tuple[str, ...] = ()
     known_values: tuple[tuple[str, ...], ...] = ((),)
-    """The label values that start at zero, so that `increase()` sees their first event."""
+    """The values of `labels` that can be exported as zero before their first event."""
     buckets: tuple[float, ...] = ()
     """A histogram's; a counter has none."""
     per_series: bool = True
-    """Whether `SERIES_LABELS` come before its own."""
+    """Whether `METRIC_DIMENSIONS` come before its own labels."""
+    core: bool = False
+    """Exported for every combination of dimensions, since rates are made of it. Each value costs 400 samples."""
 
     @property
     def label_names(self) -> tuple[str, ...]:
-        return (*SERIES_LABELS, *self.labels) if self.per_series else self.labels
+        return (*METRIC_DIMENSIONS, *self.labels) if self.per_series else self.labels
 
 
 METRICS: dict[str, Metric] = {}
@@ -41,18 +46,21 @@ def _define(name: str, help: str, label: str = "", values: tuple[str, ...] = (),
     return metric.name
 
 
-def _tallied(name: str, help: str, label: str = "", **fields: str) -> str:
+def _tallied(name: str, help: str, label: str = "", *, core: bool = False, **fields: str) -> str:
     """`fields` maps each field of `Tally` to its label value."""
-    name = _define(name, help, label, tuple(fields.values()))
+    name = _define(name, help, label, tuple(fields.values()), core=core)
     FROM_TALLY.update({field: (name, (value,) if label else ()) for field, value in fields.items()})
     return name
 
 
-REQUESTS = _tallied("requests_total", "Requests, by verdict.", "verdict", **{each: each for each in VERDICTS})
+REQUESTS = _tallied(
+    "requests_total", "Requests, by verdict.", "verdict", core=True, **{each: each for each in VERDICTS}
+)
 BREAKS = _tallied(
     "breaks_total",
     "Requests on which a thinking block failed the prefix check for the first time.",
     "outcome",
+    core=True,
     **{each: each for each in OUTCOMES},
 )
 TRANSFORMATIONS = _define(
@@ -65,11 +73,23 @@ BREAKS_BY_CAUSE = _define(
     "breaks_by_cause_total", "Breaks, by the cause of their first invalidating edit.", "cause", CAUSES_BY_KIND["edit"]
 )
 REJECTED_REQUESTS = _tallied(
-    "rejected_requests_total", "Requests answered with the prefix check's 400, repeats included.", rejected_requests=""
+    "rejected_requests_total",
+    "Requests answered with the prefix check's 400, repeats included.",
+    core=True,
+    rejected_requests="",
 )
-CONVERSATIONS = _tallied("conversations_total", "Conversations begun.", conversations="")
+CONVERSATIONS = _tallied("conversations_total", "Conversations begun.", core=True, conversations="")
+JUDGED_CONVERSATIONS = _tallied(
+    "judged_conversations_total",
+    "Conversations that replayed thinking, counted where they began.",
+    core=True,
+    judged_conversations="",
+)
 BROKEN_CONVERSATIONS = _tallied(
-    "broken_conversations_total", "Conversations with a break, counted where they began.", broken_conversations=""
+    "broken_conversations_total",
+    "Conversations with a break, counted where they began.",
+    core=True,
+    broken_conversations="",
 )
 LOST_BLOCKS = _tallied(
     "lost_blocks_total",
@@ -95,6 +115,7 @@ RESPONSES = _tallied(
     "responses_total",
     "Responses that carried input_transformations, or lacked it though the beta header was sent.",
     "array",
+    core=True,
     array_present="present",
     array_missing="missing",
 )
@@ -136,4 +157,14 @@ DELAY = _define(
     "From the end of a batch's oldest response until the batch was done.",
     buckets=(0.25, 0.5, 1, 2.5, 5, 15, 60),
     per_series=False,
+)
+PROXY_UNOBSERVED = _define(
+    "proxy_unobserved_requests_total",
+    "Requests that reached the proxy and weren't observed.",
+    "reason",
+    ("chat_completions", "responses", "other_path", "signed", "counted_upstream"),
+    per_series=False,
+)
+PROXY_TURNED_AWAY = _define(
+    "proxy_turned_away_total", "Clients that the proxy turned away for lack of open files.", per_series=False
 )

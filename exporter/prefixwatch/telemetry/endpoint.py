@@ -18,7 +18,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from prefixwatch.logs import warn_once
 from prefixwatch.telemetry.definitions import METRICS
-from prefixwatch.telemetry.prometheus import metrics_in
+from prefixwatch.telemetry.prometheus import metrics_in, multiprocess_folder
 from prefixwatch.telemetry.samples import Sample
 
 _SAMPLES = msgspec.msgpack.Decoder(list[Sample])
@@ -38,7 +38,7 @@ class MetricsEndpoint:
         self._metrics = metrics_in(registry)
         self._servers: list[socketserver.TCPServer] = []
         # In prometheus_client's own multi-process mode, every process writes to files that the scrape adds up.
-        self._multiprocess = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+        self._multiprocess = multiprocess_folder() is not None
         self._relays = bool(port) and sys.platform == "linux" and not self._multiprocess
         self._address = _relay_address(host, port)
         self.publish([])
@@ -76,6 +76,7 @@ class MetricsEndpoint:
             if self._relays:
                 # First, so that a sibling that finds the port taken always finds this too.
                 relay = undo.enter_context(_RelayServer(self._address, self._receive))  # type: ignore[arg-type]
+            self._metrics.begin_serving()
             self._servers = [start_http_server(port, self._host, registry)[0]]
             undo.pop_all()
         if self._relays:

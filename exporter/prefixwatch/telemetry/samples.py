@@ -1,23 +1,16 @@
-"""Turns a batch into metric samples, and caps their label values."""
+"""Turns a batch into metric samples."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from prefixwatch.analysis.batch import Batch
+from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.telemetry import definitions as metric
-from prefixwatch.telemetry.definitions import FROM_TALLY, METRICS, SERIES_LABELS, Metric
-
-T = TypeVar("T")
-
-OVERFLOW = "__other__"
-MAX_VALUES_PER_LABEL = 100
-MAX_SERIES = 400
-MAX_TRANSFORMATION_KINDS = 20
+from prefixwatch.telemetry.definitions import FROM_TALLY
 
 _MESSAGE_INDEX = re.compile(r"messages\.(\d{1,9})")
-_WIDTH = len(SERIES_LABELS)
+_WIDTH = len(METRIC_DIMENSIONS)
 
 
 class Sample(NamedTuple):
@@ -56,50 +49,3 @@ def samples_of(batch: Batch) -> list[Sample]:
             each._replace(trace_id=exemplars[each.labels]) if each.labels in exemplars else each for each in samples
         ]
     return samples
-
-
-class LabelCap:
-    """Bounds the number of series, whatever names the traffic brings."""
-
-    def __init__(self) -> None:
-        self._values: list[set[str]] = [set() for _ in SERIES_LABELS]
-        self._series: set[tuple[str, ...]] = set()
-        self._kinds = set(METRICS[metric.TRANSFORMATIONS].known_values)
-        self._started = False
-
-    def apply(self, samples: Iterable[Sample]) -> Iterator[tuple[Metric, tuple[str, ...], Sample | None]]:
-        """Each sample with its capped labels. Before a series' first come its known label sets, with no sample."""
-        if not self._started:
-            self._started = True
-            yield from _known_label_sets(())
-        for sample in samples:
-            definition, labels = METRICS[sample.metric], sample.labels
-            if definition.per_series:
-                series, rest = labels[:_WIDTH], labels[_WIDTH:]
-                if sample.metric == metric.TRANSFORMATIONS and not _admit(self._kinds, rest, MAX_TRANSFORMATION_KINDS):
-                    rest = (OVERFLOW, OVERFLOW)
-                if series not in self._series and (series := self._capped(series)) not in self._series:
-                    self._series.add(series)
-                    yield from _known_label_sets(series)
-                labels = series + rest
-            yield definition, labels, sample
-
-    def _capped(self, series: tuple[str, ...]) -> tuple[str, ...]:
-        series = tuple(
-            value if _admit(seen, value, MAX_VALUES_PER_LABEL) else OVERFLOW
-            for seen, value in zip(self._values, series, strict=True)
-        )
-        return series if series in self._series or len(self._series) < MAX_SERIES else (OVERFLOW,) * _WIDTH
-
-
-def _known_label_sets(series: tuple[str, ...]) -> Iterator[tuple[Metric, tuple[str, ...], None]]:
-    for definition in METRICS.values():
-        if definition.per_series == bool(series):
-            for values in definition.known_values:
-                yield definition, series + values, None
-
-
-def _admit(seen: set[T], value: T, limit: int) -> bool:
-    if len(seen) < limit:
-        seen.add(value)
-    return value in seen
