@@ -1,4 +1,5 @@
 import socket
+import subprocess
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,7 @@ from prometheus_client import CollectorRegistry
 from prefixwatch.telemetry.definitions import OBSERVATIONS, START_TIME
 from prefixwatch.telemetry.endpoint import MetricsEndpoint
 from prefixwatch.telemetry.samples import Sample
-from support.programs import BIN, eventually, free_port, get, python, running, scraped
+from support.programs import BIN, eventually, free_port, get, python, running, scraped, script
 from support.watch import Chat, report_of
 
 APP = """
@@ -112,3 +113,20 @@ def test_in_multiprocess_mode_the_start_time_lasts_as_long_as_the_counts(tmp_pat
     assert first[0] + again[0] == [1, 2, 3, 4]
     (started,) = {*first[1], *again[1]}
     assert started > 0
+
+
+def test_under_gevent_the_port_answers_while_the_application_is_busy_and_beside_a_silent_client():
+    app = """
+        from gevent import monkey; monkey.patch_all()
+        import os, sys
+        from prometheus_client import REGISTRY
+        from prefixwatch.telemetry.endpoint import MetricsEndpoint
+        MetricsEndpoint(REGISTRY, "127.0.0.1", int(sys.argv[1]))
+        os.read(0, 1)  # Blocks every greenlet.
+    """
+    port = free_port()
+    with (
+        running([*script(app), port], stdin=subprocess.PIPE),
+        eventually(lambda: socket.create_connection(("127.0.0.1", port))),
+    ):
+        assert scraped(port, START_TIME) > 0

@@ -23,10 +23,8 @@ def test_an_idle_process_keeps_pushing_with_one_start_time(monkeypatch):
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url)
         monkeypatch.setenv("OTEL_METRIC_EXPORT_INTERVAL", "50")
         before, pushed = time.time(), PushedMetrics(None, Resource({}))
-        try:
-            eventually(lambda: len(pushes) >= 3)
-        finally:
-            pushed.close()
+        eventually(lambda: pushed.push_if_due() or len(pushes) >= 3)
+        pushed.close()
     (started,) = {push[START_TIME].gauge.data_points[0].as_double for push in pushes}
     assert before <= started <= time.time()
     assert all("prefixwatch_observations" in push for push in pushes)

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from prefixwatch.analysis.parsing import SKIP_REASONS
 from prefixwatch.model.causes import CAUSES_BY_KIND
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.model.observation import OUTCOMES, VERDICTS
@@ -148,7 +147,7 @@ SKIPPED = _define(
     "analysis_skipped_total",
     "Requests whose conversation wasn't analysed.",
     "reason",
-    tuple(SKIP_REASONS),
+    ("too_large", "memory_pressure", "too_many_messages", "unreadable"),
     per_series=False,
 )
 STORE_ERRORS = _define("store_errors_total", "Failed attempts to use the store.", per_series=False)

@@ -6,37 +6,32 @@ over a local socket, so that one scrape has the totals and a worker's exit takes
 
 import os
 import socket
-import socketserver
 import struct
 import sys
-import threading
 from contextlib import ExitStack, suppress
 
 import msgspec
-from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client import CollectorRegistry, MetricsHandler
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from prefixwatch.logs import warn_once
 from prefixwatch.telemetry.definitions import METRICS
+from prefixwatch.telemetry.listener import Listener, Socket
 from prefixwatch.telemetry.prometheus import metrics_in, multiprocess_folder
 from prefixwatch.telemetry.samples import Sample
 
 _SAMPLES = msgspec.msgpack.Decoder(list[Sample])
-_TIMEOUT_SECONDS = 2.0
+_RELAY_TIMEOUT_SECONDS = 2.0
+_SCRAPE_TIMEOUT_SECONDS = 30.0
 _MAX_MESSAGE_BYTES = 32 * 2**20
 _CREDENTIALS = struct.Struct("iII")
-
-
-class _RelayServer(socketserver.TCPServer):
-    address_family = getattr(socket, "AF_UNIX", socket.AF_INET)
-    request_queue_size = 128
 
 
 class MetricsEndpoint:
     def __init__(self, registry: CollectorRegistry, host: str, port: int | None) -> None:
         self._registry, self._host, self._port = registry, host, port
         self._metrics = metrics_in(registry)
-        self._servers: list[socketserver.TCPServer] = []
+        self._listeners: list[Listener] = []
         # In prometheus_client's own multi-process mode, every process writes to files that the scrape adds up.
         self._multiprocess = multiprocess_folder() is not None
         self._relays = bool(port) and sys.platform == "linux" and not self._multiprocess
@@ -44,7 +39,7 @@ class MetricsEndpoint:
         self.publish([])
 
     def publish(self, samples: list[Sample]) -> None:
-        if self._port is not None and not self._servers:
+        if self._port is not None and not self._listeners:
             if self._relays and self._hand_over(samples):
                 return
             try:
@@ -57,15 +52,15 @@ class MetricsEndpoint:
         self._metrics.apply(samples)
 
     def close(self) -> None:
-        for server in self._servers:
-            server.shutdown()
-        self.release()
+        for listener in self._listeners:
+            listener.close()
+        self._listeners = []
 
     def release(self) -> None:
         """Let go of the sockets. A forked child does only this, since the threads that serve them are its parent's."""
-        for server in self._servers:
-            server.socket.close()
-        self._servers = []
+        for listener in self._listeners:
+            listener.release()
+        self._listeners = []
 
     def _serve(self, port: int) -> None:
         registry = self._registry
@@ -75,18 +70,21 @@ class MetricsEndpoint:
         with ExitStack() as undo:
             if self._relays:
                 # First, so that a sibling that finds the port taken always finds this too.
-                relay = undo.enter_context(_RelayServer(self._address, self._receive))  # type: ignore[arg-type]
-            self._metrics.begin_serving()
-            self._servers = [start_http_server(port, self._host, registry)[0]]
+                relay = Listener(socket.AF_UNIX, self._address)
+                undo.callback(relay.close)
+            http = Listener(socket.AF_INET6 if ":" in self._host else socket.AF_INET, (self._host, port))
             undo.pop_all()
+        self._listeners = [http, relay] if self._relays else [http]
+        self._metrics.begin_serving()
+        handler = MetricsHandler.factory(registry)
+        http.serve(lambda scraper: handler(scraper, scraper.getpeername(), None), _SCRAPE_TIMEOUT_SECONDS)
         if self._relays:
-            threading.Thread(target=relay.serve_forever, name="prefixwatch-metrics", daemon=True).start()
-            self._servers.append(relay)
+            relay.serve(self._receive, _RELAY_TIMEOUT_SECONDS)
 
     def _hand_over(self, samples: list[Sample]) -> bool:
         sent = False
-        with suppress(OSError), socket.socket(socket.AF_UNIX) as owner:
-            owner.settimeout(_TIMEOUT_SECONDS)
+        with suppress(OSError), Socket(socket.AF_UNIX) as owner:
+            owner.settimeout(_RELAY_TIMEOUT_SECONDS)
             owner.connect(self._address)
             if _user_of(owner) in (0, os.geteuid()):
                 owner.sendall(msgspec.msgpack.encode(samples))
@@ -95,9 +93,8 @@ class MetricsEndpoint:
                 owner.recv(1)  # Returns once they are applied, which is what `flush()` promises.
         return sent
 
-    def _receive(self, sibling: socket.socket, *_: object) -> None:
-        sibling.settimeout(_TIMEOUT_SECONDS)
-        with suppress(OSError, ValueError, msgspec.DecodeError), sibling.makefile("rb") as message:
+    def _receive(self, sibling: socket.socket) -> None:
+        with suppress(ValueError, msgspec.DecodeError), sibling.makefile("rb") as message:
             if os.geteuid() in (0, _user_of(sibling)):
                 samples = _SAMPLES.decode(message.read(_MAX_MESSAGE_BYTES))
                 self._metrics.apply(sample for sample in samples if sample.metric in METRICS)
@@ -105,7 +102,7 @@ class MetricsEndpoint:
 
 def is_ours(host: str, port: int) -> bool:
     """Whether a prefixwatch process on this machine owns the port."""
-    with suppress(OSError, AttributeError), socket.socket(socket.AF_UNIX) as owner:
+    with suppress(OSError, AttributeError), Socket(socket.AF_UNIX) as owner:
         owner.connect(_relay_address(host, port))
         return True
     return False

@@ -1,7 +1,6 @@
 """Keeps the metrics for a Prometheus registry."""
 
 import os
-import threading
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from prometheus_client.core import Sample as Line
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.utils import INF, floatToGoString
 
+from prefixwatch.process import Lock
 from prefixwatch.telemetry.cardinality import LabelCap, LabelValues
 from prefixwatch.telemetry.definitions import METRICS, START_TIME, START_TIME_HELP, Metric
 from prefixwatch.telemetry.samples import Sample
@@ -35,7 +35,7 @@ class MemoryMetrics:
         registry.register(self)
 
     def reset(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._started = time.time()
         self._is_empty = True
         self._cap = LabelCap()
@@ -103,7 +103,7 @@ class MultiprocessMetrics:
 
     def reset(self) -> None:
         """prometheus_client itself gives a forked child new files."""
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def begin_serving(self) -> None:
         """The counts are the files', whichever process serves them."""

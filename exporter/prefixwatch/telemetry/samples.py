@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from prefixwatch.analysis.batch import Batch
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.telemetry import definitions as metric
 from prefixwatch.telemetry.definitions import FROM_TALLY
+
+if TYPE_CHECKING:  # `instrument()` loads this module, and mustn't wait for the analysis code.
+    from prefixwatch.analysis.batch import Batch
 
 _MESSAGE_INDEX = re.compile(r"messages\.(\d{1,9})")
 _WIDTH = len(METRIC_DIMENSIONS)
@@ -22,7 +24,7 @@ class Sample(NamedTuple):
     trace_id: str = ""
 
 
-def samples_of(batch: Batch) -> list[Sample]:
+def samples_of(batch: "Batch") -> list[Sample]:
     samples = []
     for (_, series), counts in batch.tallies.counts.items():
         for field, number in counts.items():

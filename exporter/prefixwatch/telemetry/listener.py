@@ -1,0 +1,62 @@
+"""A listening socket with a thread for each connection. Both stay real when gevent or eventlet has patched Python."""
+
+import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from prefixwatch.logs import report_bug
+from prefixwatch.process import _original, sleep, start_thread
+
+# A patched socket can be used only by the thread that made it.
+Socket: type[socket.socket] = _original("socket", "socket")
+
+_BACKLOG = 128
+_POLL_SECONDS = 0.5
+
+
+class Listener:
+    def __init__(self, family: int, address: str | tuple[str, int]) -> None:
+        self._socket = Socket(family)
+        try:
+            if os.name == "posix":  # On Windows it would let two processes have the port.
+                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            self._socket.bind(address)
+            self._socket.listen(_BACKLOG)
+        except OSError:
+            self._socket.close()
+            raise
+        self._socket.settimeout(_POLL_SECONDS)
+
+    def serve(self, handle: Callable[[socket.socket], object], timeout: float) -> None:
+        start_thread(partial(self._accept, handle, timeout))
+
+    def close(self) -> None:
+        with suppress(OSError):  # Wakes the accepting thread, so that the address is free at once.
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self.release()
+
+    def release(self) -> None:
+        """Close this process's descriptor only. In a forked child, the parent goes on listening."""
+        self._socket.close()
+
+    def _accept(self, handle: Callable[[socket.socket], object], timeout: float) -> None:
+        while self._socket.fileno() >= 0:
+            try:
+                # `accept()` would wrap the descriptor in the patched class.
+                connection = Socket(fileno=self._socket._accept()[0])  # type: ignore[attr-defined]
+                connection.settimeout(timeout)
+                start_thread(partial(_answer, handle, connection))
+            except TimeoutError:
+                pass
+            except (OSError, RuntimeError):  # Closed, or out of descriptors or threads.
+                sleep(_POLL_SECONDS)
+
+
+def _answer(handle: Callable[[socket.socket], object], connection: socket.socket) -> None:
+    try:
+        with suppress(OSError), connection:
+            handle(connection)
+    except Exception as error:
+        report_bug(error)
