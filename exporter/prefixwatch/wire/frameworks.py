@@ -1,4 +1,4 @@
-"""The frameworks and finished products that call the API, and how each shows in a user agent."""
+"""The frameworks and finished products that call the API, and how to recognise each."""
 
 import re
 from functools import lru_cache
@@ -11,11 +11,15 @@ class Framework(NamedTuple):
     title: str
     user_agents: tuple[str, ...] = ()
     """What stands before the version in its user agent, in lower case."""
+    modules: tuple[str, ...] = ()
+    """Its top-level Python modules, by which it shows in a stack."""
+    distribution: str = ""
+    """The Python distribution that has its version, where that isn't `name`."""
     is_product: bool = False
     """Its users run it as it is, so only its makers can change what it sends."""
 
 
-# Each comes before those that it is built on, since a user agent can name several.
+# Each comes before those that it is built on, since a user agent or a stack can show several.
 FRAMEWORKS = (
     Framework("claude-code", "Claude Code", ("claude-cli", "claude-code"), is_product=True),
     Framework("opencode", "opencode", ("opencode",), is_product=True),
@@ -23,14 +27,14 @@ FRAMEWORKS = (
     Framework("roo-code", "Roo Code", ("roocode",), is_product=True),
     Framework("cline", "Cline", ("cline",), is_product=True),
     Framework("zed", "Zed", ("zed",), is_product=True),
-    Framework("crewai", "CrewAI"),
-    Framework("openai-agents", "OpenAI Agents SDK", ("agents/python",)),
-    Framework("strands-agents", "Strands Agents", ("strands-agents",)),
-    Framework("pydantic-ai", "pydantic-ai", ("pydantic-ai",)),
-    Framework("llama-index", "LlamaIndex", ("llama-index",)),
-    Framework("langchain-anthropic", "langchain-anthropic", ("langchain-anthropic",)),
-    Framework("langchain", "LangChain"),
-    Framework("litellm", "LiteLLM", ("litellm",)),
+    Framework("crewai", "CrewAI", (), ("crewai",)),
+    Framework("openai-agents", "OpenAI Agents SDK", ("agents/python",), ("agents",)),
+    Framework("strands-agents", "Strands Agents", ("strands-agents",), ("strands",)),
+    Framework("pydantic-ai", "pydantic-ai", ("pydantic-ai",), ("pydantic_ai",), "pydantic-ai-slim"),
+    Framework("llama-index", "LlamaIndex", ("llama-index",), ("llama_index",), "llama-index-core"),
+    Framework("langchain-anthropic", "langchain-anthropic", ("langchain-anthropic",), ("langchain_anthropic",)),
+    Framework("langchain-core", "LangChain", (), ("langchain_core",)),
+    Framework("litellm", "LiteLLM", ("litellm",), ("litellm",)),
     Framework("ai-sdk-anthropic", "@ai-sdk/anthropic", ("ai-sdk-anthropic", "ai-sdk/anthropic")),
 )
 _BY_NAME = {framework.name: framework for framework in FRAMEWORKS}
