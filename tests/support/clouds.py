@@ -18,7 +18,8 @@ JSON, EVENTS = {"content-type": "application/json"}, {"content-type": "applicati
 
 
 def frame(kind, payload):
-    fields = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
+    message_type = "exception" if kind.endswith("Exception") else "event"
+    fields = {f":{message_type}-type": kind, ":content-type": "application/json", ":message-type": message_type}
     headers = b"".join(
         bytes([len(k)]) + k.encode() + b"\x07" + struct.pack(">H", len(v)) + v.encode() for k, v in fields.items()
     )
@@ -71,6 +72,8 @@ def converse_frames(content, extra):
 class Cloud:
     def __init__(self, api):
         self.api, self.signed, self.requests = api, 0, 0
+        self.errors_in_stream = False
+        """Whether a stream's 400 comes as an event in a 200."""
 
     def handle(self, method, url, headers, body):
         self.requests += 1
@@ -100,6 +103,8 @@ class Cloud:
         if response.status != 200:
             message = json.loads(response.chunks[0])["error"]["message"]
             error = {"message": "invalid beta flag" if "Unexpected value" in message else message}
+            if self.errors_in_stream and operation.endswith("stream") and response.status == 400:
+                return Response(200, EVENTS, [frame("validationException", error)])
             return Response(
                 response.status, JSON | {"x-amzn-errortype": "ValidationException"}, [json.dumps(error).encode()]
             )

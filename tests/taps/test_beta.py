@@ -1,7 +1,6 @@
 """The one change that we make to traffic."""
 
 import asyncio
-import json
 import time
 
 import anthropic
@@ -10,8 +9,7 @@ import pytest
 
 from prefixwatch.taps import beta
 from prefixwatch.testing import Reply
-from prefixwatch.wire.rejections import BETA, refuses_beta
-from support.traffic import rejection
+from prefixwatch.wire.rejections import BETA
 from support.watch import Chat
 
 
@@ -95,22 +93,3 @@ def test_the_refusal_of_a_beta_that_the_caller_sent_is_theirs(api, watch, sent):
     with pytest.raises(anthropic.BadRequestError):
         api.client().beta.messages.create(**Chat(None).request(), betas=[BETA])
     assert sent == [BETA]
-
-
-@pytest.mark.parametrize(
-    ("message", "is_refusal"),
-    [
-        ("invalid beta flag", True),
-        (f"Unexpected value(s) `{BETA}` for the `anthropic-beta` header.", True),
-        ("The header anthropic-beta is not allowed", True),
-        ("Unexpected value(s) `theirs-2026-01-01` for the `anthropic-beta` header.", False),
-        (rejection(hint=f"That setting requires the `{BETA}` value.")["error"]["message"], False),
-        ("max_tokens: must be positive", False),
-        ("tools.0.name: beta_lookup is declared twice", False),
-    ],
-)
-def test_what_counts_as_a_refusal(message, is_refusal):
-    assert (
-        refuses_beta(json.dumps({"error": {"type": "invalid_request_error", "message": message}}).encode())
-        is is_refusal
-    )

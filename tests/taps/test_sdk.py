@@ -219,12 +219,6 @@ def test_count_tokens_is_a_break_but_no_request(api, watch):
     assert (watch.metric("requests_total"), watch.metric("breaks_total", outcome="rejected")) == (1, 1)
 
 
-def test_an_sdk_without_the_method_is_named_loudly(monkeypatch, caplog, tmp_path):
-    monkeypatch.delattr(_base_client.SyncAPIClient, "_attempt_request")
-    prefixwatch.instrument(store=tmp_path / "store.db")
-    assert f"anthropic {anthropic.__version__} is unsupported" in caplog.text
-
-
 def test_a_bad_setting_is_named_and_does_not_stop_the_application(api, monkeypatch, caplog, tmp_path):
     monkeypatch.setenv("PREFIXWATCH_METRICS_PORT", "tcp://10.0.0.1:9464")
     monkeypatch.setenv("PREFIXWATCH_INTEGRATION", "from-environment")

@@ -142,12 +142,22 @@ class BetaPolicy:
 class BetaCall:
     """One request of the application's, and its resend if it needs one."""
 
-    __slots__ = ("_creates_batch", "_first_status", "_started", "_support", "adds_beta")
+    __slots__ = ("_creates_batch", "_first_status", "_is_recorded", "_started", "_support", "adds_beta")
 
     def __init__(self, support: _Support | None, *, creates_batch: bool = False) -> None:
         self._support, self._creates_batch = support, creates_batch
-        self._started, self._first_status = time.monotonic(), 0
         self.adds_beta = support is not None and support.wants_beta()
+        self._started, self._first_status, self._is_recorded = time.monotonic(), 0, False
+
+    @property
+    def is_accepted(self) -> bool:
+        return self._support is not None and self._support.accepted
+
+    def start_over(self) -> None:
+        """For a client that retries the same bytes by itself."""
+        if self._is_recorded:
+            self._first_status, self._is_recorded = 0, False
+        self._started = time.monotonic()
 
     def needs_more(self, status: int, headers: Headers, head: bytes) -> bool:
         """Whether to read on, before the application gets anything. `head` is what has been read of the body."""
@@ -175,7 +185,7 @@ class BetaCall:
 
     def finish(self, exchange: Exchange) -> None:
         """Learn from a response that wasn't held back."""
-        if self._support and exchange.status:
+        if self._support and exchange.status and not self._is_recorded:
             head = bytes(memoryview(exchange.response)[:MAX_ERROR_BYTES])
             self._record(self._support, *_outcome(exchange.status, head, exchange.content_encoding))
 
@@ -193,7 +203,7 @@ class BetaCall:
         return not support.accepted or (support.tries > 0 and b"beta" in error.lower())
 
     def _record(self, support: _Support, status: int, error: bytes) -> None:
-        self._support = None
+        self._is_recorded = True
         if status < 300:
             if self._first_status:
                 support.pause(is_certain=self._first_status < 500)

@@ -1,236 +1,158 @@
 """The tap on the `anthropic` SDK. All that depends on its private names is in this module.
 
 It wraps `_attempt_request`, which every client runs once per HTTP attempt: inside any middleware, and around the
-cloud clients' rewriting and signing. It watches bytes, and leaves the SDK's objects alone.
+cloud clients' rewriting and signing. It watches bytes, and leaves the SDK's objects alone. An SDK without that method
+is left to the tap on its HTTP library.
 """
 
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from functools import wraps
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
-import httpx2
+from opentelemetry.trace import get_current_span
 
-from prefixwatch.logs import log, report_bug
-from prefixwatch.model.exchange import MAX_BODY_BYTES
+from prefixwatch.logs import report_bug
 from prefixwatch.taps import beta, in_process
+from prefixwatch.taps.call import conversation_id_on
+from prefixwatch.taps.httpx_call import HttpxCall
 from prefixwatch.taps.in_process import Session
-from prefixwatch.taps.response_buffer import ResponseBuffer
-from prefixwatch.wire.rejections import BETA, refuses_beta
-from prefixwatch.wire.routes import route_of
+from prefixwatch.taps.patches import patch, unpatch
+from prefixwatch.wire.rejections import BETA
+from prefixwatch.wire.routes import Route, route_of
 
-OLDEST_SUPPORTED = "1.0.0"
+_ATTEMPT = "_attempt_request"
+_CREDENTIALS = ("api_key", "auth_token", "aws_access_key", "aws_profile")
 
-_Result = tuple[httpx2.Response, Any]
-_METHOD = "_attempt_request"
-_installed: list[tuple[type, Any, Any]] = []
-
-
-def unsupported_reason() -> str | None:
-    import anthropic
-    from anthropic import _base_client as base
-
-    if hasattr(base, "httpx2") and all(hasattr(each, _METHOD) for each in (base.SyncAPIClient, base.AsyncAPIClient)):
-        return None
-    return (
-        f"anthropic {anthropic.__version__} is unsupported, so its requests are NOT observed. Use anthropic "
-        f"{OLDEST_SUPPORTED} or later with the newest prefixwatch, or send its traffic through `prefixwatch proxy`."
-    )
+# By the time of an attempt, the SDK's own span has replaced the caller's as the current one.
+_callers_conversation: ContextVar[str] = ContextVar("prefixwatch_callers_conversation", default="")
 
 
-def install(_module: object = None) -> None:
-    if _installed:
-        return
-    if reason := unsupported_reason():
-        log.error(reason)
-        return
-    from anthropic._base_client import AsyncAPIClient, SyncAPIClient
-
-    wrappers: dict[type, Callable[[Any], Any]] = {SyncAPIClient: _wrap, AsyncAPIClient: _wrap_async}
-    for client, wrap in wrappers.items():
-        original = getattr(client, _METHOD)
-        setattr(client, _METHOD, wraps(original)(wrap(original)))
-        _installed.append((client, original, getattr(client, _METHOD)))
+def is_supported(anthropic: Any) -> bool:
+    return _base_client(anthropic) is not None
 
 
-def uninstall(_module: object = None) -> None:
-    """If another library has wrapped us since, the tap stays, and does nothing."""
-    if all(getattr(client, _METHOD) is ours for client, _, ours in _installed):
-        while _installed:
-            client, original, _ = _installed.pop()
-            setattr(client, _METHOD, original)
+def install(anthropic: Any = None) -> None:
+    if base := _base_client(anthropic or __import__("anthropic")):
+        patch(base.SyncAPIClient, "request", _wrap_request)
+        patch(base.AsyncAPIClient, "request", _wrap_request_async)
+        patch(base.SyncAPIClient, _ATTEMPT, _wrap_attempt)
+        patch(base.AsyncAPIClient, _ATTEMPT, _wrap_attempt_async)
 
 
-def _wrap(original: Callable[..., _Result]) -> Callable[..., _Result]:
-    def attempt_request(client: Any, options: Any, *args: Any, **kwargs: Any) -> _Result:
-        attempt = _begin(client, options, kwargs)
-        if attempt is None:
+def uninstall(anthropic: Any = None) -> None:
+    if base := _base_client(anthropic or sys.modules.get("anthropic")):
+        for client in (base.SyncAPIClient, base.AsyncAPIClient):
+            unpatch(client, "request")
+            unpatch(client, _ATTEMPT)
+
+
+def _base_client(anthropic: Any) -> Any:
+    """The module with the clients' base classes, if they are as this tap expects."""
+    base = getattr(anthropic, "_base_client", None)
+    clients = [getattr(base, name, None) for name in ("SyncAPIClient", "AsyncAPIClient")]
+    return base if hasattr(base, "httpx2") and all(hasattr(client, _ATTEMPT) for client in clients) else None
+
+
+def _wrap_request(original: Callable[..., Any]) -> Callable[..., Any]:
+    def request(*args: Any, **kwargs: Any) -> Any:
+        token = _callers_conversation.set(conversation_id_on(get_current_span()))
+        try:
+            return original(*args, **kwargs)
+        finally:
+            _callers_conversation.reset(token)
+
+    return request
+
+
+def _wrap_request_async(original: Callable[..., Any]) -> Callable[..., Any]:
+    async def request(*args: Any, **kwargs: Any) -> Any:
+        token = _callers_conversation.set(conversation_id_on(get_current_span()))
+        try:
+            return await original(*args, **kwargs)
+        finally:
+            with suppress(ValueError):  # A coroutine that is garbage collected ends in another context.
+                _callers_conversation.reset(token)
+
+    return request
+
+
+def _wrap_attempt(original: Callable[..., Any]) -> Callable[..., Any]:
+    def attempt_request(client: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
+        call = _begin(client, options, kwargs.get("call"))
+        if call is None:
             return original(client, options, *args, **kwargs)
-        with attempt:
-            result = original(client, options, *args, **kwargs)
-            if attempt.may_be_refusal(result[0]) and attempt.is_refusal(result[0].read()):
-                result = original(client, options, *args, **kwargs)
-            attempt.response = result[0]
-        return result
+        return call.run(lambda: original(client, call.options_to_send(), *args, **kwargs))
 
     return attempt_request
 
 
-def _wrap_async(original: Callable[..., Awaitable[_Result]]) -> Callable[..., Awaitable[_Result]]:
-    async def attempt_request(client: Any, options: Any, *args: Any, **kwargs: Any) -> _Result:
-        attempt = _begin(client, options, kwargs)
-        if attempt is None:
+def _wrap_attempt_async(original: Callable[..., Any]) -> Callable[..., Any]:
+    async def attempt_request(client: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
+        call = _begin(client, options, kwargs.get("call"))
+        if call is None:
             return await original(client, options, *args, **kwargs)
-        with attempt:
-            result = await original(client, options, *args, **kwargs)
-            if attempt.may_be_refusal(result[0]) and attempt.is_refusal(await result[0].aread()):
-                result = await original(client, options, *args, **kwargs)
-            attempt.response = result[0]
-        return result
+        return await call.run_async(lambda: original(client, call.options_to_send(), *args, **kwargs))
 
     return attempt_request
 
 
-def _begin(client: Any, options: Any, kwargs: dict[str, Any]) -> "_Attempt | None":
+def _begin(client: Any, options: Any, traced: Any) -> "_SdkCall | None":
     try:
         session, route = in_process.session, route_of(options.url)
-        if session and route and (options.method.lower() == "post") != (route.operation == "batch_results"):
-            return _Attempt(session, client, options, route.operation, kwargs.get("call"))
+        if session and route and route.method == options.method.upper():
+            return _SdkCall(session, route, client, options, traced)
     except Exception as error:
         report_bug(error)
     return None
 
 
-class _Attempt:
-    __slots__ = (
-        "added_beta",
-        "callers_headers",
-        "client",
-        "exchange",
-        "operation",
-        "options",
-        "resent",
-        "response",
-        "session",
-    )
-
-    def __init__(self, session: Session, client: Any, options: Any, operation: str, call: Any) -> None:
-        self.session, self.client, self.options, self.operation = session, client, options, operation
-        self.response: httpx2.Response | None = None
-        self.added_beta = self.resent = False
-        self.callers_headers = options.headers
+class _SdkCall(HttpxCall):
+    def __init__(self, session: Session, route: Route, client: Any, options: Any, traced: Any) -> None:
         body = options.json_data
         model = str(body.get("model") or "") if type(body) is dict else ""
         # With the SDK's own tracing on, the current span is the SDK's, and the caller's is its parent.
-        self.exchange = session.begin(options.url, model, getattr(call.span, "parent", None) if call else None)
-        if operation == "messages" or operation == "batch_create":
-            self._add_beta()
+        super().__init__(session, route, options.url, model, getattr(traced.span, "parent", None) if traced else None)
+        self.exchange.session = self.exchange.session or _callers_conversation.get()
+        self.library, self._options, self._callers_headers = sys.modules["httpx2"], options, options.headers
+        if route.operation in ("messages", "batch_create"):
+            self._offer_beta(client, model)
 
-    def _add_beta(self) -> None:
-        headers = dict(self.callers_headers or ())
+    def _offer_beta(self, client: Any, model: str) -> None:
+        headers = dict(self._callers_headers or ())
         # Each layer replaces the one before it, as in the SDK.
-        client = self.client
         given = [client._client.headers.get(beta.HEADER)]
         for layer in (client.default_headers, client._custom_headers):
             given += [value for name, value in layer.items() if name.lower() == beta.HEADER]
         given += [headers.pop(name) for name in list(headers) if name.lower() == beta.HEADER]
         callers = given[-1] if isinstance(given[-1], str) else given[0] or ""
-        policy = self.session.beta
-        if BETA in callers:
-            self.exchange.beta_sent = True
-        elif policy.allows(self._host() if policy.paused else "", self.exchange.model):
-            headers[beta.HEADER] = beta.merged(callers)
-            self.options.headers = headers
-            self.added_beta = self.exchange.beta_sent = True
+        self.has_callers_beta = BETA in callers
+        if not self.has_callers_beta:
+            self._headers_with_beta = headers | {beta.HEADER: beta.merged(callers)}
+            route = route_of(str(client.base_url).rstrip("/") + self._options.url) or self.route
+            credential = next(filter(None, map(vars(client).get, _CREDENTIALS)), "")
+            self.beta = self.session.beta.begin(route, model, str(credential))
 
-    def may_be_refusal(self, response: httpx2.Response) -> bool:
-        return self.added_beta and getattr(response, "status_code", 0) == 400
+    def options_to_send(self) -> Any:
+        self._options.headers = self._headers_with_beta if self.beta.adds_beta else self._callers_headers
+        return self._options
 
-    def is_refusal(self, body: bytes) -> bool:
-        """If it is, the request is put back as the caller made it."""
-        self.resent = refuses_beta(body)
-        if self.resent:
-            self.options.headers, self.exchange.beta_sent = self.callers_headers, False
-        return self.resent
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *_: object) -> None:
+    def response_in(self, result: Any) -> Any:
+        response = result[0]
         try:
-            if self.added_beta:
-                self.options.headers = self.callers_headers
-            self._observe()
+            if isinstance(response, self.library.Response):
+                self.note_httpx_request(response.request)
+                # With middleware, the SDK wraps a Bedrock stream in a response that turns its frames into SSE.
+                inner = getattr(response.stream, "_response", None)
+                return inner if isinstance(inner, self.library.Response) else response
         except Exception as error:
             report_bug(error)
+        return response
 
-    def _observe(self) -> None:
-        exchange, response, observer = self.exchange, self.response, self.session.observer
-        if not isinstance(response, httpx2.Response):
-            exchange.ended = time.time()
-            observer.submit(exchange)
-            return
-        if self.resent and response.is_success:
-            self.session.beta.pause(self._host(), exchange.model)
-        request = response.request
-        exchange.url, exchange.status, exchange.response_headers = (
-            str(request.url),
-            response.status_code,
-            response.headers.raw,
-        )
-        body = getattr(request, "_content", b"")
-        if len(body) > MAX_BODY_BYTES and self.operation != "batch_create":
-            exchange.omitted = "too_large"
-        else:
-            exchange.request = body
-        if response.is_stream_consumed:
-            exchange.response, exchange.ended = getattr(response, "_content", b""), time.time()
-            observer.submit(exchange)
-            return
-        exchange.content_encoding = response.headers.get("content-encoding", "")
-        buffer = ResponseBuffer(exchange, observer.submit, by_lines=self.operation == "batch_results")
-        tee = _AsyncTee if isinstance(self.client._client, httpx2.AsyncClient) else _Tee
-        response.stream = tee(response.stream, buffer)
-
-    def _host(self) -> str:
-        return str(self.client.base_url.netloc.decode())
-
-
-class _Watched:
-    def __init__(self, stream: Any, buffer: ResponseBuffer) -> None:
-        self._stream, self._buffer = stream, buffer
-
-    @property
-    def elapsed(self) -> object:
-        """httpx2 reads this from the stream."""
-        return getattr(self._stream, "elapsed", None)
-
-
-class _Tee(_Watched, httpx2.SyncByteStream):
-    def __iter__(self) -> Iterator[bytes]:
-        add = self._buffer.add
-        try:
-            for chunk in self._stream:
-                add(chunk)
-                yield chunk
-        finally:
-            self._buffer.finish()
-
-    def close(self) -> None:
-        self._buffer.finish()
-        self._stream.close()
-
-
-class _AsyncTee(_Watched, httpx2.AsyncByteStream):
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        add = self._buffer.add
-        try:
-            async for chunk in self._stream:
-                add(chunk)
-                yield chunk
-        finally:
-            self._buffer.finish()
-
-    async def aclose(self) -> None:
-        self._buffer.finish()
-        await self._stream.aclose()
+    def __exit__(self, *raised: Any) -> None:
+        self._options.headers = self._callers_headers
+        request = getattr(raised[1], "__dict__", {}).get("request")
+        if isinstance(request, self.library.Request):
+            self.note_httpx_request(request)
+        super().__exit__(*raised)

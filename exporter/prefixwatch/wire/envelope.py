@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from prefixwatch.wire.jsonio import UNREADABLE, decode
@@ -12,8 +12,12 @@ class Envelope(Struct, frozen=True, gc=False):
     model: str = ""
     anthropic_version: str = ""
     messages: Raw = Raw()
-    requests: Raw = Raw()
-    """A batch's."""
+    converse_fields: dict[str, Raw] = field(default_factory=dict, name="additionalModelRequestFields")
+
+    @property
+    def is_messages_request(self) -> bool:
+        """On Vertex and Bedrock the model is in the URL, and the version in the body."""
+        return bool(self.messages and (self.model or self.anthropic_version))
 
 
 _ENVELOPE = Decoder(Envelope)

@@ -42,6 +42,24 @@ class Route(Struct, frozen=True, gc=False):
     def is_claude_api(self) -> bool:
         return self.host == _CLAUDE_API
 
+    @property
+    def method(self) -> str:
+        return "GET" if self.operation == "batch_results" else "POST"
+
+    @property
+    def is_bedrock_path(self) -> bool:
+        """One of Bedrock's own, which name the model, serve other vendors too, and take betas in the body."""
+        return self.provider == "aws.bedrock" and bool(self.model)
+
+    @property
+    def takes_beta_header(self) -> bool:
+        return self.operation in ("messages", "batch_create") and not self.is_bedrock_path
+
+
+def may_be_route(path: str) -> bool:
+    """A quick test, which spares other traffic the cost of `route_of` and keeps it out of that cache."""
+    return "/v1/messages" in path or "/model/" in path or "/anthropic/models/" in path
+
 
 @lru_cache(maxsize=1024)
 def route_of(url: str) -> Route | None:

@@ -1,0 +1,104 @@
+"""One call of the application's, as every in-process tap follows it: from the request to the submitted exchange."""
+
+import time
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
+from typing import Any, Self
+
+from msgspec.structs import replace
+from opentelemetry.trace import Span, SpanContext, get_current_span
+
+from prefixwatch.logs import report_bug
+from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange, RawHeaders
+from prefixwatch.taps import beta, vendors
+from prefixwatch.taps.in_process import Session
+from prefixwatch.taps.response_buffer import ResponseBuffer
+from prefixwatch.wire.headers import OBSERVED_HEADER, labels_from_headers, session_from_headers
+from prefixwatch.wire.routes import Route
+
+_CONVERSATION_ID = "gen_ai.conversation.id"
+_OBSERVED_HEADER = OBSERVED_HEADER.encode()
+
+_current: ContextVar["Call | None"] = ContextVar("prefixwatch_call", default=None)
+
+
+def current_call() -> "Call | None":
+    """The call that a tap further out is following. A task started during a call inherits it, and may outlive it."""
+    call = _current.get()
+    return call if call and call.is_open else None
+
+
+def conversation_id_on(span: Span) -> str:
+    attributes = getattr(span, "attributes", None)  # Only a span that is being recorded has any.
+    return str(attributes.get(_CONVERSATION_ID, "")) if isinstance(attributes, Mapping) else ""
+
+
+class Call:
+    """Use it as a context manager around the sending. An attempt that got no response is submitted on the way out."""
+
+    def __init__(self, session: Session, route: Route, url: str, model: str, parent: SpanContext | None = None) -> None:
+        self.session, self.route = session, route
+        self.exchange = session.begin(url, model, parent)
+        self.exchange.session = conversation_id_on(get_current_span())
+        self.beta = beta.UNCHANGED
+        self.has_callers_beta = False
+        self.is_known_claude = True
+        """If not, the exchange is submitted only if it turns out to be Claude's."""
+        self.is_open = False
+        self.awaits_response = True
+
+    def __enter__(self) -> Self:
+        self.is_open, self._token = True, _current.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.is_open = False
+        try:
+            if self.awaits_response:
+                self.complete(0, (), b"")
+            self.exchange.request = b""  # The application may keep the response, and so this object, for long.
+            _current.reset(self._token)
+        except ValueError:
+            pass  # A coroutine that is garbage collected ends in another context.
+        except Exception as error:
+            report_bug(error)
+
+    @property
+    def sends_beta(self) -> bool:
+        return self.has_callers_beta or self.beta.adds_beta
+
+    def note_request(self, url: str, headers: Iterable[tuple[bytes, bytes]], body: bytes) -> None:
+        named = {name.lower().decode("latin-1"): value.decode(errors="replace") for name, value in headers}
+        exchange = self.exchange
+        exchange.url, exchange.request, exchange.request_encoding = url, body, named.get("content-encoding", "")
+        exchange.labels = labels_from_headers(named).over(exchange.labels)
+        exchange.session = session_from_headers(named) or exchange.session
+        exchange.user_agent = named.get("user-agent", "")
+
+    def complete(self, status: int, headers: RawHeaders, content: bytes) -> None:
+        """For a response that has been read and decoded."""
+        self._submit(self._answered(status, headers, response=content, ended=time.time()))
+
+    def stream(self, status: int, headers: RawHeaders, encoding: str = "") -> ResponseBuffer:
+        """For a response that the application has yet to read."""
+        exchange = self._answered(status, headers, content_encoding=encoding)
+        return ResponseBuffer(exchange, self._submit, by_lines=self.route.operation == "batch_results")
+
+    def _answered(self, status: int, headers: RawHeaders, **response: Any) -> Exchange:
+        self.awaits_response = False
+        exchange = replace(
+            self.exchange, status=status, response_headers=headers, beta_sent=self.sends_beta, **response
+        )
+        if len(exchange.request) > MAX_BODY_BYTES and self.route.operation != "batch_create":
+            return exchange.without_request("too_large")
+        return exchange
+
+    def _submit(self, exchange: Exchange) -> None:
+        try:
+            self.beta.finish(exchange)
+            if any(name.lower() == _OBSERVED_HEADER for name, _ in exchange.response_headers):
+                return
+            if self.is_known_claude or vendors.turns_out_claude(self.route, exchange):
+                self.session.observer.submit(exchange)
+        except Exception as error:
+            report_bug(error)
