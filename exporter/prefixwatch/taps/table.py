@@ -10,6 +10,10 @@ class Tap(NamedTuple):
     """The library's module, which must have been imported before `install`."""
     implementation: str
 
+    def is_supported(self, module: ModuleType) -> bool:
+        """Whether this version of the library has what the tap wraps."""
+        return bool(import_module(self.implementation).is_supported(module))
+
     def install(self, module: ModuleType) -> None:
         """Does nothing the second time."""
         import_module(self.implementation).install(module)
@@ -22,4 +26,7 @@ class Tap(NamedTuple):
 TAPS = (
     Tap("anthropic", "prefixwatch.taps.sdk"),
     Tap("botocore.client", "prefixwatch.taps.boto"),
+    Tap("aiobotocore.client", "prefixwatch.taps.aioboto"),
+    Tap("httpx", "prefixwatch.taps.http_clients"),
+    Tap("httpx2", "prefixwatch.taps.http_clients"),
 )
