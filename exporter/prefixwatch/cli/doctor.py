@@ -4,20 +4,21 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Iterator
-from importlib.util import find_spec
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from opentelemetry.sdk.metrics.export import MetricsData
 
+from prefixwatch.cli.clients import installed_clients, installed_frameworks
 from prefixwatch.errors import PrefixwatchError, SettingsError, StoreError
+from prefixwatch.model.dimensions import Series
+from prefixwatch.model.tally import Tally
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import schema
 from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
 from prefixwatch.store.queries import Filter, NoStoreError, Queries
 from prefixwatch.store.writer import require_key
-from prefixwatch.taps import sdk
 from prefixwatch.telemetry import otlp
 from prefixwatch.telemetry.endpoint import is_ours
 from prefixwatch.text import count_of
@@ -48,8 +49,10 @@ def examine(store: str | None) -> Iterator[Result]:
     except StoreError as error:
         yield Result("FAIL", "store", str(error))
         yield Result("note", "key", "can't be checked without the store")
-    yield _sdk()
-    yield _header(settings, queries)
+    recent = queries.tallies(Filter(since=time.time() - DAY)) if queries else {}
+    yield from _clients()
+    yield _traffic(recent)
+    yield _header(settings, recent)
     yield _metrics_port(settings)
     yield _otlp("traces", otlp.wants_traces(), "spans go to the application's tracer provider, if it has one")
     yield _otlp("metrics", settings.push_metrics or otlp.wants_metrics(), "metrics aren't pushed")
@@ -87,20 +90,33 @@ def _key(location: Location, settings: Settings, queries: Queries) -> Result:
     )
 
 
-def _sdk() -> Result:
-    if not find_spec("anthropic"):
-        return Result("note", "sdk", "anthropic isn't installed here, so only boto3 and the proxy can be observed")
-    import anthropic
+def _clients() -> Iterator[Result]:
+    clients = list(installed_clients())
+    for client in clients:
+        yield Result("ok" if client.is_covered else "note", "client", f"{client.name} {client.words}")
+    if frameworks := installed_frameworks():
+        yield Result("note", "client", f"{', '.join(frameworks)}: covered if the client that it is set to use is")
+    if not clients:
+        words = (
+            "no Claude client is installed here, so only hand-written httpx calls would be observed. Install "
+            "prefixwatch in the application's own environment, or use `prefixwatch run --proxy -- COMMAND`."
+        )
+        yield Result("note", "client", words)
 
-    if reason := sdk.unsupported_reason():
-        return Result("FAIL", "sdk", reason)
-    return Result("ok", "sdk", f"anthropic {anthropic.__version__} is supported")
+
+def _traffic(recent: Mapping[Series, Tally]) -> Result:
+    if requests := sum(tally.requests for tally in recent.values()):
+        return Result("ok", "traffic", f"{count_of(requests, 'request')} observed in the last day")
+    words = (
+        "NOTHING was observed in the last day. If the application has called Claude, check that it runs under "
+        "`prefixwatch run` or calls instrument(), with this store and a client that is covered."
+    )
+    return Result("note", "traffic", words)
 
 
-def _header(settings: Settings, queries: Queries | None) -> Result:
+def _header(settings: Settings, recent: Mapping[Series, Tally]) -> Result:
     if not settings.beta_header:
         return Result("note", "header", "switched off, so verdicts are predictions. Unset PREFIXWATCH_BETA_HEADER.")
-    recent = queries.tallies(Filter(since=time.time() - DAY)) if queries else {}
     present = sum(tally.array_present for tally in recent.values())
     if stripped := sorted(
         {series.integration for series, each in recent.items() if each.array_missing > each.array_present}
