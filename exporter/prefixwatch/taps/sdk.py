@@ -152,7 +152,16 @@ class _SdkCall(HttpxCall):
 
     def __exit__(self, *raised: Any) -> None:
         self._options.headers = self._callers_headers
-        request = getattr(raised[1], "__dict__", {}).get("request")
-        if isinstance(request, self.library.Request):
-            self.note_httpx_request(request)
+        try:
+            self._note_failure(raised[1])
+        except Exception as error:
+            report_bug(error)
         super().__exit__(*raised)
+
+    def _note_failure(self, error: BaseException | None) -> None:
+        if error and isinstance(request := vars(error).get("request"), self.library.Request):
+            self.note_httpx_request(request)
+            # An event hook of the application's has raised for the status. A refusal must not go on for ever.
+            if isinstance(error.__cause__, self.library.HTTPStatusError):
+                response = error.__cause__.response
+                self.complete(response.status_code, response.headers.raw, getattr(response, "_content", b""))
