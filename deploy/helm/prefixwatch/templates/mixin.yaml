@@ -1,0 +1,21 @@
+{{- $labels := include "prefixwatch.labels" . }}
+{{- if .Values.prometheusRule.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "prefixwatch.name" . }}
+  labels: {{ merge (fromYaml $labels) .Values.prometheusRule.labels | toJson }}
+spec: {{- include "prefixwatch.mixinFile" (list . "files/rules.yaml") | nindent 2 }}
+{{- end }}
+{{- if .Values.grafanaDashboard.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "prefixwatch.name" . }}-dashboard
+  labels: {{ merge (fromYaml $labels) .Values.grafanaDashboard.labels | toJson }}
+data:
+  {{- /* Without its indentation, to stay within the 256 KB that `kubectl apply` can record. */}}
+  prefixwatch.json: {{ include "prefixwatch.mixinFile" (list . "files/dashboard.json") | mustFromJson | toRawJson | quote }}
+{{- end }}
