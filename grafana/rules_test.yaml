@@ -8,6 +8,8 @@ tests:
     input_series:
       - series: prefixwatch_breaks_by_cause_total{integration="born", cause="system_rerendered"}
         values: _x10 1x60
+      - series: prefixwatch_start_time_seconds
+        values: 0x130
       - series: prefixwatch_breaks_by_cause_total{integration="zeroed", cause="tail_kept"}
         values: 0x100 1x30
       - series: prefixwatch_breaks_by_cause_total{integration="zeroed", cause="unobserved"}
@@ -20,7 +22,8 @@ tests:
           - exp_labels: {severity: info, integration: born, cause: system_rerendered}
             exp_annotations:
               summary: "born has begun to break its history: system_rerendered."
-              runbook_url: runbook.md#prefixwatchnewcause
+              app_url: http://localhost:8501/findings?from=24h&integration=born&cause=system_rerendered&kind=edit
+              runbook_url: http://localhost:8501/runbook#prefixwatchnewcause
       - {eval_time: 40m, alertname: PrefixwatchNewCause}
       - eval_time: 102m
         alertname: PrefixwatchNewCause
@@ -28,17 +31,40 @@ tests:
           - exp_labels: {severity: info, integration: zeroed, cause: tail_kept}
             exp_annotations:
               summary: "zeroed has begun to break its history: tail_kept."
-              runbook_url: runbook.md#prefixwatchnewcause
+              app_url: http://localhost:8501/findings?from=24h&integration=zeroed&cause=tail_kept&kind=edit
+              runbook_url: http://localhost:8501/runbook#prefixwatchnewcause
 
   - name: a cause that the integration has had today is not new, on another replica either
     interval: 1m
     input_series:
       - series: prefixwatch_breaks_by_cause_total{integration="bot", cause="tail_kept", instance="a"}
-        values: 1x100 2x30
+        values: 0 1x99 2x30
       - series: prefixwatch_breaks_by_cause_total{integration="bot", cause="tail_kept", instance="b"}
         values: _x100 1x30
+      - series: prefixwatch_start_time_seconds{instance="b"}
+        values: _x100 5990x30
     alert_rule_test:
       - {eval_time: 105m, alertname: PrefixwatchNewCause}
+
+  - name: a name from traffic stays one parameter of the link, and `__other__` is no filter
+    interval: 1m
+    input_series:
+      - {series: 'prefixwatch_breaks_by_cause_total{integration="a&b #\"é\"", cause="tail_kept"}', values: 0 1x5}
+      - {series: 'prefixwatch_breaks_by_cause_total{integration="__other__", cause="tail_kept"}', values: 0 1x5}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: PrefixwatchNewCause
+        exp_alerts:
+          - exp_labels: {severity: info, integration: 'a&b #"é"', cause: tail_kept}
+            exp_annotations:
+              summary: 'a&b #"é" has begun to break its history: tail_kept.'
+              app_url: http://localhost:8501/findings?from=24h&integration=a%26b+%23%22%C3%A9%22&cause=tail_kept&kind=edit
+              runbook_url: http://localhost:8501/runbook#prefixwatchnewcause
+          - exp_labels: {severity: info, integration: __other__, cause: tail_kept}
+            exp_annotations:
+              summary: "__other__ has begun to break its history: tail_kept."
+              app_url: http://localhost:8501/findings?from=24h&cause=tail_kept&kind=edit
+              runbook_url: http://localhost:8501/runbook#prefixwatchnewcause
 
   - name: rejections
     interval: 1m
@@ -46,6 +72,9 @@ tests:
       - {series: 'prefixwatch_requests_total{integration="bot", verdict="clean"}', values: 0+9x40}
       - {series: 'prefixwatch_requests_total{integration="bot", verdict="mismatch"}', values: 0+1x40}
       - {series: 'prefixwatch_rejected_requests_total{integration="bot"}', values: 0+1x40}
+      - {series: 'prefixwatch_breaks_by_cause_total{integration="bot", cause="tail_kept"}', values: 0 1x39}
+      - {series: 'prefixwatch_breaks_by_cause_total{integration="bot", cause="block_removed"}', values: 0+1x40}
+      - {series: 'prefixwatch_breaks_by_cause_total{integration="bot", cause="reserialized"}', values: 0x40}
       - {series: 'prefixwatch_requests_total{integration="trickle", verdict="mismatch"}', values: 0x20 1x20}
       - {series: 'prefixwatch_rejected_requests_total{integration="trickle"}', values: 0x20 1x20}
       - {series: 'prefixwatch_requests_total{integration="idle", verdict="clean"}', values: 5x40}
@@ -57,7 +86,8 @@ tests:
           - exp_labels: {severity: critical, integration: bot}
             exp_annotations:
               summary: The API is rejecting 10% of bot's replaying requests.
-              runbook_url: runbook.md#prefixwatchrequestsrejected
+              app_url: http://localhost:8501/findings?from=24h&integration=bot&kind=edit&cause=block_removed&cause=tail_kept
+              runbook_url: http://localhost:8501/runbook#prefixwatchrequestsrejected
     promql_expr_test:
       - expr: series:prefixwatch_mismatch:ratio15m
         eval_time: 30m
@@ -68,11 +98,12 @@ tests:
   - name: conversations
     interval: 1m
     input_series:
-      - {series: 'prefixwatch_conversations_total{integration="bot"}', values: 0+4x40}
+      - {series: 'prefixwatch_judged_conversations_total{integration="bot"}', values: 0+4x40}
       - {series: 'prefixwatch_broken_conversations_total{integration="bot"}', values: 0+1x40}
-      - {series: 'prefixwatch_conversations_total{integration="trickle"}', values: 5x40}
-      - {series: 'prefixwatch_broken_conversations_total{integration="trickle"}', values: 5x40}
-      - {series: 'prefixwatch_conversations_total{integration="fine"}', values: 0+100x40}
+      - {series: 'prefixwatch_conversations_total{integration="bot"}', values: 0+400x40}  # One-shot calls don't count.
+      - {series: 'prefixwatch_judged_conversations_total{integration="trickle"}', values: 0 5x39}
+      - {series: 'prefixwatch_broken_conversations_total{integration="trickle"}', values: 0 5x39}
+      - {series: 'prefixwatch_judged_conversations_total{integration="fine"}', values: 0+100x40}
       - {series: 'prefixwatch_broken_conversations_total{integration="fine"}', values: 0+1x40}
     alert_rule_test:
       - eval_time: 30m
@@ -80,8 +111,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, integration: bot}
             exp_annotations:
-              summary: 25% of bot's conversations are breaking.
-              runbook_url: runbook.md#prefixwatchconversationsbreaking
+              summary: 25% of bot's judged conversations are breaking.
+              app_url: http://localhost:8501/findings?from=24h&integration=bot&kind=edit
+              runbook_url: http://localhost:8501/runbook#prefixwatchconversationsbreaking
 
   - name: header
     interval: 1m
@@ -97,7 +129,8 @@ tests:
           - exp_labels: {severity: warning, integration: bot}
             exp_annotations:
               summary: bot's beta header isn't reaching the API, so its verdicts are predictions.
-              runbook_url: runbook.md#prefixwatchheadernotarriving
+              app_url: http://localhost:8501/findings?from=24h&integration=bot
+              runbook_url: http://localhost:8501/runbook#prefixwatchheadernotarriving
 
   - name: dropped observations
     interval: 1m
@@ -113,4 +146,18 @@ tests:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations:
               summary: a is dropping 50% of its observations.
-              runbook_url: runbook.md#prefixwatchobservationsdropped
+              runbook_url: http://localhost:8501/runbook#prefixwatchobservationsdropped
+
+  - name: clients turned away
+    interval: 1m
+    input_series:
+      - {series: 'prefixwatch_proxy_turned_away_total{instance="a"}', values: 0x20 1x20}
+      - {series: 'prefixwatch_proxy_turned_away_total{instance="recovered"}', values: 0 9x39}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: PrefixwatchProxyTurningAway
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: The proxy at a is out of open files, and is turning clients away.
+              runbook_url: http://localhost:8501/runbook#prefixwatchproxyturningaway

@@ -3,29 +3,45 @@
 from typing import Any
 
 from mixin import config
-from mixin.promql import counted, select, share, total
+from mixin.promql import Window, counted, select, share, total
+from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.telemetry import definitions as metric
+from prefixwatch.telemetry.cardinality import OVERFLOW
+from prefixwatch.telemetry.runbook import APP_URL, RUNBOOK_URL
 
-_SERIES = "model, account, integration"
+_SERIES = ", ".join(METRIC_DIMENSIONS)
 _SHORT, _LONG = config.WINDOW, config.CONVERSATION_WINDOW
+_COUNTS: list[dict[str, str]] = []
 
 
-def _name(level: str, name: str, window: str) -> str:
-    return f"{level}:{name.removesuffix('_total')}:increase{window}"
+def _recorded(level: str, name: str, by: str, window: str = _SHORT) -> str:
+    """Add a rule that counts a metric's events in a window, and return its name."""
+    record = f"{level}:{name.removesuffix('_total')}:increase{window}"
+    _COUNTS.append({"record": record, "expr": total(counted(name, Window.of(window, config.RUN_STEP)), by)})
+    return record
 
 
-def _record(level: str, name: str, by: str, window: str) -> dict[str, str]:
-    return {"record": _name(level, name, window), "expr": total(counted(name, window), by)}
+_REQUESTS = _recorded("series_verdict", metric.REQUESTS, f"{_SERIES}, verdict")
+_REJECTED = _recorded("series", metric.REJECTED_REQUESTS, _SERIES)
+_CAUSES = _recorded("integration_cause", metric.BREAKS_BY_CAUSE, "integration, cause")
+_RESPONSES = _recorded("integration_array", metric.RESPONSES, "integration, array")
+_JUDGED = _recorded("integration", metric.JUDGED_CONVERSATIONS, "integration", _LONG)
+_BROKEN = _recorded("integration", metric.BROKEN_CONVERSATIONS, "integration", _LONG)
+_OBSERVED = _recorded("instance", metric.OBSERVATIONS, "job, instance")
+_DROPPED = _recorded("instance", metric.OBSERVATIONS_DROPPED, "job, instance")
+_TURNED_AWAY = _recorded("instance", metric.PROXY_TURNED_AWAY, "job, instance")
 
-
-_REQUESTS = _name("series_verdict", metric.REQUESTS, _SHORT)
-_REJECTED = _name("series", metric.REJECTED_REQUESTS, _SHORT)
-_CAUSES = _name("integration_cause", metric.BREAKS_BY_CAUSE, _SHORT)
-_RESPONSES = _name("integration_array", metric.RESPONSES, _SHORT)
-_CONVERSATIONS = _name("integration", metric.CONVERSATIONS, _LONG)
-_BROKEN = _name("integration", metric.BROKEN_CONVERSATIONS, _LONG)
-_OBSERVED = _name("instance", metric.OBSERVATIONS, _SHORT)
-_DROPPED = _name("instance", metric.OBSERVATIONS_DROPPED, _SHORT)
+# Templates of the links to the app. The app has the real names of the integrations that metrics call `__other__`.
+_FINDINGS = (
+    f'{APP_URL}/findings?from={config.CAUSE_LOOKBACK}{{{{ if ne $labels.integration "{OVERFLOW}" }}}}'
+    "&integration={{ $labels.integration | urlquery }}{{ end }}"
+)
+_FINDINGS_OF_CAUSE = _FINDINGS + "&cause={{ $labels.cause | urlquery }}"
+# For an alert with no cause of its own. A stuck conversation's break may be much older than the alert.
+_FINDINGS_OF_RECENT_CAUSES = (
+    f'{_FINDINGS}&kind=edit{{{{ range printf "max_over_time({_CAUSES}{{integration=%q}}[{config.CAUSE_LOOKBACK}]) > 0"'
+    ' $labels.integration | query | sortByLabel "cause" }}&cause={{ .Labels.cause | urlquery }}{{ end }}'
+)
 
 
 def _requests(verdicts: str, by: str = _SERIES) -> str:
@@ -34,14 +50,7 @@ def _requests(verdicts: str, by: str = _SERIES) -> str:
 
 def recording_rules() -> dict[str, Any]:
     rules = [
-        _record("series_verdict", metric.REQUESTS, f"{_SERIES}, verdict", _SHORT),
-        _record("series", metric.REJECTED_REQUESTS, _SERIES, _SHORT),
-        _record("integration_cause", metric.BREAKS_BY_CAUSE, "integration, cause", _SHORT),
-        _record("integration_array", metric.RESPONSES, "integration, array", _SHORT),
-        _record("integration", metric.CONVERSATIONS, "integration", _LONG),
-        _record("integration", metric.BROKEN_CONVERSATIONS, "integration", _LONG),
-        _record("instance", metric.OBSERVATIONS, "job, instance", _SHORT),
-        _record("instance", metric.OBSERVATIONS_DROPPED, "job, instance", _SHORT),
+        *_COUNTS,
         {
             "record": f"series:prefixwatch_mismatch:ratio{_SHORT}",
             "expr": share(_requests("mismatch"), _requests("mismatch|clean")),
@@ -54,14 +63,14 @@ def recording_rules() -> dict[str, Any]:
     return {"name": "prefixwatch.rules", "rules": rules}
 
 
-def _alert(name: str, severity: str, wait: str, expression: str, summary: str) -> dict[str, Any]:
-    annotations = {"summary": summary, "runbook_url": f"{config.RUNBOOK}#{name.lower()}"}
+def _alert(name: str, severity: str, wait: str, expression: str, summary: str, link: str = "") -> dict[str, Any]:
+    annotations = {"summary": summary, "runbook_url": f"{RUNBOOK_URL}#{name.lower()}"}
     return {
         "alert": name,
         "expr": expression,
         "for": wait,
         "labels": {"severity": severity},
-        "annotations": annotations,
+        "annotations": annotations | ({"app_url": link} if link else {}),
     }
 
 
@@ -77,21 +86,23 @@ def alerts() -> dict[str, Any]:
             f"{share(rejected, _requests('mismatch|clean', 'integration'))} > {config.MAX_REJECTED_SHARE}"
             f" and {rejected} >= {config.MIN_REJECTED_REQUESTS}",
             "The API is rejecting {{ $value | humanizePercentage }} of {{ $labels.integration }}'s replaying requests.",
+            _FINDINGS_OF_RECENT_CAUSES,
         ),
         _alert(
             "PrefixwatchConversationsBreaking",
             "warning",
             "10m",
-            f"{share(_BROKEN, _CONVERSATIONS)} > {config.MAX_BROKEN_SHARE}"
-            f" and {_CONVERSATIONS} >= {config.MIN_CONVERSATIONS}",
-            "{{ $value | humanizePercentage }} of {{ $labels.integration }}'s conversations are breaking.",
+            f"{share(_BROKEN, _JUDGED)} > {config.MAX_BROKEN_SHARE} and {_JUDGED} >= {config.MIN_CONVERSATIONS}",
+            "{{ $value | humanizePercentage }} of {{ $labels.integration }}'s judged conversations are breaking.",
+            _FINDINGS_OF_RECENT_CAUSES,
         ),
         _alert(
             "PrefixwatchNewCause",
             "info",
             "0m",
-            f"{causes} > 0 unless max_over_time({causes}[{config.NEW_CAUSE_LOOKBACK}] offset {_SHORT}) > 0",
+            f"{causes} > 0 unless max_over_time({causes}[{config.CAUSE_LOOKBACK}] offset {_SHORT}) > 0",
             "{{ $labels.integration }} has begun to break its history: {{ $labels.cause }}.",
+            f"{_FINDINGS_OF_CAUSE}&kind=edit",
         ),
         _alert(
             "PrefixwatchHeaderNotArriving",
@@ -100,6 +111,7 @@ def alerts() -> dict[str, Any]:
             f"{share(missing, responses)} > {config.MAX_HEADER_MISSING_SHARE}"
             f" and {responses} >= {config.MIN_RESPONSES}",
             "{{ $labels.integration }}'s beta header isn't reaching the API, so its verdicts are predictions.",
+            _FINDINGS,
         ),
         _alert(
             "PrefixwatchObservationsDropped",
@@ -107,6 +119,13 @@ def alerts() -> dict[str, Any]:
             "5m",
             f"{share(_DROPPED, _OBSERVED)} > {config.MAX_DROPPED_SHARE} and {_OBSERVED} >= {config.MIN_OBSERVATIONS}",
             "{{ $labels.instance }} is dropping {{ $value | humanizePercentage }} of its observations.",
+        ),
+        _alert(
+            "PrefixwatchProxyTurningAway",
+            "critical",
+            "0m",
+            f"{_TURNED_AWAY} > 0",
+            "The proxy at {{ $labels.instance }} is out of open files, and is turning clients away.",
         ),
     ]
     return {"name": "prefixwatch.alerts", "rules": rules}
