@@ -2,11 +2,11 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import sqlalchemy.dialects.sqlite  # noqa: F401  Loaded here so that the worker thread never has to import it.
+import sqlalchemy.dialects.sqlite  # noqa: F401  Loaded here so that a parent loads it for its forked children.
 from sqlalchemy import Connection, Engine, NullPool, StaticPool, create_engine, inspect, select, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
@@ -18,7 +18,6 @@ VERSION_TABLE = "prefixwatch_version"
 
 _MIGRATION_LOCK = 0x70726566
 _WAL_BYTES = 16 * 2**20
-_POSTGRES_OPTIONS = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "application_name": "prefixwatch"}
 
 
 class Database:
@@ -26,22 +25,26 @@ class Database:
         self.engine, self.name, self.location = engine, name, location
 
     @classmethod
-    def at(cls, location: Location, *, read_only: bool = False, patience: float = 30.0) -> "Database":
-        """`patience` is how many seconds to wait for another writer. Nothing is opened yet."""
+    def at(
+        cls,
+        location: Location,
+        *,
+        read_only: bool = False,
+        patience: float = 30.0,
+        reply_seconds: Callable[[], float] | None = None,
+    ) -> "Database":
+        """Nothing is opened yet.
+
+        `patience` is how many seconds to wait for SQLite's lock, and `reply_seconds` for each of PostgreSQL's answers.
+        """
         if path := location.path:
             uri = f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}"
             engine = create_engine("sqlite://", creator=lambda: _sqlite(uri, patience), poolclass=NullPool)
             return cls(engine, str(location), location)
-        options = {name: value for name, value in _POSTGRES_OPTIONS.items() if name not in location.url.query}
         try:
-            engine = create_engine(
-                location.url,
-                poolclass=NullPool,
-                paramstyle="format",
-                # Prepared statements don't survive PgBouncer's transaction pooling.
-                connect_args=options | {"prepare_threshold": None},
-                execution_options={"postgresql_readonly": read_only},
-            )
+            from prefixwatch.store.postgres import engine_for  # psycopg is an extra.
+
+            engine = engine_for(location.url, read_only=read_only, reply_seconds=reply_seconds)
         except (SQLAlchemyError, ValueError):
             raise StoreError(f"The options in the URL of {location} can't be used.") from None
         except ImportError:

@@ -6,35 +6,46 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-
-from platformdirs import user_data_path
-from sqlalchemy import URL, make_url
-from sqlalchemy.exc import ArgumentError
+from urllib.parse import unquote
 
 from prefixwatch.errors import StoreError
 
-# Taken for a file's name, a mistyped URL or a libpq string would put its password on disk and in the log.
-_MEANT_AS_A_URL = re.compile(r"^postgres\w*:|\b(?:host|password|dbname)=")
+_SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?://(?:/(?P<path>[^?]*)(?:\?.*)?)?")
+# Each part that is ever shown has a narrow alphabet, so that a misplaced password matches none of them.
+_POSTGRES_URL = re.compile(
+    r"""postgres(?:ql)?(?:\+\w+)?://
+    (?P<rest>
+        (?:(?P<user>[\w.%@+-]*) (?P<password>:[^@]*)? @)?
+        (?P<place> (?:\[[\w:.%]+\]|[\w.%-]*) (?::\d{1,5})? (?:/[\w.%$-]*)? )
+        (?P<query>\?.*)?
+    )""",
+    re.VERBOSE,
+)
+_ROOTED_PATH = re.compile(r"[/\\~]|\.\.?[/\\]|[A-Za-z]:[/\\]")
+# Taken for a file's name, a mistyped secret would be put on disk and in the log. "cG9zdGdyZX" is "postgres" in base64.
+_SECRET_IN_ANY_PATH = re.compile(r"[\x00-\x1f]|://|..:.*@|(?:password|pwd)\W?\s*[=:]", re.IGNORECASE)
+_SECRET_IN_A_BARE_PATH = re.compile(r"""[:=@;{}"'$*]|^cG9zdGdyZX""")
 
 
 class Location:
-    """A SQLite file or a PostgreSQL database. It prints without its password."""
+    """A SQLite file or a PostgreSQL database. It prints without its password, and no error quotes the setting."""
 
     def __init__(self, setting: str = "") -> None:
         self.path: Path | None = None
-        if "://" in setting or _MEANT_AS_A_URL.search(setting):
-            self.url = _parse(setting)
-            setting = self.url.database or ""
-            if self.url.get_backend_name() != "sqlite":
-                return
-        try:
-            self.path = Path(setting).expanduser().absolute() if setting else user_data_path("prefixwatch") / "store.db"
-        except (RuntimeError, OSError) as error:
-            raise StoreError(f"Can't place the store: {error} Set PREFIXWATCH_STORE to a full path.") from None
-        self.url = URL.create("sqlite", database=str(self.path))
+        self.url = ""
+        """For SQLAlchemy, if the store is PostgreSQL. It holds the password."""
+        setting = setting.strip()
+        if (url := _POSTGRES_URL.fullmatch(setting)) and not (url["password"] and "@" in (url["query"] or "")):
+            self.url = f"postgresql+psycopg://{url['rest']}"
+            login = f"{url['user']}{':***' if url['password'] else ''}@" if url["user"] else ""
+            self._name = f"postgresql://{login}{url['place']}"
+        else:
+            url = _SQLITE_URL.fullmatch(setting)
+            self.path = _path(unquote(url["path"] or "") if url else setting)
+            self._name = str(self.path)
 
     def __str__(self) -> str:
-        return str(self.path or self.url.set(drivername="postgresql", query={}).render_as_string())
+        return self._name
 
     @property
     def key_file(self) -> Path | None:
@@ -79,16 +90,20 @@ class Location:
                 os.link(draft.name, self.key_file)
 
 
-def _parse(setting: str) -> URL:
+def _path(setting: str) -> Path:
+    if _SECRET_IN_ANY_PATH.search(setting) or (
+        _SECRET_IN_A_BARE_PATH.search(setting) and not _ROOTED_PATH.match(setting)
+    ):
+        raise StoreError(
+            "PREFIXWATCH_STORE is neither a SQLite file's path nor a PostgreSQL URL. It isn't shown, since it may hold "
+            "a password. Write postgresql://user:password@host:port/database, with the password percent-encoded (@ as "
+            "%40), or a path that starts with / or ./."
+        )
     try:
-        url = make_url(setting)
-    except (ArgumentError, ValueError):
-        raise StoreError("PREFIXWATCH_STORE is neither a file's path nor a database URL.") from None
-    if "@" in (url.host or "") + (url.database or "") and url.password:
-        raise StoreError("The password in PREFIXWATCH_STORE must be percent-encoded: write @ as %40.")
-    backend = url.get_backend_name()
-    if backend in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    if backend != "sqlite":
-        raise StoreError(f"The store is SQLite or PostgreSQL, and PREFIXWATCH_STORE names {backend}.")
-    return url
+        if setting:
+            return Path(setting).expanduser().absolute()
+        from platformdirs import user_data_path  # Slow to load, and most services name their store.
+
+        return user_data_path("prefixwatch") / "store.db"
+    except (RuntimeError, OSError) as error:
+        raise StoreError(f"Can't place the store: {error} Set PREFIXWATCH_STORE to a full path.") from None
