@@ -5,7 +5,6 @@ Importing this package costs nothing: the work of loading is done by `instrument
 
 from __future__ import annotations
 
-import sys
 from contextlib import contextmanager
 
 TYPE_CHECKING = False
@@ -77,15 +76,16 @@ def context(
 def flush(timeout: float = 30.0) -> bool:
     """Wait until all that was seen is stored and exported. False if time ran out or the store is down.
 
-    This also runs at exit.
+    This also runs when the process ends.
     """
-    session = getattr(sys.modules.get("prefixwatch.taps.in_process"), "session", None)
-    return bool(session.observer.flush(timeout)) if session else True
+    from prefixwatch.taps import in_process
+
+    session = in_process.session
+    return session.observer.flush(timeout) if session else True
 
 
 def uninstrument() -> None:
     """Flush, stop observing, and free the metrics port."""
-    if "prefixwatch.taps.attach" in sys.modules:
-        from prefixwatch.taps.attach import detach
+    from prefixwatch.taps.attach import detach
 
-        detach()
+    detach()

@@ -2,6 +2,8 @@
 
 import logging
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 log = logging.getLogger("prefixwatch")
 
@@ -22,3 +24,12 @@ def report_bug(error: BaseException) -> None:
         _reported.add(place)
         trail = "".join(frames.format())
         log.error("internal error (%s); the application isn't affected\n%s", type(error).__name__, trail)
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Report an unexpected error in the block, and go on after it."""
+    try:
+        yield
+    except Exception as error:
+        report_bug(error)

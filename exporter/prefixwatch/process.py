@@ -23,6 +23,7 @@ __all__ = [
     "SimpleQueue",
     "is_green",
     "is_our_thread",
+    "original",
     "process_name",
     "program_name",
     "sleep",
@@ -63,18 +64,19 @@ def _is_patched_by_eventlet(module: str) -> bool:
     return bool(is_patched and is_patched(module))
 
 
-def _original(module: str, name: str) -> Any:
+def original(module: str, name: str) -> Any:
+    """A name from the standard library, as it was before gevent or eventlet patched it."""
     if _is_patched_by_gevent(module):
-        return sys.modules["gevent.monkey"].get_original(module, name)
+        return sys.modules["gevent.monkey"].getoriginal(module, name)
     if _is_patched_by_eventlet(module.lstrip("_")):
         return getattr(sys.modules["eventlet.patcher"].original(module), name)
     return getattr(import_module(module), name)
 
 
-sleep: Callable[[float], None] = _original("time", "sleep")
-_start_new_thread = _original("_thread", "start_new_thread")
-_get_ident = _original("_thread", "get_ident")
-_RLock = _original("_thread", "RLock")
+sleep: Callable[[float], None] = original("time", "sleep")
+_start_new_thread = original("_thread", "start_new_thread")
+_get_ident = original("_thread", "get_ident")
+_RLock = original("_thread", "RLock")
 _our_threads: set[tuple[int, int]] = set()
 
 

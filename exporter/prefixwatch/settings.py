@@ -31,7 +31,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     content_retention_days: _Days = 2
     retention_days: _Days = 30
     rollup_retention_days: _Days = 400
-    queue_megabytes: Annotated[float, Meta(gt=0)] = 256
+    queue_megabytes: Annotated[float, Meta(gt=0, le=2**20)] = 48
 
     @classmethod
     def load(cls, given: Mapping[str, Any], on_error: Callable[[SettingsError], None] | None = None) -> "Settings":
@@ -60,6 +60,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def labels(self) -> Labels:
         return Labels(self.integration, self.account, self.release)
+
+    @property
+    def queue_bytes(self) -> int:
+        return int(self.queue_megabytes * 2**20)
 
     def __repr__(self) -> str:
         return "Settings(...)"  # The key and the store's password must stay out of logs and error reports.

@@ -6,6 +6,7 @@ from sqlalchemy import func, select
 import prefixwatch
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import retention, schema
+from prefixwatch.store.clock import StoreClock
 from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
 from prefixwatch.store.queries import Queries
@@ -25,7 +26,7 @@ def days_pass(store, days, sweeps=1):
             if "written" in table.c:
                 connection.execute(table.update().values(written=table.c.written - days * DAY))
         connection.commit()
-        policy = Retention(Settings())
+        policy = Retention(Settings(), StoreClock(Settings()))
         for _ in range(sweeps):
             policy.sweep(connection)
 

@@ -1,34 +1,44 @@
-"""Owns the worker for the life of a process: across forks, at exit, and on SIGTERM."""
+"""Owns the worker for the life of a process: across forks, and however the process ends."""
+
+from __future__ import annotations
 
 import atexit
 import os
-import signal
 import sys
-import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from types import FrameType
+from typing import TYPE_CHECKING
 
-from opentelemetry import metrics, trace
-from prometheus_client import REGISTRY, CollectorRegistry
+from msgspec.structs import replace
 
 from prefixwatch.errors import StoreError
-from prefixwatch.logs import report_bug
+from prefixwatch.logs import guarded, report_bug
 from prefixwatch.model.exchange import Exchange
-from prefixwatch.process import process_name, program_name
-from prefixwatch.runtime.delivery import Outputs
-from prefixwatch.runtime.worker import Worker
+from prefixwatch.process import Lock, is_green, is_our_thread
+from prefixwatch.runtime import exits, sigterm
+from prefixwatch.runtime.inbox import room_for_bodies
+from prefixwatch.runtime.open_responses import open_responses
+from prefixwatch.runtime.outputs import Outputs
+from prefixwatch.runtime.worker import Worker, import_pipeline
 from prefixwatch.settings import Settings
 from prefixwatch.store.location import Location
-from prefixwatch.telemetry import otlp
-from prefixwatch.telemetry.endpoint import MetricsEndpoint
-from prefixwatch.telemetry.spans import Spans
+
+if TYPE_CHECKING:
+    from opentelemetry.metrics import MeterProvider
+    from opentelemetry.trace import TracerProvider
+    from prometheus_client import CollectorRegistry
+
+    from prefixwatch.telemetry.endpoint import MetricsEndpoint
+    from prefixwatch.telemetry.samples import Sample
 
 EXIT_SECONDS = 5.0
-_FORK_WAIT_SECONDS = 3.0
+# How long a fork waits for a batch in progress. SQLite's locks don't survive a fork, so it waits longer for those.
+_FORK_WAIT_SECONDS = 0.3
+_SQLITE_FORK_WAIT_SECONDS = 3.0
 
-_observers: list["Observer"] = []
+_observers: list[Observer] = []
+# A parent's workers, kept in its child so that no finalizer closes a connection that the parent still uses.
+_inherited: list[Worker] = []
 
 
 class Observer:
@@ -36,36 +46,57 @@ class Observer:
         self,
         settings: Settings,
         registry: CollectorRegistry | None = None,
-        tracer_provider: trace.TracerProvider | None = None,
-        meter_provider: metrics.MeterProvider | None = None,
+        tracer_provider: TracerProvider | None = None,
+        meter_provider: MeterProvider | None = None,
     ) -> None:
         self.settings = settings
         self.labels = settings.labels
-        self.unfinished: Callable[[], None] = lambda: None
-        """Called before the last flush, for taps to hand over streams that are still open."""
-        location: Location | StoreError
-        try:
-            location = Location(settings.store)
-        except StoreError as error:
-            location = error
-        endpoint = MetricsEndpoint(registry or REGISTRY, settings.metrics_host, settings.metrics_port)
-        spans = Spans(tracer_provider, otlp.own_resource(settings.integration or program_name(), process_name()))
-        self._outputs = Outputs(settings, location, endpoint, spans, meter_provider)
+        self._outputs = Outputs(
+            settings, _location(settings), _endpoint(settings, registry), tracer_provider, meter_provider
+        )
         self._worker: Worker | None = None
-        self._starting = threading.RLock()
-        self._held: Worker | None = None
-        self._is_closed = self._has_exited = False
+        self._sigterm: sigterm.SigtermGuard | None = None
+        self._pid = os.getpid()
+        self._starting = Lock()
+        self._is_paused = self._is_closed = self._has_exited = False
         _observers.append(self)
+        atexit.register(self._at_exit)
+
+    @property
+    def queue_room(self) -> int:
+        """The bytes of request bodies that the queue would take now."""
+        return self._worker.room_for_bodies if self._worker else room_for_bodies(self.settings.queue_bytes)
+
+    def start(self) -> Worker | None:
+        """Called before each request. The worker starts with the first, so a process that makes none has no thread."""
+        if self._pid != os.getpid():  # A server written in C, such as uWSGI, forks without running Python's hooks.
+            self._after_fork_in_child()
+        if self._worker is None:
+            if is_green():
+                import_pipeline()  # Import locks are green too, and can't be shared with a real thread.
+            with self._starting:
+                if self._worker is None and not self._is_closed:
+                    self._start_worker()
+        if guard := self._sigterm:
+            guard.arm()
+        return self._worker
 
     def submit(self, exchange: Exchange) -> None:
         """Never raises, and never blocks while the program is running."""
         try:
             if worker := self.start():
                 worker.submit(exchange)
-                if self._has_exited:  # A later exit hook is calling the API.
-                    worker.flush(EXIT_SECONDS, is_last=True)
+                self._update_sigterm()
+                if self._has_exited and not is_our_thread():  # A later exit hook is calling the API.
+                    worker.flush_last(EXIT_SECONDS)
         except Exception as error:
             report_bug(error)
+
+    def count(self, sample: Sample) -> None:
+        """Add to a counter with the next batch."""
+        with guarded():
+            if worker := self.start():
+                worker.count(sample)
 
     def share_cpu(self) -> None:
         """For a process of our own that is saturated: a millisecond for the worker, so that nothing is dropped."""
@@ -73,120 +104,111 @@ class Observer:
             time.sleep(0.001)
 
     def flush(self, timeout: float) -> bool:
-        return self._worker.flush(timeout) if self._worker else True
+        worker = self._own_worker()
+        return worker.flush(timeout) if worker else True
 
     def close(self, timeout: float = EXIT_SECONDS) -> None:
-        self.unfinished()
+        open_responses.finish_all()
         self._is_closed = True
-        worker, self._worker = self._worker, None
-        if worker:
-            worker.flush(timeout, stops=True)
-        else:
-            self._outputs.spans.close()
-        self._outputs.endpoint.close()
+        if worker := self._own_worker():
+            worker.flush_last(timeout, stop=True)
+            if self._sigterm:
+                self._sigterm.close()
+        self._worker = self._sigterm = None
+        if self._outputs.endpoint:
+            self._outputs.endpoint.close()
         atexit.unregister(self._at_exit)
         _observers.remove(self)
+        if not _observers:
+            exits.unwrap_exits()
 
-    def start(self) -> Worker | None:
-        """On first use, so that a pre-fork server's master never opens the store."""
-        if worker := self._worker:
-            return worker
-        with self._starting:
-            if self._worker is None and not self._is_closed:
-                self._worker = Worker(self._outputs)
-                self.flush_at_exit()
-            return self._worker
+    def _own_worker(self) -> Worker | None:
+        return self._worker if self._pid == os.getpid() else None
 
-    def flush_at_exit(self) -> None:
-        # Exit hooks run last first. Registering again puts this before the shutdown of the application's provider.
+    def _start_worker(self) -> None:
+        # Exit hooks run last first. Registering again puts ours before the shutdown of the application's provider.
         atexit.unregister(self._at_exit)
         atexit.register(self._at_exit)
-        if util := sys.modules.get("multiprocessing.util"):
-            util.Finalize(None, self._before_child_exit, exitpriority=0)
+        exits.wrap_exits(_for_each(Observer._before_exit))
+        if self.settings.flush_on_sigterm and sigterm.can_be_fatal():
+            with guarded():
+                self._sigterm = sigterm.SigtermGuard(self._has_work, self._before_exit)
+        self._worker = Worker(self._outputs, self._update_sigterm)  # Last, since its imports compete for the GIL.
+
+    def _has_work(self) -> bool:
+        return bool(open_responses) or bool(self._worker and self._worker.has_work)
+
+    def _update_sigterm(self) -> None:
+        if guard := self._sigterm:
+            guard.update()
 
     def _at_exit(self) -> None:
         self._before_exit()
         self._has_exited = True
 
     def _before_exit(self) -> None:
-        self.unfinished()
-        if self._worker:
-            self._worker.flush(EXIT_SECONDS, is_last=True)
-
-    def _before_child_exit(self) -> None:
-        """multiprocessing's children end with `os._exit`, which skips `atexit`."""
-        if sys.modules["multiprocessing"].parent_process() is not None:
-            atexit.unregister(self._at_exit)
-            self._before_exit()
+        if worker := self._own_worker():
+            open_responses.finish_all()
+            worker.flush_last(EXIT_SECONDS)
+            if guard := self._sigterm:
+                guard.end_if_signalled()
 
     def _before_fork(self) -> None:
-        """SQLite's locks don't survive a fork, so no connection may be open across one."""
         self._starting.acquire()
-        is_file = isinstance(location := self._outputs.location, Location) and location.path
-        if self._worker and self._worker.pause(_FORK_WAIT_SECONDS if is_file else _FORK_WAIT_SECONDS / 10):
-            self._held = self._worker
+        if worker := self._own_worker():
+            self._is_paused = worker.pause(_SQLITE_FORK_WAIT_SECONDS if self._outputs.is_sqlite else _FORK_WAIT_SECONDS)
+            if self._sigterm:
+                self._sigterm.suspend()
+        else:
+            import_pipeline()  # Once here, and not in each child: RQ forks one for every job.
 
     def _after_fork_in_parent(self) -> None:
-        if held := self._held:
-            self._held = None
-            held.resume()
+        if worker := self._own_worker():
+            if self._sigterm:
+                self._sigterm.resume()
+            if self._is_paused:
+                self._is_paused = False
+                worker.resume()
         self._starting.release()
 
     def _after_fork_in_child(self) -> None:
-        location = self._outputs.location
-        if self._worker and not self._held and isinstance(location, Location) and location.path:
-            self._outputs.location = StoreError(f"This process was forked while its parent was using {location}.")
-        # The parent's queue stays the parent's. Its objects are kept, so that no finalizer closes what it still uses.
-        _inherited.append(self._worker)
-        self._worker = self._held = None
-        self._starting = threading.RLock()
-        self._outputs.endpoint.release()
-
-    def _on_sigterm(self, *, is_fatal: bool) -> None:
-        if is_fatal:
-            self._before_exit()
-        elif self._worker:
-            self._worker.is_urgent = True
-            self._worker.hurry()
+        outputs = self._outputs
+        if self._worker:
+            _inherited.append(self._worker)
+            if outputs.is_sqlite and not self._is_paused:
+                error = StoreError(f"This process was forked while its parent was using {outputs.location}.")
+                self._outputs = replace(outputs, location=error)
+        if self._sigterm:
+            self._sigterm.close_in_child()
+        if outputs.endpoint:
+            outputs.endpoint.release()
+        self._worker, self._sigterm, self._is_paused = None, None, False
+        self._pid, self._starting = os.getpid(), Lock()
 
 
-_inherited: list[Worker | None] = []
+def _location(settings: Settings) -> Location | StoreError:
+    try:
+        return Location(settings.store)
+    except StoreError as error:
+        return error
 
 
-class _SigtermHandler:
-    """Python skips `atexit` when SIGTERM kills it, and servers such as uvicorn end by raising the signal again."""
+def _endpoint(settings: Settings, registry: CollectorRegistry | None) -> MetricsEndpoint | None:
+    """Made at once if anything could scrape it, so that a pre-fork server's master owns the port."""
+    if settings.metrics_port is None and "prometheus_client" not in sys.modules:
+        return None
+    from prometheus_client import REGISTRY
 
-    def __init__(self, previous: Callable[[int, FrameType | None], object] | None) -> None:
-        self.previous = previous
+    from prefixwatch.telemetry.endpoint import MetricsEndpoint
 
-    def __call__(self, number: int, frame: FrameType | None) -> None:
-        for observer in _observers:
-            observer._on_sigterm(is_fatal=self.previous is None)
-        if self.previous:
-            self.previous(number, frame)
-        elif signal.getsignal(number) is self:  # Otherwise the application's handler is calling the one it replaced.
-            signal.signal(number, signal.SIG_DFL)
-            signal.raise_signal(number)
-
-
-def watch_sigterm() -> None:
-    """The signal then does what it did before: it reaches the application's handler, or ends the process."""
-    current = signal.getsignal(signal.SIGTERM)
-    if current is signal.SIG_DFL or (callable(current) and not isinstance(current, _SigtermHandler)):
-        with suppress(ValueError):  # Only the main thread may set a handler.
-            signal.signal(signal.SIGTERM, _SigtermHandler(current if callable(current) else None))
-
-
-def unwatch_sigterm() -> None:
-    if isinstance(current := signal.getsignal(signal.SIGTERM), _SigtermHandler):
-        with suppress(ValueError):
-            signal.signal(signal.SIGTERM, current.previous or signal.SIG_DFL)
+    return MetricsEndpoint(registry or REGISTRY, settings.metrics_host, settings.metrics_port)
 
 
 def _for_each(action: Callable[[Observer], None]) -> Callable[[], None]:
     def run() -> None:
         for observer in list(_observers):
-            action(observer)
+            with guarded():
+                action(observer)
 
     return run
 

@@ -1,4 +1,4 @@
-"""The store as the background worker sees it: one that may be locked, full or gone, and never raises."""
+"""The store as the background worker sees it: one that may be locked, full, stalled or gone, and never raises."""
 
 import secrets
 import time
@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import TypeVar
 
+from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Table
 
 from prefixwatch.errors import StoreError
@@ -14,6 +16,7 @@ from prefixwatch.logs import log
 from prefixwatch.prefix.ledger import LedgerEntry
 from prefixwatch.settings import Settings
 from prefixwatch.store import schema
+from prefixwatch.store.clock import StoreClock
 from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
 from prefixwatch.store.retention import Retention
@@ -27,48 +30,84 @@ U = TypeVar("U")
 LOCK_WAIT_SECONDS = 2.0
 _BUSY_WAIT_SECONDS = 15.0
 _LOCK_SLICE_SECONDS = 0.05
-MAX_BACKLOG_BYTES = 64 * 2**20
+# How long PostgreSQL may take to answer a statement, and how long after it has failed, when a wait is likely in vain.
+REPLY_SECONDS = 4.0
+_PROBE_SECONDS = 1.0
+MAX_BACKLOG_BYTES = 16 * 2**20
 _RETRY_SECONDS = (0.1, 0.5, 1.0, 2.0, 5.0)
+
+
+class StoreCounts(Struct):
+    stored: int = 0
+    dropped: int = 0
+    errors: int = 0
 
 
 class BufferedStore:
     """While the store is down, batches wait in a bounded backlog, and the ledger in memory decides alone."""
 
-    def __init__(self, settings: Settings, location: Location | StoreError) -> None:
-        self.stored = self.dropped = self.errors = 0
-        """Counts since someone last took them."""
-        self.backlog: deque[Rows] = deque()
-        self.was_replaced = False
-        """The file was deleted and made again, so it lacks what this process had stored."""
-        self.must_let_go = False
-        """Set from another thread, to end a wait for the lock."""
+    def __init__(self, settings: Settings, location: Location | StoreError, must_stop: Callable[[], bool]) -> None:
+        """`must_stop` ends a wait for SQLite's lock."""
+        self._settings, self._must_stop = settings, must_stop
+        self._counts = StoreCounts()
+        self._backlog: deque[Rows] = deque()
         self._backlog_bytes = self._failures = 0
         self._retry_at = self._sweep_at = 0.0
+        self._reply_seconds = REPLY_SECONDS
+        # Claimed for the batch in progress. If its transaction is lost, they are claimed again with its rows.
         self._marks: list[int] = []
         self._receipts: list[int] = []
-        self._file: int | None = None
-        self._settings, self._retention = settings, Retention(settings)
+        self._inode: int | None = None
+        self._location = location if isinstance(location, Location) else None
+        self._clock = StoreClock(settings)
+        self._retention = Retention(settings, self._clock)
+        self._is_clock_set = False
         self._writer: Writer | None = None
         self._wal: Wal | None = None
         try:
             if isinstance(location, StoreError):
                 raise location
             self.key = location.key(settings.key)
-            self._writer = Writer(Database.at(location, patience=_LOCK_SLICE_SECONDS), self.key, settings)
+            database = Database.at(location, patience=_LOCK_SLICE_SECONDS, reply_seconds=lambda: self._reply_seconds)
+            self._writer = Writer(database, self.key, settings)
             self._wal = Wal(location.path) if location.path else None
         except StoreError as error:
-            # Records under a key of our own must never reach the store, so this is for good.
+            # The fallback key is random and no other process has it, so never reconnect.
             self.key = secrets.token_bytes(32)
             self._fail(error)
-        self.is_readable = self._writer is not None
+        self._is_readable = self._writer is not None
 
     @property
     def is_up(self) -> bool:
         return self._writer is not None and not self._failures
 
     @property
+    def is_readable(self) -> bool:
+        """A store that is locked, full or read-only can still say what other processes know."""
+        return self._is_readable
+
+    @property
+    def backlog_bytes(self) -> int:
+        return self._backlog_bytes
+
+    @property
     def renew_every(self) -> float:
         return self._writer.renew_every if self._writer else float("inf")
+
+    @property
+    def seconds_until_due(self) -> float:
+        """Until the next retry, or the next sweep."""
+        if self._writer is None:
+            return self._retention.interval
+        return max(0.0, (self._retry_at if self._failures else self._sweep_at) - time.monotonic())
+
+    def now(self) -> float:
+        return self._clock.now()
+
+    def take_counts(self) -> StoreCounts:
+        """Since the last call."""
+        counts, self._counts = self._counts, StoreCounts()
+        return counts
 
     def fetch(self, keys: Collection[int]) -> dict[int, LedgerEntry]:
         return self._read(lambda writer: writer.fetch(keys, renew=self.is_up), {})
@@ -81,71 +120,89 @@ class BufferedStore:
         self._receipts += receipts
         return self._claim(schema.receipts, receipts)
 
+    def write(self, rows: Rows) -> None:
+        marks, receipts, self._marks, self._receipts = self._marks, self._receipts, [], []
+        if self.is_up and self._store(rows):
+            self._inode = self._inode or self._current_inode()
+            return
+        if rows.tables or marks:
+            self._backlog.append(replace(rows, marks=marks, receipts=receipts))
+            self._backlog_bytes += rows.size
+        self.disconnect()  # Ends any read that was made for this batch.
+        self._shrink_backlog(MAX_BACKLOG_BYTES if self._writer else 0)
+
+    def reopen_if_replaced(self) -> bool:
+        """SQLite would go on writing to a deleted file. Returns whether what this process had stored is gone."""
+        before, self._inode = self._inode, self._current_inode()
+        if before in (None, self._inode) or self._location is None:
+            return False
+        log.warning("the store %s was deleted or replaced; starting it again", self._location)
+        self.disconnect()
+        if not self._settings.key:
+            with suppress(OSError):
+                self._location.save_key(self.key)
+        return True
+
+    def recover(self, *, now: bool = False) -> None:
+        """Before a batch: store the backlog if the store is back, and learn the store's time."""
+        if self._failures and self._writer and (now or time.monotonic() >= self._retry_at):
+            self._store_backlog()
+        if self.is_up and not self._is_clock_set:
+            self._is_clock_set = bool(self._attempt(lambda writer: self._clock.synchronize(writer.connection), 0.0))
+
+    def sweep(self) -> None:
+        if self.is_up and (wal := self._wal):
+            self._attempt(lambda writer: wal.keep_small(writer.connection, self._must_stop), None)
+        if self.is_up and time.monotonic() >= self._sweep_at:
+            more = self._attempt(lambda writer: self._retention.sweep(writer.connection), False)
+            self._sweep_at = time.monotonic() + self._retention.interval / (60 if more else 1)
+
+    def drop_backlog(self) -> int:
+        """Returns how many observations it held."""
+        return self._shrink_backlog(0)
+
+    def disconnect(self) -> None:
+        if self._writer:
+            self._writer.close()
+
     def _claim(self, table: Table, keys: Collection[int]) -> Collection[int]:
         granted = self._attempt(lambda writer: writer.claim_in(table, keys), None) if self.is_up else None
         return self._read(lambda writer: writer.unclaimed(table, keys), keys) if granted is None else granted
 
     def _read(self, action: Callable[[Writer], T], otherwise: T) -> T:
-        """A store that is locked, full or read-only can still say what other processes know."""
-        result = self._attempt(action, None) if self.is_readable else None
-        self.is_readable = result is not None
+        result = self._attempt(action, None) if self._is_readable else None
+        self._is_readable = result is not None
         return otherwise if result is None else result
 
-    def write(self, rows: Rows) -> None:
-        marks, receipts, self._marks, self._receipts = self._marks, self._receipts, [], []
-        if self.is_up and self._store(rows):
-            self._file = self._file or self._inode()
+    def _store_backlog(self) -> None:
+        if self._attempt(lambda writer: writer.connection, None) is None:
             return
-        if rows.tables or marks:
-            rows.marks, rows.receipts = marks, receipts
-            self.backlog.append(rows)
-            self._backlog_bytes += rows.size
-        self.disconnect()  # Ends any read that was made for this batch.
-        self.shed(MAX_BACKLOG_BYTES if self._writer else 0)
+        self._reply_seconds = REPLY_SECONDS
+        while self._backlog:
+            if not self._store(self._backlog[0]):
+                return
+            self._backlog_bytes -= self._backlog.popleft().size
+        if self._store(Rows([], [], 0, 0)):  # Ends the transaction, if there was no backlog.
+            self._failures, self._is_readable = 0, True
+            log.info("the store is back")
 
-    def recover(self, *, now: bool = False) -> None:
-        """Before a batch: notice a deleted file, and store the backlog if the store is back."""
-        self._notice_deletion()
-        if self._failures and self._writer and (now or time.monotonic() >= self._retry_at):
-            while self._store(self.backlog[0] if self.backlog else Rows([], [], 0, 0)):
-                if self.backlog:
-                    self._backlog_bytes -= self.backlog.popleft().size
-                if not self.backlog:
-                    self._failures, self.is_readable = 0, True
-                    log.info("the store is back")
-                    return
-
-    def sweep(self) -> None:
-        if self.is_up and (wal := self._wal):
-            self._attempt(lambda writer: wal.keep_small(writer.connection, lambda: self.must_let_go), None)
-        if self.is_up and time.monotonic() >= self._sweep_at:
-            more = self._attempt(lambda writer: self._retention.sweep(writer.connection), False)
-            self._sweep_at = time.monotonic() + self._retention.interval / (60 if more else 1)
-
-    @property
-    def seconds_until_due(self) -> float:
-        if self._writer is None:
-            return self._retention.interval
-        return max(0.0, (self._retry_at if self._failures else self._sweep_at) - time.monotonic())
-
-    def shed(self, limit: int) -> None:
-        while self.backlog and self._backlog_bytes >= limit:
-            rows = self.backlog.popleft()
+    def _shrink_backlog(self, limit: int) -> int:
+        dropped = 0
+        while self._backlog and self._backlog_bytes >= limit:
+            rows = self._backlog.popleft()
             self._backlog_bytes -= rows.size
-            self.dropped += rows.observations
-
-    def disconnect(self) -> None:
-        if self._writer:
-            self._writer.close()
+            dropped += rows.observations
+        self._counts.dropped += dropped
+        return dropped
 
     def _store(self, rows: Rows) -> bool:
         def write(writer: Writer) -> bool:
             writer.write(rows)
             return True
 
-        written = self._attempt(write, False)
-        self.stored += rows.observations if written else 0
-        return written
+        is_written = self._attempt(write, False)
+        self._counts.stored += rows.observations if is_written else 0
+        return is_written
 
     def _attempt(self, action: Callable[[Writer], T], otherwise: U) -> T | U:
         assert self._writer
@@ -163,33 +220,20 @@ class BufferedStore:
     def _may_wait(self, waited: float) -> bool:
         """SQLite's lock has no queue, so a turn can be long in coming. While others write, the store isn't down."""
         is_busy = self._wal is not None and self._wal.was_written_within(LOCK_WAIT_SECONDS)
-        return not self.must_let_go and waited < (_BUSY_WAIT_SECONDS if is_busy else LOCK_WAIT_SECONDS)
+        return not self._must_stop() and waited < (_BUSY_WAIT_SECONDS if is_busy else LOCK_WAIT_SECONDS)
 
     def _fail(self, error: StoreError) -> None:
+        self._reply_seconds = _PROBE_SECONDS
         self.disconnect()
         if not self._failures:
             log.warning("%s Spans and metrics go on from memory.", error)
         self._retry_at = time.monotonic() + _RETRY_SECONDS[min(self._failures, len(_RETRY_SECONDS) - 1)]
         self._failures += 1
-        self.errors += 1
+        self._counts.errors += 1
 
-    def _notice_deletion(self) -> None:
-        """SQLite would go on writing to a file that no longer has a name."""
-        location = self._writer and self._writer.database.location
-        if not (location and location.path):
-            return
-        file = self._inode()
-        if self._file is not None and file != self._file:
-            log.warning("the store %s was deleted or replaced; starting it again", location)
-            self.disconnect()
-            self.was_replaced = True
-            if not self._settings.key:
-                with suppress(OSError):
-                    location.save_key(self.key)
-        self._file = file
-
-    def _inode(self) -> int | None:
-        location = self._writer.database.location if self._writer else None
+    def _current_inode(self) -> int | None:
         with suppress(OSError):
-            return location.path.stat().st_ino if location and location.path else None
+            return (
+                self._location.path.stat().st_ino if self._writer and self._location and self._location.path else None
+            )
         return None

@@ -1,21 +1,22 @@
 """Ages out old rows, a slice at a time, so that no sweep holds the store for long."""
 
 import random
-import time
 
-from sqlalchemy import ColumnElement, Connection, Table, func, select
+from sqlalchemy import ColumnElement, Connection, Table, select
 
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import schema
+from prefixwatch.store.clock import StoreClock
 
 _SLICE_ROWS = 20_000
 _KEY_SPACE = 2**62
 
 
 class Retention:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, clock: StoreClock) -> None:
+        self._clock = clock
         detail, rollups = settings.retention_days * DAY, settings.rollup_retention_days * DAY
-        # Ledger entries outlive their lease by the time that renewal may lag, so idle ones get the full period.
+        # A ledger entry in use has its date renewed only now and then, so a quarter is added to its period.
         self._keyed = {
             schema.texts: settings.content_retention_days * DAY,
             schema.ledger: detail * 1.25,
@@ -33,8 +34,8 @@ class Retention:
 
     def sweep(self, connection: Connection) -> bool:
         """Returns whether a slice was mostly old rows, in which case the next sweep shouldn't wait."""
-        now = time.time()
-        deleted = [self._sweep_requests(connection, now - self._requests)]
+        now = self._clock.synchronize(connection)
+        deleted = [self._sweep_requests(connection, now - self._requests, now)]
         deleted += [self._sweep_slice(connection, table, now - age) for table, age in self._keyed.items()]
         if now >= self._rollups_due:
             self._rollups_due = now + self.interval * 60
@@ -43,10 +44,10 @@ class Retention:
         connection.commit()
         return max(deleted) > _SLICE_ROWS // 10
 
-    def _sweep_requests(self, connection: Connection, cutoff: float) -> int:
-        """Ids rise with time, so the oldest rows are the first."""
+    def _sweep_requests(self, connection: Connection, cutoff: float, now: float) -> int:
+        """Ids rise with time, so the oldest rows are the first, but for any that a wrong clock dated in the future."""
         requests = schema.requests
-        first = connection.scalar(select(func.min(requests.c.id))) or 0
+        first = connection.scalar(select(requests.c.id).where(requests.c.written <= now).order_by("id").limit(1)) or 0
         return _delete_if_any(
             connection, requests, (requests.c.id < first + _SLICE_ROWS) & (requests.c.written < cutoff)
         )
@@ -61,7 +62,10 @@ class Retention:
             in_slice, self._cursors[table] = (key >= start) | (key < wrapped), wrapped % _KEY_SPACE
         else:
             in_slice, self._cursors[table] = (key >= start) & (key < end), end
-        return _delete_if_any(connection, table, in_slice & (table.c.written < cutoff))
+        is_expired = table.c.written < cutoff
+        if table is schema.texts:  # Text that a wrong clock dated in the future would stay for that much longer.
+            is_expired |= table.c.written > self._clock.now() + self._clock.tolerance
+        return _delete_if_any(connection, table, in_slice & is_expired)
 
 
 def _delete_if_any(connection: Connection, table: Table, condition: ColumnElement[bool]) -> int:

@@ -1,36 +1,45 @@
 """Puts the in-process taps in place, and takes them away."""
 
+import sys
 import threading
 from collections.abc import Callable
-from importlib.util import find_spec
+from functools import partial
+from types import ModuleType
 
 from wrapt import register_post_import_hook
 
-from prefixwatch.logs import log
-from prefixwatch.runtime.observer import Observer, unwatch_sigterm, watch_sigterm
-from prefixwatch.taps import boto, in_process, sdk
+from prefixwatch.logs import guarded
+from prefixwatch.runtime.observer import Observer
+from prefixwatch.taps import autoload, in_process
+from prefixwatch.taps.callsite.threads import follow_threads
+from prefixwatch.taps.table import TAPS, Tap
 
 _lock = threading.RLock()
 
 
 def attach(make_observer: Callable[[], Observer]) -> None:
+    """Each tap is installed once the application has imported its library, so none is imported here."""
     with _lock:
         detach()
-        observer = make_observer()
-        in_process.session = in_process.Session(observer)
-        if observer.settings.flush_on_sigterm:
-            watch_sigterm()
-        register_post_import_hook(boto.install, "botocore.client")
-        if find_spec("anthropic"):
-            sdk.install()
-        elif not find_spec("botocore"):
-            log.error("neither anthropic nor boto3 is installed, so nothing is observed")
+        in_process.session = in_process.Session(make_observer())
+        for tap in TAPS:
+            register_post_import_hook(partial(_install, tap), tap.module)
+        follow_threads()
 
 
 def detach() -> None:
     with _lock:
+        autoload.cancel()
         session, in_process.session = in_process.session, None
         if session:
-            sdk.uninstall()
-            unwatch_sigterm()
+            for tap in TAPS:
+                if module := sys.modules.get(tap.module):
+                    tap.uninstall(module)
             session.observer.close()
+
+
+def _install(tap: Tap, module: ModuleType) -> None:
+    """Takes no lock, since it runs inside an import, perhaps on the worker that `detach` is waiting for."""
+    if in_process.session:
+        with guarded():
+            tap.install(module)

@@ -1,23 +1,36 @@
 """Instruments a program with no change to its code, for `prefixwatch run` and `opentelemetry-instrument`."""
 
-import sys
 from typing import Any
 
 from wrapt import register_post_import_hook
 
 import prefixwatch
+from prefixwatch.taps.table import TAPS
+
+_is_pending = False
 
 
 def instrument_when_needed() -> None:
-    """Waits for an SDK to be imported, so that other Python processes pay nothing and import order is untouched."""
-    for module in ("anthropic", "botocore.client"):
-        register_post_import_hook(_instrument, module)
+    """Waits for a library to be imported, so that other Python processes pay nothing and import order is untouched."""
+    global _is_pending
+    _is_pending = True
+    for tap in TAPS:
+        register_post_import_hook(_instrument, tap.module)
 
 
-def _instrument(_module: object = None) -> None:
-    taps = sys.modules.get("prefixwatch.taps.in_process")
-    if not getattr(taps, "session", None):
-        prefixwatch.instrument()
+def cancel() -> None:
+    """The program has called `instrument()` or `uninstrument()` itself, and a later import must not undo that."""
+    global _is_pending
+    _is_pending = False
+
+
+def _instrument(_module: object) -> None:
+    if _is_pending:
+        cancel()
+        from prefixwatch.taps import in_process
+
+        if in_process.session is None:
+            prefixwatch.instrument()
 
 
 class Instrumentor:

@@ -10,7 +10,7 @@ from prefixwatch.runtime.observer import Observer
 from prefixwatch.taps import scope
 from prefixwatch.taps.beta import BetaPolicy
 from prefixwatch.taps.callsite import call_site
-from prefixwatch.taps.response_buffer import finish_open_buffers
+from prefixwatch.taps.run import notes
 
 
 class Session:
@@ -19,12 +19,11 @@ class Session:
     def __init__(self, observer: Observer) -> None:
         self.observer = observer
         self.beta = BetaPolicy(observer.settings.beta_header)
-        observer.unfinished = finish_open_buffers
-        observer.flush_at_exit()
 
     def begin(self, url: str, model: str, parent: SpanContext | None = None) -> Exchange:
         """Note what only the caller's thread knows."""
         self.observer.start()  # Now, since a stream may end when no thread can be started any more.
+        notes.note_request()
         labels: Labels | None = scope.current.get()
         return Exchange(
             url=url,

@@ -1,72 +1,109 @@
 """Collects a response's chunks as they pass, and submits the exchange once, however the stream ends."""
 
-import os
 import time
+import zlib
 from collections.abc import Callable
-from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
-from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange
+from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange, OmitReason
+from prefixwatch.runtime.open_responses import MAX_BYTES, open_responses
 
 _RESULTS_PIECE_BYTES = 4 * 2**20
-
-_open: WeakValueDictionary[int, "ResponseBuffer"] = WeakValueDictionary()
+# Memory is counted each time that a buffer has grown by this much, which keeps the usual chunk cheap.
+_STEP_BYTES = 16 * 2**10
+_COMPRESS_FROM_BYTES = MAX_BYTES // 2
 
 
 class ResponseBuffer:
-    __slots__ = ("__weakref__", "_buffer", "_exchange", "_in_pieces", "_limit", "_submit")
+    """When open responses take much memory, they are compressed. At their limit, the one that grows is cut short."""
+
+    __slots__ = (
+        "__weakref__",
+        "_compressed",
+        "_compressed_length",
+        "_counted",
+        "_exchange",
+        "_in_pieces",
+        "_next_step",
+        "_submit",
+        "_tail",
+    )
 
     def __init__(self, exchange: Exchange, submit: Callable[[Exchange], None], *, by_lines: bool = False) -> None:
         """With `by_lines`, a long body is submitted in pieces of whole lines, as suits a batch's results."""
         self._exchange: Exchange | None = exchange
         self._submit = submit
-        self._buffer = bytearray()
         self._in_pieces = by_lines and not exchange.content_encoding
-        self._limit = _RESULTS_PIECE_BYTES if self._in_pieces else MAX_BODY_BYTES
-        _open[id(self)] = self
+        self._compressed: list[bytes] = []
+        self._compressed_length = self._counted = 0
+        self._tail = bytearray()
+        self._next_step = _STEP_BYTES
+        open_responses.add(self)
 
     def add(self, chunk: bytes) -> None:
-        buffer = self._buffer
-        buffer += chunk
-        if len(buffer) > self._limit:
-            self._overflow()
+        if self._exchange is not None:
+            self._tail += chunk
+            if len(self._tail) > self._next_step:
+                self._limit_memory()
 
     def finish(self) -> None:
         exchange, self._exchange = self._exchange, None
         if exchange:
-            exchange.response, exchange.ended = bytes(self._buffer), time.time()
+            exchange.response, exchange.ended = self._body(), time.time()
             self._submit(exchange)
-        self._buffer.clear()
+            self.discard()
 
     __del__ = finish
 
-    def _overflow(self) -> None:
-        end = self._buffer.rfind(b"\n") + 1 if self._in_pieces and self._exchange else 0
-        if end and self._exchange:
-            self._submit(replace(self._exchange, response=bytes(self._buffer[:end]), ended=time.time()))
-            del self._buffer[:end]
-        elif len(self._buffer) > MAX_BODY_BYTES:
-            if self._exchange:
-                self._exchange.request, self._exchange.omitted = b"", "too_large"
-            self.finish()
+    def discard(self) -> None:
+        self._exchange = None
+        self._keep(b"")
+        open_responses.remove(self)
 
+    def _limit_memory(self) -> None:
+        is_short_of_memory = open_responses.bytes > _COMPRESS_FROM_BYTES
+        length = self._compressed_length + len(self._tail)
+        if self._in_pieces and (length > _RESULTS_PIECE_BYTES or is_short_of_memory) and b"\n" in self._tail:
+            self._submit_whole_lines()
+        elif length > MAX_BODY_BYTES:
+            self._cut_short("too_large")
+        elif is_short_of_memory:
+            self._compress_tail()
+        else:
+            self._count(sum(map(len, self._compressed)) + len(self._tail))
+        self._next_step = len(self._tail) + _STEP_BYTES
+        if open_responses.bytes > MAX_BYTES:
+            self._cut_short("memory_pressure")
 
-def _still_open() -> list[ResponseBuffer]:
-    """`valuerefs` copies in one step, where iterating would race with other threads."""
-    return [buffer for reference in _open.valuerefs() if (buffer := reference())]
+    def _compress_tail(self) -> None:
+        piece = zlib.compress(self._tail, 1)
+        size = sum(map(len, self._compressed)) + len(piece)
+        self._compressed.append(piece)
+        self._compressed_length += len(self._tail)
+        self._tail = bytearray()
+        self._count(size)
 
+    def _submit_whole_lines(self) -> None:
+        lines, _, rest = self._body().rpartition(b"\n")
+        self._keep(rest)
+        if self._exchange:
+            self._submit(replace(self._exchange, response=lines + b"\n", ended=time.time()))
 
-def finish_open_buffers() -> None:
-    for buffer in _still_open():
-        buffer.finish()
+    def _cut_short(self, reason: OmitReason) -> None:
+        """A stream's first event holds the API's verdict, so the start is still worth submitting."""
+        if self._exchange:
+            self._exchange = self._exchange.without_request(reason)
+        self.finish()
 
+    def _body(self) -> bytes:
+        return b"".join([*map(zlib.decompress, self._compressed), self._tail])
 
-def _disown() -> None:
-    """A stream that was open at a fork is the parent's to report."""
-    for buffer in _still_open():
-        buffer._exchange = None
+    def _keep(self, rest: bytes) -> None:
+        self._compressed, self._compressed_length, self._tail = [], 0, bytearray(rest)
+        self._count(len(rest))
 
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown)
+    def _count(self, size: int) -> None:
+        added, self._counted = size - self._counted, size
+        if added:
+            open_responses.count(added)

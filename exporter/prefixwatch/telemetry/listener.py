@@ -7,10 +7,10 @@ from contextlib import suppress
 from functools import partial
 
 from prefixwatch.logs import report_bug
-from prefixwatch.process import _original, sleep, start_thread
+from prefixwatch.process import original, sleep, start_thread
 
 # A patched socket can be used only by the thread that made it.
-Socket: type[socket.socket] = _original("socket", "socket")
+Socket: type[socket.socket] = original("socket", "socket")
 
 _BACKLOG = 128
 _POLL_SECONDS = 0.5

@@ -1,75 +1,76 @@
 """One `prefixwatch.observe` span per response."""
 
-import os
-from typing import Any
+from copy import copy
+from typing import Any, NamedTuple
 
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from opentelemetry.trace import Link, NonRecordingSpan, Span, StatusCode
+from opentelemetry.sdk.trace import Tracer, TracerProvider
+from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ALWAYS_ON
+from opentelemetry.trace import Link, NonRecordingSpan, Span, SpanContext, StatusCode
 
 from prefixwatch.errors import SettingsError
-from prefixwatch.logs import log
+from prefixwatch.logs import log, warn_once
 from prefixwatch.model.observation import Observation, public_id
 from prefixwatch.telemetry import otlp
+from prefixwatch.telemetry.span_queue import SpanQueue
 
 SPAN_NAME = "prefixwatch.observe"
 
 _ROOT = Context()
-# The SDK's default of 2,048 is less than one burst of batches.
-_OWN_QUEUE_SIZE = 16_384
+
+
+class StartedSpan(NamedTuple):
+    span: Span
+    end_time: int
 
 
 class Spans:
     def __init__(self, provider: trace.TracerProvider | None, own_resource: Resource) -> None:
         self._given, self._own_resource = provider, own_resource
         self._own: TracerProvider | None = None
-        self._may_export = otlp.wants_traces()
+        self._queue: SpanQueue | None = None
+        self._may_make_own = otlp.wants_traces()
         self._provider: Any = None
         self._tracer: trace.Tracer | None = None
-        self.refresh()
+        self._break_tracer: trace.Tracer | None = None
 
-    def refresh(self) -> Resource | None:
-        """Follow the application, which may set its provider late. Returns the provider's resource, if it is theirs."""
+    @property
+    def is_own(self) -> bool:
+        """Whether the provider is ours, in which case nothing is exported but by `flush`."""
+        return self._provider is self._own
+
+    @property
+    def has_unsent(self) -> bool:
+        return bool(self.is_own and self._queue and self._queue.bytes)
+
+    def follow_provider(self) -> Resource | None:
+        """The application may set its provider late. Returns the provider's resource, if it is the application's."""
         provider: trace.TracerProvider | None = self._given or trace.get_tracer_provider()
         if isinstance(provider, trace.ProxyTracerProvider):
             provider = self._own or self._make_own()
         if provider is not self._provider:
             self._provider, self._tracer = provider, provider.get_tracer("prefixwatch") if provider else None
-        return None if provider is self._own else getattr(provider, "resource", None)
+            self._break_tracer = _sampling_everything(self._tracer)
+        return None if self.is_own else getattr(provider, "resource", None)
 
-    def start(self, observations: list[Observation]) -> list[tuple[Span, int]]:
-        """Starting comes apart from ending, so that the store gets each trace id and never waits for an exporter."""
-        if (tracer := self._tracer) is None:
-            return []
-        started = []
+    def start(self, observations: list[Observation]) -> tuple[list[StartedSpan], list[str]]:
+        """Also returns each observation's trace id, or "" if its trace isn't sampled.
+
+        Spans are ended separately, so that the store gets the trace ids and never waits for an exporter.
+        """
+        started, trace_ids = [], []
         for observation in observations:
-            parent, found = observation.parent_span, observation.new_break
-            context, links = _ROOT, None
-            if parent and parent.is_valid:
-                if found and not parent.trace_flags.sampled:
-                    links = [Link(parent)]
-                else:
-                    context = trace.set_span_in_context(NonRecordingSpan(parent), _ROOT)
-            start_time = int(observation.time * 1e9)
-            span = tracer.start_span(
-                SPAN_NAME, context, attributes=_attributes(observation), links=links, start_time=start_time
-            )
-            if not span.is_recording():
-                continue
-            if context is _ROOT:
-                observation.trace_id = f"{span.get_span_context().trace_id:032x}"
-            if found:
-                found.trace_id = observation.trace_id
-            if observation.status >= 400 and observation.verdict == "mismatch":
-                span.set_status(StatusCode.ERROR, "a thinking block failed the prefix check")
-            started.append((span, int(observation.ended * 1e9)))
-        return started
+            span = self._start(observation)
+            if span.is_recording():
+                started.append(StartedSpan(span, int(observation.ended * 1e9)))
+            own_context = span.get_span_context() if span.is_recording() else None
+            trace_ids.append(_sampled_trace_id(own_context) or _sampled_trace_id(observation.parent_span))
+        return started, trace_ids
 
     @staticmethod
-    def end(started: list[tuple[Span, int]]) -> None:
+    def end(started: list[StartedSpan]) -> None:
         for span, end_time in started:
             span.end(end_time)
 
@@ -81,18 +82,51 @@ class Spans:
         if self._own:
             self._own.shutdown()
 
+    def _start(self, observation: Observation) -> Span:
+        parent, is_break = observation.parent_span, observation.new_break is not None
+        tracer = self._break_tracer if is_break else self._tracer
+        if tracer is None:
+            return trace.INVALID_SPAN
+        if self.is_own and self._queue and self._queue.is_full(for_a_break=is_break):
+            warn_once("spans", "the OTLP endpoint isn't keeping up, so spans are being dropped")
+            return trace.INVALID_SPAN
+        context, links = _ROOT, None
+        if parent and parent.is_valid:
+            if is_break and not parent.trace_flags.sampled:
+                links = [Link(parent)]
+            else:
+                context = trace.set_span_in_context(NonRecordingSpan(parent), _ROOT)
+        span = tracer.start_span(
+            SPAN_NAME, context, attributes=_attributes(observation), links=links, start_time=int(observation.time * 1e9)
+        )
+        if observation.status >= 400 and observation.verdict == "mismatch":
+            span.set_status(StatusCode.ERROR, "a thinking block failed the prefix check")
+        return span
+
     def _make_own(self) -> TracerProvider | None:
-        if self._may_export:
-            self._may_export = False
+        if self._may_make_own:
+            self._may_make_own = False
             try:
-                size = None if "OTEL_BSP_MAX_QUEUE_SIZE" in os.environ else _OWN_QUEUE_SIZE
-                processor = BatchSpanProcessor(otlp.exporter("traces"), max_queue_size=size)
+                self._queue = SpanQueue(otlp.exporter("traces"))
             except (SettingsError, ValueError) as error:
                 log.warning("spans won't be exported: %s", error)
                 return None
             self._own = TracerProvider(resource=self._own_resource, shutdown_on_exit=False)
-            self._own.add_span_processor(processor)
+            self._own.add_span_processor(self._queue)
         return self._own
+
+
+def _sampling_everything(tracer: trace.Tracer | None) -> trace.Tracer | None:
+    """A copy of the SDK's tracer with another sampler, unless tracing is off. The API has no way to force a span."""
+    if not isinstance(tracer, Tracer) or tracer.sampler is ALWAYS_OFF:
+        return tracer
+    tracer = copy(tracer)
+    tracer.sampler = ALWAYS_ON
+    return tracer
+
+
+def _sampled_trace_id(context: SpanContext | None) -> str:
+    return f"{context.trace_id:032x}" if context and context.is_valid and context.trace_flags.sampled else ""
 
 
 def _attributes(observation: Observation) -> dict[str, Any]:

@@ -14,14 +14,14 @@ from support.watch import report_of
 SETUP = """
     import os, signal, sys, time
     import prefixwatch
-    from prefixwatch.runtime import worker
+    from prefixwatch.runtime import inbox
     from prefixwatch.testing import StandIn
     from support.watch import Chat
     prefixwatch.instrument()
     client = StandIn().client()
 """
 # So that work is certainly still queued when the end comes.
-SLOW = SETUP + "    worker.BATCH_SECONDS = 30\n"
+SLOW = SETUP + "    inbox.BATCH_SECONDS = 30\n"
 
 
 def test_a_fork_in_mid_flight_loses_and_doubles_nothing(store):
@@ -107,7 +107,7 @@ def test_queued_work_and_open_streams_are_flushed_at_exit(tmp_path):
     [
         ("", "", -signal.SIGTERM),
         ("    import signal, sys; signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))\n", "", 7),
-        ("", "    old = signal.signal(signal.SIGTERM, lambda *given: (old(*given), sys.exit(8)))\n", 8),
+        ("", "    signal.signal(signal.SIGTERM, lambda *_: sys.exit(8))\n", 8),
     ],
 )
 def test_sigterm_flushes_and_then_does_what_it_would_have(tmp_path, before, after, code):
@@ -137,7 +137,7 @@ def test_uvicorn_ends_by_raising_sigterm_again(tmp_path):
 def test_after_kill_9_the_store_opens_whole(tmp_path):
     store = tmp_path / "store.db"
     app = """
-    worker.BATCH_SECONDS = 0
+    inbox.BATCH_SECONDS = 0
     for number in range(100_000):
         Chat(client).break_once()
         if number == 50:

@@ -3,14 +3,14 @@
 import pytest
 
 import prefixwatch
-from prefixwatch.runtime import worker
+from prefixwatch.runtime import inbox
 from support.programs import eventually
 from support.watch import Chat
 
 
 @pytest.fixture(autouse=True)
 def endless_wait(monkeypatch):
-    monkeypatch.setattr(worker, "BATCH_SECONDS", 3600)
+    monkeypatch.setattr(inbox, "BATCH_SECONDS", 3600)
 
 
 def stored(watch):
@@ -19,7 +19,7 @@ def stored(watch):
 
 
 def test_a_flush_ends_the_wait_of_every_batch_before_it(api, watch, monkeypatch):
-    monkeypatch.setattr(worker, "_MAX_BATCH", 2)
+    monkeypatch.setattr(inbox, "MAX_BATCH", 2)
     Chat(api.client()).turns(7)
     assert prefixwatch.flush(30)
     assert stored(watch) == 7

@@ -4,13 +4,11 @@ import os
 import random
 import shutil
 import sqlite3
-import threading
 from contextlib import closing
 
 import pytest
 
 import prefixwatch
-from prefixwatch.analysis.judge import Judge
 from prefixwatch.store import buffered
 from support.programs import cli, eventually, python
 from support.watch import Chat, Watch, first_edits, report_of
@@ -177,28 +175,3 @@ def test_deleted_with_its_folder(api, tmp_path):
     assert (report.totals.requests, report.breaks[0].block) == (2, "messages.1.content.0")
     assert first_edits(report.breaks) == [("system_rerendered", "system.0")]
     watch.assert_all_accounted_for(4)
-
-
-def test_the_queue_is_bounded_in_bytes(api, watch, monkeypatch):
-    release, hear = threading.Event(), Judge.hear
-    monkeypatch.setattr(Judge, "hear", lambda *arguments: release.wait(30) and hear(*arguments))
-    watch.start(queue_megabytes=1)
-    for _ in range(10):
-        Chat(api.client(), system="x" * 300_000).turn()
-    release.set()
-    assert watch.metric("observations_dropped_total", reason="queue_full") == 7
-    watch.assert_all_accounted_for(10)
-
-
-@pytest.mark.parametrize("step", ["prepare", "hear", "settle"])
-def test_a_bug_of_ours_is_counted_and_quotes_nothing(api, watch, monkeypatch, caplog, injects_bug, step):
-    def fail(*_):
-        raise KeyError("marker".upper())
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Judge, step, fail)
-        Chat(api.client()).turns(2)
-        assert watch.metric("observations_dropped_total", reason="internal_error") == 2
-    Chat(api.client()).turn()
-    watch.assert_all_accounted_for(3)
-    assert (caplog.text.count("internal error"), "MARKER" in caplog.text) == (1, False)
