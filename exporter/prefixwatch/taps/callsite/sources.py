@@ -17,18 +17,21 @@ _RANKS = {module: rank for rank, framework in enumerate(FRAMEWORKS) for module i
 # These are known by name, since a bundle such as a Lambda's puts them beside the application.
 _LIBRARIES = frozenset(
     """
-    agno aiobotocore aiohttp anthropic anyio autogen autogen_agentchat autogen_core autogen_ext backoff boto3 botocore
-    braintrust celery click ddtrace deepagents django dspy fastapi flask gevent gunicorn haystack haystack_integrations
-    httpcore httpcore2 httpx httpx2 instructor langchain langchain_aws langchain_classic langchain_community
-    langchain_google_vertexai langchain_litellm langfuse langgraph langsmith llama_index_instrumentation logfire
-    mirascope openai openinference opentelemetry prefixwatch pydantic pydantic_graph sentry_sdk smolagents starlette
-    tenacity traceloop trio typer typing_extensions uvicorn uvloop werkzeug workflows wrapt
+    agno aioboto3 aiobotocore aiohttp anthropic anyio autogen autogen_agentchat autogen_core autogen_ext backoff boto3
+    botocore braintrust celery click ddtrace deepagents django dspy fastapi flask gevent gunicorn haystack
+    haystack_integrations httpcore httpcore2 httpx httpx2 instructor langchain langchain_aws langchain_classic
+    langchain_community langchain_google_vertexai langchain_litellm langfuse langgraph langsmith
+    llama_index_instrumentation logfire mirascope openai openinference opentelemetry prefixwatch pydantic pydantic_graph
+    sentry_sdk smolagents starlette tenacity traceloop trio typer typing_extensions uvicorn uvloop werkzeug workflows
+    wrapt
     """.split()  # noqa: SIM905
 )
 # Applications use these names for their own modules too, so they mean a library only in site-packages.
 _COMMON_NAMES = ("agents", "workflows")
 _SITE_PACKAGES = f"-packages{os.sep}"
 _PYTHON_ITSELF = (f"{Path(os.__file__).parent}{os.sep}", "<frozen")
+# uvloop has no Python frames, so the first frame beyond it is the runner's.
+_EVENT_LOOP_MODULES = ("asyncio.events", "asyncio.runners")
 _SCRIPTS = f"{Path(sys.prefix, 'Scripts' if os.name == 'nt' else 'bin')}{os.sep}"
 
 
@@ -42,6 +45,7 @@ class Source(NamedTuple):
 
 
 LIBRARY = Source()
+EVENT_LOOP = Source()
 sources: dict[str, Source] = {}
 """What `source_of` has returned, by file name."""
 
@@ -58,6 +62,8 @@ def source_of(frame: FrameType) -> Source:
 
 
 def _classify(file: str, module: str) -> Source:
+    if module in _EVENT_LOOP_MODULES:
+        return EVENT_LOOP
     folder, is_installed, within = file.rpartition(_SITE_PACKAGES)
     package = within.partition(os.sep)[0].removesuffix(".py") if is_installed else module.partition(".")[0]
     if is_installed or package not in _COMMON_NAMES:

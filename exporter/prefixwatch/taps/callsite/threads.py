@@ -6,7 +6,6 @@ variable carries the frames there.
 
 from collections.abc import Callable
 from functools import cache, partial
-from threading import get_ident
 from types import ModuleType
 from typing import Any
 
@@ -39,7 +38,7 @@ def _wrap(class_name: str, method: str, module: ModuleType) -> None:
 def _note_caller(wrapped: Callable[..., Any], _: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if in_process.session is None:
         return wrapped(*args, **kwargs)
-    token = handed_off_at.set((get_ident(), _frames()))
+    token = handed_off_at.set(_frames())
     try:
         return wrapped(*args, **kwargs)
     finally:

@@ -5,46 +5,28 @@ their own, so the application's line is in a suspended task. That task is found 
 """
 
 import gc
-import os
 import sys
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from types import AsyncGeneratorType, CoroutineType, FrameType, FunctionType, GeneratorType
 from typing import Any
 
-# uvloop has no Python frames, so the first frame beyond it is the runner's.
-_EVENT_LOOP = (f"asyncio{os.sep}events.py", f"asyncio{os.sep}runners.py")
 _MAX_TASKS = 16
 _MAX_FUTURES_BETWEEN_TASKS = 4
 _MAX_CALLBACKS = 4
 
 
-def callers(frame: FrameType | None, found: Sized) -> Iterator[FrameType]:
-    """From `frame` outwards. Whatever started the event loop is left out once the caller has `found` something."""
-    task = _current_task()
-    while frame and not (task and frame.f_code.co_filename.endswith(_EVENT_LOOP)):
-        yield frame
-        frame = frame.f_back
-    if not task:
-        return
-
+def waiting_frames(loop_frame: FrameType) -> Iterator[FrameType]:
+    """Innermost first. `loop_frame` comes last if the code that started the loop waits too, as in `run_sync`."""
+    asyncio = sys.modules["asyncio"]
+    task = asyncio._get_running_loop() and asyncio.current_task()
     for _ in range(_MAX_TASKS):
-        waiter = _waiter_of(task)
-        if waiter is None:
+        if not (waiter := _waiter_of(task)):
             break
         task = waiter
         yield from reversed(_suspended_frames(task.get_coro()))
-
-    # `run_until_complete` waits for one task, as in an agent's `run_sync`. It isn't the caller of the others.
-    if not found and any(getattr(each, "__name__", "") == "_run_until_complete_cb" for each in _callbacks(task)):
-        while frame and (frame := frame.f_back):
-            yield frame
-
-
-def _current_task() -> Any:
-    """Without importing asyncio, which is slow. Another thread may be half-way through importing it."""
-    asyncio = sys.modules.get("asyncio")
-    current_task = getattr(asyncio, "current_task", None)
-    return current_task() if asyncio and current_task and asyncio._get_running_loop() else None
+    for callback, _ in _callbacks(task):
+        if getattr(callback, "__name__", "") == "_run_until_complete_cb":
+            yield loop_frame
 
 
 def _waiter_of(future: Any, passed: tuple[object, ...] = ()) -> Any:
@@ -53,7 +35,7 @@ def _waiter_of(future: Any, passed: tuple[object, ...] = ()) -> Any:
     passed = (*passed, future)
     if len(passed) > _MAX_FUTURES_BETWEEN_TASKS:
         return None
-    for callback in _callbacks(future):
+    for callback, _ in _callbacks(future):
         for held in _held_by(callback):
             kind = type(held)
             if kind is asyncio.TaskGroup:
@@ -67,8 +49,9 @@ def _waiter_of(future: Any, passed: tuple[object, ...] = ()) -> Any:
     return None
 
 
-def _callbacks(future: Any) -> list[object]:
-    return [callback for callback, _ in (getattr(future, "_callbacks", None) or ())[:_MAX_CALLBACKS]]
+def _callbacks(future: Any) -> list[tuple[object, object]]:
+    """Each with its context."""
+    return (getattr(future, "_callbacks", None) or [])[:_MAX_CALLBACKS]
 
 
 def _held_by(callback: object) -> list[Any]:
