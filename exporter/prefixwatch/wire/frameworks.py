@@ -35,6 +35,8 @@ FRAMEWORKS = (
     Framework("langchain-anthropic", "langchain-anthropic", ("langchain-anthropic",), ("langchain_anthropic",)),
     Framework("langchain-core", "LangChain", (), ("langchain_core",)),
     Framework("litellm", "LiteLLM", ("litellm",), ("litellm",)),
+    # The AI SDK's user agent has one version or the other, depending on the function that was called.
+    Framework("ai-sdk", "Vercel AI SDK", ("ai",)),
     Framework("ai-sdk-anthropic", "@ai-sdk/anthropic", ("ai-sdk-anthropic", "ai-sdk/anthropic")),
 )
 _BY_NAME = {framework.name: framework for framework in FRAMEWORKS}
