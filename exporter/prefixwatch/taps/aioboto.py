@@ -13,7 +13,7 @@ from prefixwatch.taps.tees import AsyncTee
 
 def is_supported(module: Any) -> bool:
     """`module` is `aiobotocore.client`."""
-    return "_make_api_call" in vars(module.AioBaseClient)
+    return "_make_api_call" in getattr(getattr(module, "AioBaseClient", None), "__dict__", ())
 
 
 def install(module: Any) -> None:
@@ -22,7 +22,8 @@ def install(module: Any) -> None:
 
 
 def uninstall(module: Any) -> None:
-    unpatch(module.AioBaseClient, "_make_api_call")
+    if is_supported(module):
+        unpatch(module.AioBaseClient, "_make_api_call")
 
 
 def _wrap(original: Callable[..., Any]) -> Callable[..., Any]:

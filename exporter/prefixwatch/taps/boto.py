@@ -12,7 +12,7 @@ from prefixwatch.taps.tees import Tee
 
 def is_supported(module: Any) -> bool:
     """`module` is `botocore.client`."""
-    return hasattr(module.BaseClient, "_make_api_call")
+    return hasattr(getattr(module, "BaseClient", None), "_make_api_call")
 
 
 def install(module: Any) -> None:
@@ -21,7 +21,8 @@ def install(module: Any) -> None:
 
 
 def uninstall(module: Any) -> None:
-    unpatch(module.BaseClient, "_make_api_call")
+    if is_supported(module):
+        unpatch(module.BaseClient, "_make_api_call")
 
 
 def _wrap(original: Callable[..., Any]) -> Callable[..., Any]:

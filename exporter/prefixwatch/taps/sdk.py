@@ -33,16 +33,16 @@ def is_supported(anthropic: Any) -> bool:
     return _base_client(anthropic) is not None
 
 
-def install(anthropic: Any = None) -> None:
-    if base := _base_client(anthropic or __import__("anthropic")):
+def install(anthropic: Any) -> None:
+    if base := _base_client(anthropic):
         patch(base.SyncAPIClient, "request", _wrap_request)
         patch(base.AsyncAPIClient, "request", _wrap_request_async)
         patch(base.SyncAPIClient, _ATTEMPT, _wrap_attempt)
         patch(base.AsyncAPIClient, _ATTEMPT, _wrap_attempt_async)
 
 
-def uninstall(anthropic: Any = None) -> None:
-    if base := _base_client(anthropic or sys.modules.get("anthropic")):
+def uninstall(anthropic: Any) -> None:
+    if base := _base_client(anthropic):
         for client in (base.SyncAPIClient, base.AsyncAPIClient):
             unpatch(client, "request")
             unpatch(client, _ATTEMPT)

@@ -15,7 +15,7 @@ class Tap(NamedTuple):
         return bool(import_module(self.implementation).is_supported(module))
 
     def install(self, module: ModuleType) -> None:
-        """Does nothing the second time."""
+        """Does nothing the second time, nor for a module that is unsupported or only half imported."""
         import_module(self.implementation).install(module)
 
     def uninstall(self, module: ModuleType) -> None:
