@@ -77,6 +77,7 @@ class Cloud:
 
     def handle(self, method, url, headers, body):
         self.requests += 1
+        url = url[url.rfind("http://") :]  # aiobotocore's httpx backend sends the whole URL as the path.
         if headers.get("authorization", "").startswith("AWS4-"):
             if not signature_holds(method, url, headers, body):
                 return Response(403, JSON, [b'{"message": "The signature does not match."}'])
