@@ -1,6 +1,6 @@
 """Fixes for the Vercel AI SDK."""
 
-from prefixwatch.insights.fixes.recipe import SHORTENING, Recipe, Recipes
+from prefixwatch.insights.fixes.recipe import SHORTENING, STRIPPING, Recipe, Recipes
 
 _SHORTEN = Recipe(
     "Remove pruneMessages, and any prepareStep that slices or rewrites messages. The server can clear old tool calls "
@@ -24,6 +24,14 @@ _CLEAR = Recipe(
       model, tools, messages, stopWhen,
       providerOptions: { anthropic: { contextManagement: { edits: [{ type: 'clear_tool_uses_20250919' }] } } },
     });
+    """,
+)
+_REPLAY = Recipe(
+    "pruneMessages with a reasoning option removes thinking, and so does storing only result.text. Append the "
+    "messages of every step.",
+    """
+    const result = await generateText({ model, tools, messages, stopWhen });
+    messages.push(...(result.responseMessages ?? result.response.messages));
     """,
 )
 
@@ -57,14 +65,7 @@ RECIPES = Recipes(
         **dict.fromkeys(SHORTENING, _SHORTEN),
         "tool_call_removed": _CLEAR,
         "tool_results_rewritten": _CLEAR,
-        "thinking_stripped": Recipe(
-            "pruneMessages with a reasoning option removes thinking, and so does storing only result.text. Append the "
-            "messages of every step.",
-            """
-            const result = await generateText({ model, tools, messages, stopWhen });
-            messages.push(...(result.responseMessages ?? result.response.messages));
-            """,
-        ),
+        **dict.fromkeys(STRIPPING, _REPLAY),
     },
     tested_with="6.0.347",
     language="typescript",

@@ -1,6 +1,6 @@
 """What a user of CrewAI can do."""
 
-from prefixwatch.insights.fixes.recipe import Recipe, Recipes
+from prefixwatch.insights.fixes.recipe import STRIPPING, Recipe, Recipes
 
 _NO_SETTING = Recipe(
     "CrewAI 1.15 rebuilds each turn that called a tool without its thinking, and no setting changes that. Try a later "
@@ -8,4 +8,4 @@ _NO_SETTING = Recipe(
     "crew's agent, such as in a Flow step that calls the SDK."
 )
 
-RECIPES = Recipes({"thinking_stripped": _NO_SETTING, "empty_blocks_skipped": _NO_SETTING})
+RECIPES = Recipes(dict.fromkeys(STRIPPING, _NO_SETTING))

@@ -1,6 +1,6 @@
 """Fixes for LiteLLM."""
 
-from prefixwatch.insights.fixes.recipe import SHORTENING, Recipe, Recipes
+from prefixwatch.insights.fixes.recipe import SHORTENING, STRIPPING, Recipe, Recipes
 
 _COMPACT = Recipe(
     "Stop calling trim_messages or cutting the list, and let the server compact it. Append each reply whole: the "
@@ -52,7 +52,7 @@ RECIPES = Recipes(
             )
             """,
         ),
-        "thinking_stripped": _REPLAY,
+        **dict.fromkeys(STRIPPING, _REPLAY),
     },
     tested_with="1.115.1",
 )

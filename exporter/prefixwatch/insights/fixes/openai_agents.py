@@ -1,6 +1,6 @@
 """Fixes for the OpenAI Agents SDK, which reaches Claude through LiteLLM."""
 
-from prefixwatch.insights.fixes.recipe import Recipe, Recipes
+from prefixwatch.insights.fixes.recipe import STRIPPING, Recipe, Recipes
 
 _REPLAY = Recipe(
     "LitellmModel sends thinking back only when a reasoning effort is set. Set one, and give each hand-off a filter "
@@ -15,8 +15,7 @@ _REPLAY = Recipe(
 
 RECIPES = Recipes(
     {
-        "thinking_stripped": _REPLAY,
-        "empty_blocks_skipped": _REPLAY,
+        **dict.fromkeys(STRIPPING, _REPLAY),
         "prompt_swapped": Recipe(
             "A hand-off sends one agent's thinking under the next agent's instructions and tools. Filter it out, which "
             "costs that reasoning. Carry on with result.last_agent and the filtered history.",

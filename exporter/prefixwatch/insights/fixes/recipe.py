@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from prefixwatch.model.causes import Cause
+from prefixwatch.model.causes import CAUSES_BY_KIND, Cause
 
 SHORTENING: tuple[Cause, ...] = ("rolling_truncation", "tail_kept", "compaction_summary")
+STRIPPING: tuple[Cause, ...] = CAUSES_BY_KIND["stripped"]
 
 
 class Recipe(NamedTuple):

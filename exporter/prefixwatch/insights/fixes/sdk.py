@@ -1,6 +1,6 @@
 """Code for Anthropic's Python SDK. The words are each cause's own."""
 
-from prefixwatch.insights.fixes.recipe import SHORTENING, Recipe, Recipes
+from prefixwatch.insights.fixes.recipe import SHORTENING, STRIPPING, Recipe, Recipes
 
 _COMPACT = Recipe(
     code="""
@@ -152,8 +152,7 @@ RECIPES = Recipes(
             """
         ),
         "predecessor_missing": _REPLAY,
-        "thinking_stripped": _REPLAY,
-        "empty_blocks_skipped": _REPLAY,
+        **dict.fromkeys(STRIPPING, _REPLAY),
         "thinking_modified": _REPLAY,
         "signature_corrupted": Recipe(
             code="""
