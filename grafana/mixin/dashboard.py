@@ -48,7 +48,7 @@ def build() -> Any:
         .description("Edits to a conversation's history that invalidate Claude's thinking blocks.")
         .tags(["prefixwatch", "claude"])
         .time("now-6h", "now")
-        .refresh("1m")
+        .refresh("5m")
         .tooltip(DashboardCursorSync.CROSSHAIR)
         .links([link])
         .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))

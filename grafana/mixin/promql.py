@@ -37,18 +37,18 @@ def share(part: str, whole: str) -> str:
     return f"{part}\n/\n({whole} > 0)"
 
 
-def counted(metric: str, window: Window, *matchers: str) -> str:
-    """The events of each series in the window. A histogram is counted by bucket."""
+def counted(metric: str, window: Window, *matchers: str, by: str = "") -> str:
+    """The events in the window, for each value of the labels in `by`. A histogram is counted by bucket."""
     definition = METRICS[metric]
     series = select(f"{metric}_bucket" if definition.buckets else metric, *matchers)
     # Without the metric's own labels, what is left names the process, whatever labels the scraper adds.
     own = (*definition.label_names, *(["le"] if definition.buckets else []))
-    counts = [
-        _from_start_to_end(series, own, window),
-        _tagged("resets", _across_resets(series, window)),
-        *([_tagged("runs", _run_by_run(series, own, window))] if window.step else []),
-    ]
-    return "max without (counted_by) (\n  " + "\n  or ".join(counts) + "\n)"
+    count = _larger(_from_start_to_end(series, own, window), _across_resets(series, window))
+    if window.step:
+        # Adding up each process's series first makes the subquery five times cheaper.
+        in_process = f"sum without ({', '.join(label for label in own if label not in by.split(', '))})"
+        count = _larger(f"{in_process} ({count})", _run_by_run(series, own, window, in_process))
+    return total(count, by)
 
 
 def _from_start_to_end(series: str, own: tuple[str, ...], window: Window) -> str:
@@ -59,15 +59,14 @@ def _from_start_to_end(series: str, own: tuple[str, ...], window: Window) -> str
         f"({first_start} > time() - {window.seconds} - {_LOOKBACK_SECONDS}"
         f" unless {first_start} == last_over_time({START_TIME}[{_LOOKBACK_SECONDS}s] offset {span}))"
     )
+    seen_before = f"{START_TIME} offset {span}"
     # One sample may be missing merely because remote write hasn't delivered it yet.
     series_came_later = (
-        f"count_over_time({series}[{span}]) + 1 < {process} group_left ()"
-        f" (count_over_time({START_TIME}[{span}]) and changes({START_TIME}[{span}]) == 0)"
+        f"count_over_time({series}[{span}]) < {process} group_left ()"
+        f" (count_over_time({START_TIME}[{span}]) - 1 and changes({START_TIME}[{span}]) == 0 unless {seen_before})"
     )
     # If the window begins in a gap, an old series counts from its first sample, and a new one from zero.
-    after_gap = (
-        f"min_over_time({series}[{span}]) unless {process} {START_TIME} offset {span} unless {series_came_later}"
-    )
+    after_gap = f"min_over_time({series}[{span}]) unless {process} {seen_before} unless {series_came_later}"
     baseline = f"(({series} offset {span} or {after_gap})\n    unless {process} {process_is_new})"
     return f"{last} - {baseline} >= 0\n  or {last}"
 
@@ -80,7 +79,7 @@ def _across_resets(series: str, window: Window) -> str:
     return f"increase({samples}){without_extrapolation} and resets({samples}) > 0"
 
 
-def _run_by_run(series: str, own: tuple[str, ...], window: Window) -> str:
+def _run_by_run(series: str, own: tuple[str, ...], window: Window, in_process: str) -> str:
     """The sum of each run's last value, less the value at the window's start. It misses the step of each restart."""
     span, step = window.duration, window.step
     start = f"(min_over_time({START_TIME}[{step}]) == max_over_time({START_TIME}[{step}]))"
@@ -91,8 +90,9 @@ def _run_by_run(series: str, own: tuple[str, ...], window: Window) -> str:
     has_baseline = (
         f"({_run(f'{START_TIME} offset {span}')} or {last_of_each_run(start, ())} > time() - {window.seconds})"
     )
-    runs = last_of_each_run(f"last_over_time({series}[{step}])", own)
-    return f"sum without (run) ({runs}\n    and {_ignoring(*own)} {has_baseline}\n    or -({series} offset {span})) > 0"
+    runs = last_of_each_run(f"{in_process} (last_over_time({series}[{step}]))", own)
+    at_start = f"{in_process} ({series} offset {span})"
+    return f"sum without (run) ({runs}\n    and {_ignoring(*own)} {has_baseline}\n    or -{at_start}) > 0"
 
 
 def _run(start_time: str) -> str:
@@ -100,8 +100,8 @@ def _run(start_time: str) -> str:
     return f'count_values without () ("run", {start_time})'
 
 
-def _tagged(method: str, expression: str) -> str:
-    return f'label_replace({expression}, "counted_by", "{method}", "", "")'
+def _larger(first: str, second: str) -> str:
+    return f'max without (second) (\n  {first}\n  or label_replace({second}, "second", "yes", "", "")\n)'
 
 
 def _ignoring(*labels: str) -> str:

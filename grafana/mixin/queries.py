@@ -1,6 +1,6 @@
 """Counts for panels, under the dashboard's time range and filters."""
 
-from mixin.promql import Window, counted, total
+from mixin.promql import Window, counted
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.telemetry.definitions import METRICS
 
@@ -19,4 +19,4 @@ def per_minute(name: str, *matchers: str, by: str = "") -> str:
 
 
 def _total(name: str, window: Window, matchers: tuple[str, ...], by: str) -> str:
-    return total(counted(name, window, *(_FILTERS if METRICS[name].per_series else ()), *matchers), by)
+    return counted(name, window, *(_FILTERS if METRICS[name].per_series else ()), *matchers, by=by)

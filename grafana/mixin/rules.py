@@ -17,7 +17,7 @@ _COUNTS: list[dict[str, str]] = []
 def _recorded(level: str, name: str, by: str, window: str = _SHORT) -> str:
     """Add a rule that counts a metric's events in a window, and return its name."""
     record = f"{level}:{name.removesuffix('_total')}:increase{window}"
-    _COUNTS.append({"record": record, "expr": total(counted(name, Window.of(window, config.RUN_STEP)), by)})
+    _COUNTS.append({"record": record, "expr": counted(name, Window.of(window, config.RUN_STEP), by=by)})
     return record
 
 

@@ -4,102 +4,120 @@ groups:
   rules:
   - record: series_verdict:prefixwatch_requests:increase15m
     expr: |-
-      sum by (model, account, integration, verdict) (max without (counted_by) (
-        last_over_time(prefixwatch_requests_total[15m]) - ((prefixwatch_requests_total offset 15m or min_over_time(prefixwatch_requests_total[15m]) unless ignoring (model, account, integration, verdict) prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_requests_total[15m]) + 1 < ignoring (model, account, integration, verdict) group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) and changes(prefixwatch_start_time_seconds[15m]) == 0))
+      sum by (model, account, integration, verdict) (max without (second) (
+        sum without () (max without (second) (
+        last_over_time(prefixwatch_requests_total[15m]) - ((prefixwatch_requests_total offset 15m or min_over_time(prefixwatch_requests_total[15m]) unless ignoring (model, account, integration, verdict) prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_requests_total[15m]) < ignoring (model, account, integration, verdict) group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) - 1 and changes(prefixwatch_start_time_seconds[15m]) == 0 unless prefixwatch_start_time_seconds offset 15m))
           unless ignoring (model, account, integration, verdict) (min_over_time(prefixwatch_start_time_seconds[15m]) > time() - 900 - 300 unless min_over_time(prefixwatch_start_time_seconds[15m]) == last_over_time(prefixwatch_start_time_seconds[300s] offset 15m))) >= 0
         or last_over_time(prefixwatch_requests_total[15m])
-        or label_replace(increase(prefixwatch_requests_total[15m]) * (1 - 1 / count_over_time(prefixwatch_requests_total[15m])) and resets(prefixwatch_requests_total[15m]) > 0, "counted_by", "resets", "", "")
-        or label_replace(sum without (run) (max_over_time((last_over_time(prefixwatch_requests_total[15s]) * ignoring (model, account, integration, verdict, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
+        or label_replace(increase(prefixwatch_requests_total[15m]) * (1 - 1 / count_over_time(prefixwatch_requests_total[15m])) and resets(prefixwatch_requests_total[15m]) > 0, "second", "yes", "", "")
+      ))
+        or label_replace(sum without (run) (max_over_time((sum without () (last_over_time(prefixwatch_requests_total[15s])) * ignoring (model, account, integration, verdict, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
           and ignoring (model, account, integration, verdict) (count_values without () ("run", prefixwatch_start_time_seconds offset 15m) or max_over_time(((min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s]) > time() - 900)
-          or -(prefixwatch_requests_total offset 15m)) > 0, "counted_by", "runs", "", "")
+          or -sum without () (prefixwatch_requests_total offset 15m)) > 0, "second", "yes", "", "")
       ))
   - record: series:prefixwatch_rejected_requests:increase15m
     expr: |-
-      sum by (model, account, integration) (max without (counted_by) (
-        last_over_time(prefixwatch_rejected_requests_total[15m]) - ((prefixwatch_rejected_requests_total offset 15m or min_over_time(prefixwatch_rejected_requests_total[15m]) unless ignoring (model, account, integration) prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_rejected_requests_total[15m]) + 1 < ignoring (model, account, integration) group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) and changes(prefixwatch_start_time_seconds[15m]) == 0))
+      sum by (model, account, integration) (max without (second) (
+        sum without () (max without (second) (
+        last_over_time(prefixwatch_rejected_requests_total[15m]) - ((prefixwatch_rejected_requests_total offset 15m or min_over_time(prefixwatch_rejected_requests_total[15m]) unless ignoring (model, account, integration) prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_rejected_requests_total[15m]) < ignoring (model, account, integration) group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) - 1 and changes(prefixwatch_start_time_seconds[15m]) == 0 unless prefixwatch_start_time_seconds offset 15m))
           unless ignoring (model, account, integration) (min_over_time(prefixwatch_start_time_seconds[15m]) > time() - 900 - 300 unless min_over_time(prefixwatch_start_time_seconds[15m]) == last_over_time(prefixwatch_start_time_seconds[300s] offset 15m))) >= 0
         or last_over_time(prefixwatch_rejected_requests_total[15m])
-        or label_replace(increase(prefixwatch_rejected_requests_total[15m]) * (1 - 1 / count_over_time(prefixwatch_rejected_requests_total[15m])) and resets(prefixwatch_rejected_requests_total[15m]) > 0, "counted_by", "resets", "", "")
-        or label_replace(sum without (run) (max_over_time((last_over_time(prefixwatch_rejected_requests_total[15s]) * ignoring (model, account, integration, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
+        or label_replace(increase(prefixwatch_rejected_requests_total[15m]) * (1 - 1 / count_over_time(prefixwatch_rejected_requests_total[15m])) and resets(prefixwatch_rejected_requests_total[15m]) > 0, "second", "yes", "", "")
+      ))
+        or label_replace(sum without (run) (max_over_time((sum without () (last_over_time(prefixwatch_rejected_requests_total[15s])) * ignoring (model, account, integration, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
           and ignoring (model, account, integration) (count_values without () ("run", prefixwatch_start_time_seconds offset 15m) or max_over_time(((min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s]) > time() - 900)
-          or -(prefixwatch_rejected_requests_total offset 15m)) > 0, "counted_by", "runs", "", "")
+          or -sum without () (prefixwatch_rejected_requests_total offset 15m)) > 0, "second", "yes", "", "")
       ))
   - record: integration_cause:prefixwatch_breaks_by_cause:increase15m
     expr: |-
-      sum by (integration, cause) (max without (counted_by) (
-        last_over_time(prefixwatch_breaks_by_cause_total[15m]) - ((prefixwatch_breaks_by_cause_total offset 15m or min_over_time(prefixwatch_breaks_by_cause_total[15m]) unless ignoring (model, account, integration, cause) prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_breaks_by_cause_total[15m]) + 1 < ignoring (model, account, integration, cause) group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) and changes(prefixwatch_start_time_seconds[15m]) == 0))
+      sum by (integration, cause) (max without (second) (
+        sum without (model, account) (max without (second) (
+        last_over_time(prefixwatch_breaks_by_cause_total[15m]) - ((prefixwatch_breaks_by_cause_total offset 15m or min_over_time(prefixwatch_breaks_by_cause_total[15m]) unless ignoring (model, account, integration, cause) prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_breaks_by_cause_total[15m]) < ignoring (model, account, integration, cause) group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) - 1 and changes(prefixwatch_start_time_seconds[15m]) == 0 unless prefixwatch_start_time_seconds offset 15m))
           unless ignoring (model, account, integration, cause) (min_over_time(prefixwatch_start_time_seconds[15m]) > time() - 900 - 300 unless min_over_time(prefixwatch_start_time_seconds[15m]) == last_over_time(prefixwatch_start_time_seconds[300s] offset 15m))) >= 0
         or last_over_time(prefixwatch_breaks_by_cause_total[15m])
-        or label_replace(increase(prefixwatch_breaks_by_cause_total[15m]) * (1 - 1 / count_over_time(prefixwatch_breaks_by_cause_total[15m])) and resets(prefixwatch_breaks_by_cause_total[15m]) > 0, "counted_by", "resets", "", "")
-        or label_replace(sum without (run) (max_over_time((last_over_time(prefixwatch_breaks_by_cause_total[15s]) * ignoring (model, account, integration, cause, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
+        or label_replace(increase(prefixwatch_breaks_by_cause_total[15m]) * (1 - 1 / count_over_time(prefixwatch_breaks_by_cause_total[15m])) and resets(prefixwatch_breaks_by_cause_total[15m]) > 0, "second", "yes", "", "")
+      ))
+        or label_replace(sum without (run) (max_over_time((sum without (model, account) (last_over_time(prefixwatch_breaks_by_cause_total[15s])) * ignoring (model, account, integration, cause, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
           and ignoring (model, account, integration, cause) (count_values without () ("run", prefixwatch_start_time_seconds offset 15m) or max_over_time(((min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s]) > time() - 900)
-          or -(prefixwatch_breaks_by_cause_total offset 15m)) > 0, "counted_by", "runs", "", "")
+          or -sum without (model, account) (prefixwatch_breaks_by_cause_total offset 15m)) > 0, "second", "yes", "", "")
       ))
   - record: integration_array:prefixwatch_responses:increase15m
     expr: |-
-      sum by (integration, array) (max without (counted_by) (
-        last_over_time(prefixwatch_responses_total[15m]) - ((prefixwatch_responses_total offset 15m or min_over_time(prefixwatch_responses_total[15m]) unless ignoring (model, account, integration, array) prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_responses_total[15m]) + 1 < ignoring (model, account, integration, array) group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) and changes(prefixwatch_start_time_seconds[15m]) == 0))
+      sum by (integration, array) (max without (second) (
+        sum without (model, account) (max without (second) (
+        last_over_time(prefixwatch_responses_total[15m]) - ((prefixwatch_responses_total offset 15m or min_over_time(prefixwatch_responses_total[15m]) unless ignoring (model, account, integration, array) prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_responses_total[15m]) < ignoring (model, account, integration, array) group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) - 1 and changes(prefixwatch_start_time_seconds[15m]) == 0 unless prefixwatch_start_time_seconds offset 15m))
           unless ignoring (model, account, integration, array) (min_over_time(prefixwatch_start_time_seconds[15m]) > time() - 900 - 300 unless min_over_time(prefixwatch_start_time_seconds[15m]) == last_over_time(prefixwatch_start_time_seconds[300s] offset 15m))) >= 0
         or last_over_time(prefixwatch_responses_total[15m])
-        or label_replace(increase(prefixwatch_responses_total[15m]) * (1 - 1 / count_over_time(prefixwatch_responses_total[15m])) and resets(prefixwatch_responses_total[15m]) > 0, "counted_by", "resets", "", "")
-        or label_replace(sum without (run) (max_over_time((last_over_time(prefixwatch_responses_total[15s]) * ignoring (model, account, integration, array, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
+        or label_replace(increase(prefixwatch_responses_total[15m]) * (1 - 1 / count_over_time(prefixwatch_responses_total[15m])) and resets(prefixwatch_responses_total[15m]) > 0, "second", "yes", "", "")
+      ))
+        or label_replace(sum without (run) (max_over_time((sum without (model, account) (last_over_time(prefixwatch_responses_total[15s])) * ignoring (model, account, integration, array, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
           and ignoring (model, account, integration, array) (count_values without () ("run", prefixwatch_start_time_seconds offset 15m) or max_over_time(((min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s]) > time() - 900)
-          or -(prefixwatch_responses_total offset 15m)) > 0, "counted_by", "runs", "", "")
+          or -sum without (model, account) (prefixwatch_responses_total offset 15m)) > 0, "second", "yes", "", "")
       ))
   - record: integration:prefixwatch_judged_conversations:increase1h
     expr: |-
-      sum by (integration) (max without (counted_by) (
-        last_over_time(prefixwatch_judged_conversations_total[1h]) - ((prefixwatch_judged_conversations_total offset 1h or min_over_time(prefixwatch_judged_conversations_total[1h]) unless ignoring (model, account, integration) prefixwatch_start_time_seconds offset 1h unless count_over_time(prefixwatch_judged_conversations_total[1h]) + 1 < ignoring (model, account, integration) group_left () (count_over_time(prefixwatch_start_time_seconds[1h]) and changes(prefixwatch_start_time_seconds[1h]) == 0))
+      sum by (integration) (max without (second) (
+        sum without (model, account) (max without (second) (
+        last_over_time(prefixwatch_judged_conversations_total[1h]) - ((prefixwatch_judged_conversations_total offset 1h or min_over_time(prefixwatch_judged_conversations_total[1h]) unless ignoring (model, account, integration) prefixwatch_start_time_seconds offset 1h unless count_over_time(prefixwatch_judged_conversations_total[1h]) < ignoring (model, account, integration) group_left () (count_over_time(prefixwatch_start_time_seconds[1h]) - 1 and changes(prefixwatch_start_time_seconds[1h]) == 0 unless prefixwatch_start_time_seconds offset 1h))
           unless ignoring (model, account, integration) (min_over_time(prefixwatch_start_time_seconds[1h]) > time() - 3600 - 300 unless min_over_time(prefixwatch_start_time_seconds[1h]) == last_over_time(prefixwatch_start_time_seconds[300s] offset 1h))) >= 0
         or last_over_time(prefixwatch_judged_conversations_total[1h])
-        or label_replace(increase(prefixwatch_judged_conversations_total[1h]) * (1 - 1 / count_over_time(prefixwatch_judged_conversations_total[1h])) and resets(prefixwatch_judged_conversations_total[1h]) > 0, "counted_by", "resets", "", "")
-        or label_replace(sum without (run) (max_over_time((last_over_time(prefixwatch_judged_conversations_total[15s]) * ignoring (model, account, integration, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[1h:15s])
+        or label_replace(increase(prefixwatch_judged_conversations_total[1h]) * (1 - 1 / count_over_time(prefixwatch_judged_conversations_total[1h])) and resets(prefixwatch_judged_conversations_total[1h]) > 0, "second", "yes", "", "")
+      ))
+        or label_replace(sum without (run) (max_over_time((sum without (model, account) (last_over_time(prefixwatch_judged_conversations_total[15s])) * ignoring (model, account, integration, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[1h:15s])
           and ignoring (model, account, integration) (count_values without () ("run", prefixwatch_start_time_seconds offset 1h) or max_over_time(((min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[1h:15s]) > time() - 3600)
-          or -(prefixwatch_judged_conversations_total offset 1h)) > 0, "counted_by", "runs", "", "")
+          or -sum without (model, account) (prefixwatch_judged_conversations_total offset 1h)) > 0, "second", "yes", "", "")
       ))
   - record: integration:prefixwatch_broken_conversations:increase1h
     expr: |-
-      sum by (integration) (max without (counted_by) (
-        last_over_time(prefixwatch_broken_conversations_total[1h]) - ((prefixwatch_broken_conversations_total offset 1h or min_over_time(prefixwatch_broken_conversations_total[1h]) unless ignoring (model, account, integration) prefixwatch_start_time_seconds offset 1h unless count_over_time(prefixwatch_broken_conversations_total[1h]) + 1 < ignoring (model, account, integration) group_left () (count_over_time(prefixwatch_start_time_seconds[1h]) and changes(prefixwatch_start_time_seconds[1h]) == 0))
+      sum by (integration) (max without (second) (
+        sum without (model, account) (max without (second) (
+        last_over_time(prefixwatch_broken_conversations_total[1h]) - ((prefixwatch_broken_conversations_total offset 1h or min_over_time(prefixwatch_broken_conversations_total[1h]) unless ignoring (model, account, integration) prefixwatch_start_time_seconds offset 1h unless count_over_time(prefixwatch_broken_conversations_total[1h]) < ignoring (model, account, integration) group_left () (count_over_time(prefixwatch_start_time_seconds[1h]) - 1 and changes(prefixwatch_start_time_seconds[1h]) == 0 unless prefixwatch_start_time_seconds offset 1h))
           unless ignoring (model, account, integration) (min_over_time(prefixwatch_start_time_seconds[1h]) > time() - 3600 - 300 unless min_over_time(prefixwatch_start_time_seconds[1h]) == last_over_time(prefixwatch_start_time_seconds[300s] offset 1h))) >= 0
         or last_over_time(prefixwatch_broken_conversations_total[1h])
-        or label_replace(increase(prefixwatch_broken_conversations_total[1h]) * (1 - 1 / count_over_time(prefixwatch_broken_conversations_total[1h])) and resets(prefixwatch_broken_conversations_total[1h]) > 0, "counted_by", "resets", "", "")
-        or label_replace(sum without (run) (max_over_time((last_over_time(prefixwatch_broken_conversations_total[15s]) * ignoring (model, account, integration, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[1h:15s])
+        or label_replace(increase(prefixwatch_broken_conversations_total[1h]) * (1 - 1 / count_over_time(prefixwatch_broken_conversations_total[1h])) and resets(prefixwatch_broken_conversations_total[1h]) > 0, "second", "yes", "", "")
+      ))
+        or label_replace(sum without (run) (max_over_time((sum without (model, account) (last_over_time(prefixwatch_broken_conversations_total[15s])) * ignoring (model, account, integration, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[1h:15s])
           and ignoring (model, account, integration) (count_values without () ("run", prefixwatch_start_time_seconds offset 1h) or max_over_time(((min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[1h:15s]) > time() - 3600)
-          or -(prefixwatch_broken_conversations_total offset 1h)) > 0, "counted_by", "runs", "", "")
+          or -sum without (model, account) (prefixwatch_broken_conversations_total offset 1h)) > 0, "second", "yes", "", "")
       ))
   - record: instance:prefixwatch_observations:increase15m
     expr: |-
-      sum by (job, instance) (max without (counted_by) (
-        last_over_time(prefixwatch_observations_total[15m]) - ((prefixwatch_observations_total offset 15m or min_over_time(prefixwatch_observations_total[15m]) unless ignoring () prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_observations_total[15m]) + 1 < ignoring () group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) and changes(prefixwatch_start_time_seconds[15m]) == 0))
+      sum by (job, instance) (max without (second) (
+        sum without () (max without (second) (
+        last_over_time(prefixwatch_observations_total[15m]) - ((prefixwatch_observations_total offset 15m or min_over_time(prefixwatch_observations_total[15m]) unless ignoring () prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_observations_total[15m]) < ignoring () group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) - 1 and changes(prefixwatch_start_time_seconds[15m]) == 0 unless prefixwatch_start_time_seconds offset 15m))
           unless ignoring () (min_over_time(prefixwatch_start_time_seconds[15m]) > time() - 900 - 300 unless min_over_time(prefixwatch_start_time_seconds[15m]) == last_over_time(prefixwatch_start_time_seconds[300s] offset 15m))) >= 0
         or last_over_time(prefixwatch_observations_total[15m])
-        or label_replace(increase(prefixwatch_observations_total[15m]) * (1 - 1 / count_over_time(prefixwatch_observations_total[15m])) and resets(prefixwatch_observations_total[15m]) > 0, "counted_by", "resets", "", "")
-        or label_replace(sum without (run) (max_over_time((last_over_time(prefixwatch_observations_total[15s]) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
+        or label_replace(increase(prefixwatch_observations_total[15m]) * (1 - 1 / count_over_time(prefixwatch_observations_total[15m])) and resets(prefixwatch_observations_total[15m]) > 0, "second", "yes", "", "")
+      ))
+        or label_replace(sum without (run) (max_over_time((sum without () (last_over_time(prefixwatch_observations_total[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
           and ignoring () (count_values without () ("run", prefixwatch_start_time_seconds offset 15m) or max_over_time(((min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s]) > time() - 900)
-          or -(prefixwatch_observations_total offset 15m)) > 0, "counted_by", "runs", "", "")
+          or -sum without () (prefixwatch_observations_total offset 15m)) > 0, "second", "yes", "", "")
       ))
   - record: instance:prefixwatch_observations_dropped:increase15m
     expr: |-
-      sum by (job, instance) (max without (counted_by) (
-        last_over_time(prefixwatch_observations_dropped_total[15m]) - ((prefixwatch_observations_dropped_total offset 15m or min_over_time(prefixwatch_observations_dropped_total[15m]) unless ignoring (reason) prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_observations_dropped_total[15m]) + 1 < ignoring (reason) group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) and changes(prefixwatch_start_time_seconds[15m]) == 0))
+      sum by (job, instance) (max without (second) (
+        sum without (reason) (max without (second) (
+        last_over_time(prefixwatch_observations_dropped_total[15m]) - ((prefixwatch_observations_dropped_total offset 15m or min_over_time(prefixwatch_observations_dropped_total[15m]) unless ignoring (reason) prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_observations_dropped_total[15m]) < ignoring (reason) group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) - 1 and changes(prefixwatch_start_time_seconds[15m]) == 0 unless prefixwatch_start_time_seconds offset 15m))
           unless ignoring (reason) (min_over_time(prefixwatch_start_time_seconds[15m]) > time() - 900 - 300 unless min_over_time(prefixwatch_start_time_seconds[15m]) == last_over_time(prefixwatch_start_time_seconds[300s] offset 15m))) >= 0
         or last_over_time(prefixwatch_observations_dropped_total[15m])
-        or label_replace(increase(prefixwatch_observations_dropped_total[15m]) * (1 - 1 / count_over_time(prefixwatch_observations_dropped_total[15m])) and resets(prefixwatch_observations_dropped_total[15m]) > 0, "counted_by", "resets", "", "")
-        or label_replace(sum without (run) (max_over_time((last_over_time(prefixwatch_observations_dropped_total[15s]) * ignoring (reason, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
+        or label_replace(increase(prefixwatch_observations_dropped_total[15m]) * (1 - 1 / count_over_time(prefixwatch_observations_dropped_total[15m])) and resets(prefixwatch_observations_dropped_total[15m]) > 0, "second", "yes", "", "")
+      ))
+        or label_replace(sum without (run) (max_over_time((sum without (reason) (last_over_time(prefixwatch_observations_dropped_total[15s])) * ignoring (reason, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
           and ignoring (reason) (count_values without () ("run", prefixwatch_start_time_seconds offset 15m) or max_over_time(((min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s]) > time() - 900)
-          or -(prefixwatch_observations_dropped_total offset 15m)) > 0, "counted_by", "runs", "", "")
+          or -sum without (reason) (prefixwatch_observations_dropped_total offset 15m)) > 0, "second", "yes", "", "")
       ))
   - record: instance:prefixwatch_proxy_turned_away:increase15m
     expr: |-
-      sum by (job, instance) (max without (counted_by) (
-        last_over_time(prefixwatch_proxy_turned_away_total[15m]) - ((prefixwatch_proxy_turned_away_total offset 15m or min_over_time(prefixwatch_proxy_turned_away_total[15m]) unless ignoring () prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_proxy_turned_away_total[15m]) + 1 < ignoring () group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) and changes(prefixwatch_start_time_seconds[15m]) == 0))
+      sum by (job, instance) (max without (second) (
+        sum without () (max without (second) (
+        last_over_time(prefixwatch_proxy_turned_away_total[15m]) - ((prefixwatch_proxy_turned_away_total offset 15m or min_over_time(prefixwatch_proxy_turned_away_total[15m]) unless ignoring () prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_proxy_turned_away_total[15m]) < ignoring () group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) - 1 and changes(prefixwatch_start_time_seconds[15m]) == 0 unless prefixwatch_start_time_seconds offset 15m))
           unless ignoring () (min_over_time(prefixwatch_start_time_seconds[15m]) > time() - 900 - 300 unless min_over_time(prefixwatch_start_time_seconds[15m]) == last_over_time(prefixwatch_start_time_seconds[300s] offset 15m))) >= 0
         or last_over_time(prefixwatch_proxy_turned_away_total[15m])
-        or label_replace(increase(prefixwatch_proxy_turned_away_total[15m]) * (1 - 1 / count_over_time(prefixwatch_proxy_turned_away_total[15m])) and resets(prefixwatch_proxy_turned_away_total[15m]) > 0, "counted_by", "resets", "", "")
-        or label_replace(sum without (run) (max_over_time((last_over_time(prefixwatch_proxy_turned_away_total[15s]) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
+        or label_replace(increase(prefixwatch_proxy_turned_away_total[15m]) * (1 - 1 / count_over_time(prefixwatch_proxy_turned_away_total[15m])) and resets(prefixwatch_proxy_turned_away_total[15m]) > 0, "second", "yes", "", "")
+      ))
+        or label_replace(sum without (run) (max_over_time((sum without () (last_over_time(prefixwatch_proxy_turned_away_total[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
           and ignoring () (count_values without () ("run", prefixwatch_start_time_seconds offset 15m) or max_over_time(((min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s]) > time() - 900)
-          or -(prefixwatch_proxy_turned_away_total offset 15m)) > 0, "counted_by", "runs", "", "")
+          or -sum without () (prefixwatch_proxy_turned_away_total offset 15m)) > 0, "second", "yes", "", "")
       ))
   - record: series:prefixwatch_mismatch:ratio15m
     expr: |-
