@@ -24,6 +24,8 @@ def _label_variable(label: str) -> dashboard.QueryVariable:
         .label(label.capitalize())
         .datasource(SOURCE)
         .query(f"label_values({metric.REQUESTS}, {label})")
+        # Names come from traffic. In a query, Grafana leaves a double quote unescaped and expands `$name` again.
+        .regex('/^[^"$]*$/')
         .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(VariableSort.ALPHABETICAL_ASC)
         .multi(True)

@@ -1,6 +1,7 @@
 """A real Prometheus, and the shipped dashboard and rules to ask it."""
 
 import json
+import re
 import struct
 import subprocess
 import urllib.request
@@ -32,13 +33,18 @@ def step_of(panel, span):
     return max(seconds_in(panel["interval"]), span // panel.get("maxDataPoints", 1000))
 
 
-def expanded(panel, span, target=0):
-    """A panel's query over a range of `span` seconds, with nothing filtered out."""
-    step, expression = step_of(panel, span), panel["targets"][target]["expr"]
+def with_time_variables(expression, panel, span):
+    """What Grafana's server fills in, for a range of `span` seconds."""
+    step = step_of(panel, span)
     variables = {"$__interval_ms": step * 1000, "$__interval": f"{step}s", "$__range_s": span, "$__range": f"{span}s"}
-    for name, value in (variables | dict.fromkeys(("$model", "$account", "$integration"), ".*")).items():
+    for name, value in variables.items():
         expression = expression.replace(name, str(value))
     return expression
+
+
+def expanded(panel, span, target=0):
+    """A panel's query with nothing filtered out."""
+    return with_time_variables(re.sub(r'"\$\w+"', '".*"', panel["targets"][target]["expr"]), panel, span)
 
 
 class Prometheus:
