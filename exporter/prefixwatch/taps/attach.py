@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from types import ModuleType
 
 from wrapt import register_post_import_hook
@@ -11,7 +12,7 @@ from wrapt import register_post_import_hook
 from prefixwatch.logs import guarded
 from prefixwatch.runtime.observer import Observer
 from prefixwatch.taps import autoload, in_process
-from prefixwatch.taps.callsite.threads import follow_threads
+from prefixwatch.taps.hand_offs import follow_threads
 from prefixwatch.taps.table import TAPS, Tap
 
 _lock = threading.RLock()
@@ -23,7 +24,7 @@ def attach(make_observer: Callable[[], Observer]) -> None:
         detach()
         in_process.session = in_process.Session(make_observer())
         for tap in TAPS:
-            register_post_import_hook(partial(_install, tap), tap.module)
+            register_post_import_hook(partial(install, tap), tap.module)
         follow_threads()
 
 
@@ -38,8 +39,8 @@ def detach() -> None:
             session.observer.close()
 
 
-def _install(tap: Tap, module: ModuleType) -> None:
+def install(tap: Tap, module: ModuleType) -> None:
     """Takes no lock, since it runs inside an import, perhaps on the worker that `detach` is waiting for."""
     if in_process.session:
         with guarded():
-            tap.install(module)
+            tap.install(import_module(module.__name__))  # Waits, if another thread is still importing it.

@@ -1,11 +1,14 @@
 """Instruments a program with no change to its code, for `prefixwatch run` and `opentelemetry-instrument`."""
 
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 from wrapt import register_post_import_hook
 
 import prefixwatch
-from prefixwatch.taps.table import TAPS
+from prefixwatch.taps.hand_offs import follow_threads
+from prefixwatch.taps.table import TAPS, Tap
 
 _is_pending = False
 
@@ -15,7 +18,8 @@ def instrument_when_needed() -> None:
     global _is_pending
     _is_pending = True
     for tap in TAPS:
-        register_post_import_hook(_instrument, tap.module)
+        register_post_import_hook(partial(_instrument, tap), tap.module)
+    follow_threads()
 
 
 def cancel() -> None:
@@ -24,13 +28,13 @@ def cancel() -> None:
     _is_pending = False
 
 
-def _instrument(_module: object) -> None:
-    if _is_pending:
-        cancel()
-        from prefixwatch.taps import in_process
+def _instrument(tap: Tap, module: ModuleType) -> None:
+    from prefixwatch.taps import attach, in_process
 
-        if in_process.session is None:
-            prefixwatch.instrument()
+    if _is_pending and in_process.session is None:
+        cancel()
+        prefixwatch.instrument()
+    attach.install(tap, module)  # instrument() may have run while this library was half imported.
 
 
 class Instrumentor:

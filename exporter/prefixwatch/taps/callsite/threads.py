@@ -1,1 +1,0 @@
-from prefixwatch.taps.hand_offs import follow_threads as follow_threads
