@@ -17,7 +17,8 @@ import msgspec
 from prefixwatch.captures.bare import Pairing
 from prefixwatch.captures.documents import Document, documents
 from prefixwatch.captures.files import files_in, lines_of
-from prefixwatch.captures.formats import MESSAGES_URL, NotACaptureError, Saved, read_document
+from prefixwatch.captures.formats import read_document
+from prefixwatch.captures.formats.lines import MESSAGES_URL, NotACaptureError, Saved
 from prefixwatch.captures.ordering import by_time
 from prefixwatch.errors import CaptureError
 from prefixwatch.model.exchange import Exchange, Labels, Position
@@ -137,7 +138,7 @@ class _Reader:
                 exchange.labels.over(conversation) if saved.is_bare else exchange.labels
             )
             try:
-                yield from self._paired(exchange, saved.is_bare or saved.lacks_response_body)
+                yield from self._paired(exchange, saved.is_bare or (exchange.status == 200 and not exchange.response))
             except msgspec.DecodeError as error:
                 self.problems.append(Problem(f"{source.name}:{line}: this isn't a Messages request: {error}."))
         self._folder_requests = number
@@ -171,10 +172,7 @@ class _Reader:
         problems = 0
         for number, document in enumerate(documents(lines_of(file, source.on_read))):
             try:
-                for saved in read_document(document.data):
-                    if not saved.is_incidental and saved.is_empty:
-                        raise CaptureError("this exchange has neither a request body nor a response body")
-                    yield document.line, saved
+                yield from ((document.line, saved) for saved in read_document(document.data))
             except (CaptureError, msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
                 is_whole_file = number == 0 and document.is_last
                 if isinstance(error, NotACaptureError) and is_whole_file and not source.is_named:

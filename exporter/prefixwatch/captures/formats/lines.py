@@ -1,11 +1,7 @@
-"""Reads one JSON document as exchanges: a capture line, a bare request or response, a HAR file or a VCR cassette.
-
-To add a format, give `_Document` its telltale field and `read_document` a branch.
-"""
+"""Our own capture lines, bare requests and lone responses. HAR and VCR entries have the same two sides."""
 
 import base64
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -47,11 +43,8 @@ class _Side(Struct, rename="camel", gc=False):
     post_data: Json | None = None
     content: Raw = _NOTHING
     messages: Raw = _NOTHING
+    error: Any = None
     type: str = ""
-
-
-class _Log(Struct, gc=False):
-    entries: list[Raw]
 
 
 class _Document(_Side):
@@ -62,9 +55,6 @@ class _Document(_Side):
     started_date_time: str | None = None
     recorded_at: str | None = field(default=None, name="recorded_at")
     conversation_id: str | int | None = field(default=None, name="conversation_id")
-    log: _Log | None = None
-    interactions: list[Raw] | None = None
-    http_interactions: list[Raw] | None = field(default=None, name="http_interactions")
     message: Raw = _NOTHING
     result: "_Document | None" = None
     input_transformations: Raw = field(default=_NOTHING, name="input_transformations")
@@ -83,32 +73,12 @@ class Saved(Struct, gc=False):
     """From a format that records all of a program's traffic, so another URL is no surprise."""
     is_lone_response: bool = False
 
-    @property
-    def lacks_response_body(self) -> bool:
-        """Browsers often leave a stream's body out of a HAR file."""
-        return self.exchange.status == 200 and not self.exchange.response
 
-    @property
-    def is_empty(self) -> bool:
-        return not (self.exchange.request or self.exchange.response) and route_of(self.exchange.url) is not None
+_DOCUMENT, _HALVES, _SIDE, _LIST = Decoder(_Document), Decoder(_Halves), Decoder(_Side), Decoder(list[Raw])
 
 
-_DOCUMENT, _HALVES = Decoder(_Document), Decoder(_Halves)
-
-
-def read_document(data: bytes | Raw) -> Iterator[Saved]:
+def read(data: bytes | Raw, is_incidental: bool = False) -> list[Saved]:
     document = decode(_DOCUMENT, data)
-    for entries in (document.log.entries if document.log else None, document.interactions, document.http_interactions):
-        if entries is not None:
-            for entry in entries:
-                saved = _saved(decode(_DOCUMENT, entry), entry)
-                saved.is_incidental = True
-                yield saved
-            return
-    yield _saved(document, data)
-
-
-def _saved(document: _Document, data: bytes | Raw) -> Saved:
     request, response = document.request, document.response
     exchange = Exchange(url=document.url or (request and (request.url or request.uri)) or "", started=_time(document))
     headers = _headers(request) if request else {}
@@ -134,11 +104,10 @@ def _saved(document: _Document, data: bytes | Raw) -> Saved:
     if request and request.method.upper() in ("OPTIONS", "HEAD"):
         exchange.url = request.method  # A browser's preflight has the API's URL, but is no request to it.
     exchange.url = exchange.url or _url_for(exchange.request)
-    return Saved(
-        exchange,
-        is_bare=response is None and bool(exchange.request),
-        is_lone_response=not (request or exchange.request),
-    )
+    is_bare, is_lone_response = response is None and bool(exchange.request), not (request or exchange.request)
+    if not (is_incidental or exchange.request or exchange.response) and route_of(exchange.url):
+        raise CaptureError("this exchange has neither a request body nor a response body")
+    return [Saved(exchange, is_bare, is_incidental, is_lone_response)]
 
 
 def _read_response(response: _Side, exchange: Exchange) -> None:
@@ -172,7 +141,7 @@ def _read_lone_response(document: _Document, data: bytes | Raw, exchange: Exchan
 def _status_of(body: bytes | Raw) -> int:
     """For a response that was saved without its status."""
     with suppress(*UNREADABLE):
-        if decode(_OUTCOME, body).error:
+        if decode(_SIDE, body).error:
             return 400
     return 200
 
@@ -180,21 +149,10 @@ def _status_of(body: bytes | Raw) -> int:
 def _url_for(request: bytes | Raw) -> str:
     """Converse's blocks have no `type`."""
     with suppress(*UNREADABLE, LookupError, TypeError):
-        first = decode(ANY, decode(_FIRST_MESSAGES, request).messages[0])["content"][0]
+        first = decode(ANY, decode(_LIST, decode(_SIDE, request).messages)[0])["content"][0]
         if type(first) is dict and "type" not in first:
             return "/model/unknown/converse"
     return MESSAGES_URL
-
-
-class _Messages(Struct, gc=False):
-    messages: list[Raw]
-
-
-class _Outcome(Struct, gc=False):
-    error: Any = None
-
-
-_FIRST_MESSAGES, _OUTCOME = Decoder(_Messages), Decoder(_Outcome)
 
 
 class _Wrapped(Struct, gc=False):
