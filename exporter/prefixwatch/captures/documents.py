@@ -1,11 +1,10 @@
 """Splits a file into the JSON documents that it holds, each with its line number."""
 
-import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,7 +13,10 @@ from prefixwatch.errors import CaptureError
 
 _SCANNER = json.JSONDecoder()
 _BETWEEN_ITEMS = re.compile(r"\s*[,\[]?\s*", re.ASCII)
-_YAML_START = re.compile(rb"---|%YAML|#|- |(?:http_)?interactions:|version:|when:")
+_YAML_START = re.compile(rb"---|%YAML|#|- |(?:http_)?interactions:|requests:|version:|when:")
+_TOML_START = re.compile(rb"version = \d|\[\[interactions")
+# A CloudWatch Logs export puts the time before each record.
+_EXPORT_TIME = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+Z ")
 _ARRAY_START = re.compile(rb"\[\s*(?:[{\]]|$)")
 _SSE_START = (b"event:", b"data:")
 
@@ -24,23 +26,45 @@ class Document(NamedTuple):
     data: bytes
     is_last: bool = False
     """Nothing follows it, so if it is incomplete the file was cut."""
+    fault: str = ""
+    """Why there is no data."""
+
+
+class _TooLargeError(CaptureError):
+    def __init__(self, line: int) -> None:
+        super().__init__(
+            f"one document is over {MAX_RECORD_BYTES >> 20} MB. Save it as JSON Lines, one exchange a line"
+        )
+        self.line = line
 
 
 def documents(lines: Iterator[bytes]) -> Iterator[Document]:
+    try:
+        yield from _documents(lines)
+    except _TooLargeError as error:
+        yield Document(error.line, b"", fault=str(error))
+
+
+def _documents(lines: Iterator[bytes]) -> Iterator[Document]:
     numbered = enumerate(lines, 1)
     first = next(((number, line) for number, line in numbered if not line.isspace()), None)
     if first is None:
         return
     start, opening = first[0], first[1].lstrip()
     rest = chain([first], numbered)
+    text = (line for _, line in rest)
     if _ARRAY_START.match(opening):
-        yield from _array_items(start, _whole(rest))
+        yield from _array_items(start, whole(text))
     elif opening.startswith(_SSE_START):
-        yield Document(
-            start, msgspec.json.encode({"response": {"status": 200, "body": _whole(rest).decode(errors="replace")}})
-        )
+        body = whole(text).decode(errors="replace")
+        yield Document(start, msgspec.json.encode({"response": {"status": 200, "body": body}}))
     elif _YAML_START.match(opening):
-        yield from _yaml(start, _whole(rest))
+        yield from _yaml(start, whole(text))
+    elif _TOML_START.match(opening):
+        yield _toml(start, whole(text))
+    elif _EXPORT_TIME.match(opening):
+        records = ((number, line.partition(b" ")[2]) for number, line in rest)
+        yield from _objects((number, line) for number, line in records if line.startswith(b"{"))
     else:
         yield from _objects(rest)
 
@@ -95,46 +119,33 @@ def _array_items(line: int, data: bytes) -> Iterator[Document]:
 
 
 def _yaml(line: int, data: bytes) -> Iterator[Document]:
-    import yaml
+    from prefixwatch.captures.yaml_documents import YamlError, as_json  # PyYAML is slow to load.
 
-    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-        pass
-
-    # Ruby writes `!binary`, and older vcrpy tags its strings and tuples. Nothing is ever constructed from a tag.
-    Loader.add_constructor("!binary", lambda loader, node: base64.b64decode(node.value))
-    Loader.add_multi_constructor("", lambda loader, _, node: node.value if isinstance(node.value, str) else None)
     try:
-        cassette = yaml.load(data, Loader)
-        yield Document(line, msgspec.json.encode(_with_marked_bytes(cassette, [len(data) * 8])), is_last=True)
-    except (yaml.YAMLError, RecursionError, TypeError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or type(error).__name__
-        raise CaptureError(f"{line + mark.line if mark else line}: this is neither JSON nor YAML: {problem}") from None
+        for offset, document in as_json(data):
+            yield Document(line + offset, document)
+    except YamlError as error:
+        yield Document(line + error.line, b"", fault=f"this is neither JSON nor YAML: {error}")
 
 
-def _with_marked_bytes(value: Any, budget: list[int]) -> Any:
-    """The budget stops aliases that refer to one another from growing without end."""
-    budget[0] -= 1 + (len(value) // 8 if isinstance(value, str | bytes) else 0)
-    if budget[0] < 0:
-        raise ValueError
-    if isinstance(value, bytes):
-        return {"base64_string": value}
-    if isinstance(value, dict):
-        return {str(name): _with_marked_bytes(item, budget) for name, item in value.items()}
-    return [_with_marked_bytes(item, budget) for item in value] if isinstance(value, list) else value
+def _toml(line: int, data: bytes) -> Document:
+    import tomllib
+
+    try:
+        return Document(line, msgspec.json.encode(tomllib.loads(data.decode())))
+    except (ValueError, RecursionError) as error:
+        return Document(line, b"", fault=f"this is neither JSON nor TOML: {error}")
 
 
-def _whole(numbered: Iterator[tuple[int, bytes]]) -> bytes:
-    data = bytearray()
-    for _, line in numbered:
-        data += line
-        _within_limit(len(data), 1)
-    return bytes(data)
+def whole(lines: Iterable[bytes]) -> bytes:
+    parts, size = [], 0
+    for line in lines:
+        parts.append(line)
+        size = _within_limit(size + len(line), 1)
+    return b"".join(parts)
 
 
 def _within_limit(size: int, line: int) -> int:
     if size > MAX_RECORD_BYTES:
-        raise CaptureError(
-            f"{line}: one document is over {MAX_RECORD_BYTES >> 20} MB. Save it as JSON Lines, one exchange a line"
-        )
+        raise _TooLargeError(line)
     return size

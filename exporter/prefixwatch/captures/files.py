@@ -11,9 +11,9 @@ from typing import IO, Any
 
 MAX_RECORD_BYTES = 512 * 2**20
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".har", ".yaml", ".yml", ".sse", ".gz")
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".har", ".yaml", ".yml", ".toml", ".sse", ".gz")
 _GZIP_MAGIC = b"\x1f\x8b"
-_BUFFER_BYTES = 2**20
+_BUFFER_BYTES = 2**18
 
 
 def files_in(folder: Path) -> tuple[list[Path], list[Path]]:

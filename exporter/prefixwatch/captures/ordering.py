@@ -1,24 +1,185 @@
-"""Puts exchanges in order of time, as logs that are newest first, or one for each replica, need."""
+"""Puts exchanges in the order that they happened, each with its response.
 
-from collections.abc import Iterable, Iterator
-from operator import attrgetter
+Times come first. Where they are missing or tie, a request follows the one whose thinking or tool call it replays.
+"""
 
-from prefixwatch.model.exchange import Exchange
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 
-WINDOW_BYTES = 64 * 2**20
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+from msgspec.structs import replace
+
+from prefixwatch.captures import bare, pairing
+from prefixwatch.captures.direction import Directions
+from prefixwatch.captures.outlines import BODY, Reply, outline
+from prefixwatch.captures.problems import Problems
+from prefixwatch.captures.saved import Saved, first_byte
+from prefixwatch.captures.signatures import ids_in, newest_signature, newest_tool_call_id, signatures_in
+from prefixwatch.captures.spool import Entry, Spool
+from prefixwatch.model.exchange import Exchange, Position
+from prefixwatch.model.transformations import PREFIX_MISMATCH
+from prefixwatch.wire.jsonio import decode
+from prefixwatch.wire.rejections import prefix_rejection
+from prefixwatch.wire.routes import route_of
+
+OnProgress = Callable[[int, int], None]
+"""Told how many of the exchanges that were held back have been passed on, and how many there are."""
+
+_AMBIGUOUS = (
+    "this request replays a reply that more than one request could have produced, so an edit just before it may be "
+    'missed. Give each body a "conversation_id", or save the responses'
+)
+_BY_POSITION = "only its place in the file ties this request to the one before it, which may be another conversation's"
+_UNMATCHED = "no request could be matched to this response, so it was left out"
+_UNMATCHED_FAILURE = "this response reports a break, but no request could be matched to it"
 
 
-def by_time(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
-    """Sorts a window at a time, so memory is bounded. An exchange with no time keeps its place."""
-    window: list[Exchange] = []
-    size = 0
-    for exchange in exchanges:
-        if exchange.started:
-            window.append(exchange)
-            size += exchange.size
-        if not exchange.started or size > WINDOW_BYTES:
-            yield from sorted(window, key=attrgetter("started"))
-            window, size = [], 0
-        if not exchange.started:
-            yield exchange
-    yield from sorted(window, key=attrgetter("started"))
+class _Message(Struct, gc=False):
+    content: Raw = Raw(b"[]")
+
+
+_MESSAGE = Decoder(_Message)
+
+
+def in_order(records: Iterable[tuple[int, Saved]], problems: Problems, on_progress: OnProgress) -> Iterator[Exchange]:
+    """Each record comes with the number of its group: its file, or its folder if the files there hold one each."""
+    passed: set[int] = set()
+    entries: list[Entry] = []
+    with closing(Spool()) as spool:
+        for group, saved in records:
+            exchange = saved.exchange
+            # The hash of no bytes is 0.
+            replays = hash(newest_signature(exchange.request)), hash(newest_tool_call_id(exchange.request))
+            produces = tuple(map(hash, ids_in(exchange.response)))
+            # Nothing is held back while each exchange is whole, has no time, and replays only what has been seen.
+            if not (entries or exchange.started) and saved.part == "exchange" and passed >= set(filter(None, replays)):
+                passed.update(produces)
+                yield exchange
+                continue
+            time = exchange.started or (entries[-1].time if entries and entries[-1].group == group else 0.0)
+            file = exchange.position.file if exchange.position else ""
+            details = (file, saved.part, saved.custom_id, time, bool(exchange.started))
+            entries.append(Entry(len(entries), group, *details, *replays, produces, spool.put(exchange)))
+        yield from _held_in_order(entries, spool, passed, problems, on_progress)
+
+
+def _held_in_order(
+    entries: list[Entry], spool: Spool, passed: set[int], problems: Problems, on_progress: OnProgress
+) -> Iterator[Exchange]:
+    pairs = pairing.by_custom_id(entries) | pairing.by_alternation(entries)
+    answers = _inferred_answers(entries, pairs, spool, passed, problems)
+    responses = [entry for entry in pairing.unpaired(entries, pairs) if entry.part == "response"]
+    pairs |= pairing.by_replay(responses, answers)
+    pairs |= pairing.by_elimination(entries, pairs, answers)
+
+    # Where responses were saved beside their requests, one that is left over would count its request twice.
+    beside = {each.group for each in entries if each.part == "request"} | {each.group for each in pairs.values()}
+    left_over = {entry for entry in pairing.unpaired(responses, pairs) if entry.group in beside}
+    for entry in sorted(left_over, key=lambda entry: entry.number):
+        _report_unmatched(spool.get(entry), problems)
+    left_out = left_over | set(pairs.values())
+    entries = [entry for entry in entries if entry not in left_out]
+
+    after = _predecessors(entries, pairs, answers, spool, passed)
+    directions = Directions((earlier, entry) for entry in entries for earlier in after.get(entry, ()))
+    for done, entry in enumerate(_each_after(sorted(entries, key=directions.place), after), 1):
+        exchange = spool.get(entry)
+        if entry in pairs:
+            saved = spool.get(pairs[entry])
+            yield replace(
+                exchange, status=saved.status, response=saved.response, response_headers=saved.response_headers
+            )
+        else:
+            yield _with_reply(exchange, answers.get(entry), spool) if entry.part == "request" else exchange
+        on_progress(done, len(entries))
+
+
+def _inferred_answers(
+    entries: list[Entry], pairs: pairing.Pairs, spool: Spool, passed: set[int], problems: Problems
+) -> dict[Entry, Reply]:
+    groups = {entry.group for entry in entries if entry.part == "request" and entry not in pairs}
+    if not groups:
+        return {}
+    answered = {entry for entry in entries if entry.part == "exchange" or entry in pairs}
+    produced = passed.union(*(pairs.get(entry, entry).produces for entry in answered))
+    requests, replies = outline((each for each in entries if each.group in groups and each.part != "response"), spool)
+    links = bare.link(requests, replies, answered, produced)
+    for doubtful, words in ((links.ambiguous, _AMBIGUOUS), (links.by_position, _BY_POSITION)):
+        for reply in doubtful:
+            problems.note(_position(spool.get(reply.holder)), words)
+    return links.answers
+
+
+def _report_unmatched(exchange: Exchange, problems: Problems) -> None:
+    body = bytes(exchange.response)
+    if PREFIX_MISMATCH.encode() in body or prefix_rejection(body):
+        problems.add(_position(exchange), _UNMATCHED_FAILURE, is_cut=True)
+    else:
+        problems.note(_position(exchange), _UNMATCHED)
+
+
+def _position(exchange: Exchange) -> Position:
+    assert exchange.position
+    return exchange.position
+
+
+def _predecessors(
+    entries: list[Entry], pairs: pairing.Pairs, answers: Mapping[Entry, Reply], spool: Spool, passed: set[int]
+) -> dict[Entry, list[Entry]]:
+    """The requests that each one must follow."""
+    producers: dict[int, Entry] = {}
+    after = defaultdict(list)
+    for entry in reversed(entries):
+        reply = answers.get(entry)
+        producers.update(dict.fromkeys(pairs.get(entry, entry).produces or (reply.ids if reply else ()), entry))
+        if reply:
+            after[reply.holder].append(entry)
+    for entry in entries:
+        after[entry] += [producers[key] for key in (entry.signature, entry.tool_call) if key in producers]
+
+    # Where the producer wasn't saved, a request follows the one that replays less of the same thinking.
+    orphans = [
+        each
+        for each in entries
+        if each.signature and not each.has_time and each.signature not in producers and each.signature not in passed
+    ]
+    by_newest = {entry.signature: entry for entry in reversed(orphans)}
+    for entry in orphans if len(by_newest) > 1 else ():
+        older = map(hash, reversed(signatures_in(spool.get(entry).request)[:-1]))
+        if earlier := next((by_newest[key] for key in older if key in by_newest), None):
+            after[entry].append(earlier)
+    return {entry: [each for each in earlier if each is not entry] for entry, earlier in after.items() if earlier}
+
+
+def _each_after(entries: list[Entry], after: Mapping[Entry, list[Entry]]) -> Iterator[Entry]:
+    """In the given order, except that each waits for its predecessors."""
+    done: set[Entry] = set()
+    waiting: defaultdict[Entry, list[Entry]] = defaultdict(list)
+    for first in entries:
+        ready = [first]
+        while ready:
+            entry = ready.pop()
+            if missing := next((each for each in after.get(entry, ()) if each not in done), None):
+                waiting[missing].append(entry)
+            else:
+                done.add(entry)
+                yield entry
+                ready += reversed(waiting.pop(entry, ()))
+    # Placeholder signatures can make two requests wait for each other.
+    yield from (entry for entry in entries if entry not in done)
+
+
+def _with_reply(exchange: Exchange, reply: Reply | None, spool: Spool) -> Exchange:
+    content = b"[]"
+    if reply:
+        message = decode(BODY, spool.get(reply.holder).request).messages[reply.index]
+        content = bytes(decode(_MESSAGE, message).content)
+    if first_byte(content) == b'"':
+        content = b'[{"type": "text", "text": %s}]' % content
+    route, response = route_of(exchange.url), b'{"role": "assistant", "content": %s}' % content
+    if route and route.operation == "converse":
+        response = b'{"output": {"message": %s}}' % response
+    # There was no array to see, so its absence says nothing of the beta header.
+    return replace(exchange, status=200, response=response, beta_sent=False)

@@ -1,209 +1,131 @@
-"""Reads files, folders and standard input as exchanges, and notes what it couldn't read."""
+"""Loads files: reads each in its format, screens what it holds, and puts the exchanges in order."""
 
-import io
-import re
-import sys
-import time
 import zlib
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 import msgspec
 
-from prefixwatch.captures.bare import Pairing
-from prefixwatch.captures.documents import Document, documents
-from prefixwatch.captures.files import files_in, lines_of
-from prefixwatch.captures.formats import read_document
-from prefixwatch.captures.formats.lines import MESSAGES_URL, NotACaptureError, Saved
-from prefixwatch.captures.ordering import by_time
+from prefixwatch.captures.documents import documents
+from prefixwatch.captures.files import lines_of
+from prefixwatch.captures.formats import DocumentReader
+from prefixwatch.captures.ordering import OnProgress, in_order
+from prefixwatch.captures.problems import Fault, Problem, Problems, fault_in
+from prefixwatch.captures.saved import Foreign, NotACaptureError, Saved, Unusable
+from prefixwatch.captures.screening import screened
+from prefixwatch.captures.sources import Source, Sources
 from prefixwatch.errors import CaptureError
-from prefixwatch.model.exchange import Exchange, Labels, Position
-from prefixwatch.prefix.digests import derive
+from prefixwatch.model.exchange import Labels, Position
 from prefixwatch.runtime.loader import Loader
-from prefixwatch.text import count_of, label
-from prefixwatch.wire.routes import route_of
 
-MAX_PROBLEMS_PER_FILE = 10
+__all__ = ["Problem", "Source", "load_captures"]
 
-_BYTE_OFFSET = re.compile(r" \(byte (\d+)\)")
-_LOOKS_LIKE_CLAUDE = re.compile(rb'"type"\s*:\s*"message(?:_start)?"|bound to a different conversation')
-
-
-class Source(NamedTuple):
-    name: str
-    open: Callable[[], IO[bytes]]
-    size: int = 0
-    path: Path | None = None
-    is_named: bool = True
-    """Asked for by name, and not merely found in a folder."""
-    on_read: Callable[[int], None] = lambda size: None
+# A file with nothing of use in this many lines is taken to be no capture, and the rest of it isn't read.
+_MAX_OPENING_FAULTS = 1000
+_BAD_DOCUMENT = (CaptureError, msgspec.DecodeError, ValueError, TypeError, AttributeError, RecursionError)
+_SETTINGS_SUFFIXES = (".yaml", ".yml", ".toml")
 
 
-class Problem(NamedTuple):
-    message: str
-    is_cut: bool = False
-    """Only the end of a file is missing."""
+def load_captures(
+    loader: Loader, sources: Iterable[Source], labels: Labels, on_progress: OnProgress = lambda done, total: None
+) -> tuple[list[Problem], list[str]]:
+    """Load all that can be read. Returns what couldn't be, and remarks on what was passed over.
 
-
-def sources_in(arguments: Iterable[Path]) -> tuple[list[Source], list[Path]]:
-    """Each file once, and the files in folders that were passed over for their names."""
-    sources: dict[object, Source] = {}
-    others: list[Path] = []
-    for argument in arguments:
-        if str(argument) == "-":
-            sources["-"] = Source("<stdin>", lambda: sys.stdin.buffer)
-            continue
-        if not argument.exists():
-            raise CaptureError(f"{argument}: no such file or folder")
-        paths, passed_over = files_in(argument) if argument.is_dir() else ([argument], [])
-        if not paths:
-            raise CaptureError(f"{argument}: the folder holds no .json, .jsonl, .har, .yaml or .gz file")
-        others += passed_over
-        for path in paths:
-            source = Source(str(path), partial(io.FileIO, path), path.stat().st_size, path, path is argument)
-            sources.setdefault(path.resolve(), source)
-    return list(sources.values()), others
-
-
-def load_captures(loader: Loader, sources: Iterable[Source], labels: Labels) -> tuple[list[Problem], list[str]]:
-    """Load all that can be read. Returns what couldn't be, and remarks on what was passed over."""
-    reader = _Reader(labels)
-    loader.load(by_time(reader.exchanges(sources)))
-    problems = reader.problems + [
-        Problem(f"{at.file}:{at.line or 1}: request {at.request} {words}.")
-        for at, words in loader.unusable[:MAX_PROBLEMS_PER_FILE]
-    ]
-    notes = []
-    if urls := reader.other_urls:
-        notes.append(
-            f"Passed over {count_of(urls.total(), 'request')} to other URLs, such as {urls.most_common(1)[0][0]}."
-        )
-    if files := reader.other_files:
-        notes.append(f"Passed over {count_of(len(files), 'file')} holding no traffic, such as {files[0]}.")
-    return problems, notes
+    `labels` take the place of what the captures say.
+    """
+    problems = Problems()
+    loader.load(in_order(_Reader(Sources(sources), labels, problems).records(), problems, on_progress))
+    for at, words in loader.unusable:
+        problems.add(at, f"request {at.request} {words}")
+    return problems.listed()
 
 
 class _Reader:
-    def __init__(self, labels: Labels) -> None:
-        """`labels` take the place of what the captures say."""
-        self.problems: list[Problem] = []
-        self.other_urls: Counter[str] = Counter()
-        """Exchanges that were passed over, by URL."""
-        self.other_files: list[str] = []
-        self._labels = labels
-        self._pairings: dict[str, Pairing] = {}
-        self._last_pairing: Pairing | None = None
+    def __init__(self, sources: Sources, labels: Labels, problems: Problems) -> None:
+        self._sources, self._labels, self._problems = sources, labels, problems
         self._folder: Path | None = None
-        self._folder_requests = 0
+        self._group = self._requests = 0
+        self._has_bare = False
 
-    def exchanges(self, sources: Iterable[Source]) -> Iterator[Exchange]:
-        for source in sources:
+    def records(self) -> Iterator[tuple[int, Saved]]:
+        """Each with the number of its group: its file, or its folder if the files there hold one each."""
+        for source in self._sources:
+            at = Position(source.name, 0)
             try:
                 with source.open() as file:
-                    yield from self._in_order(source, self._saved(source, file))
-            except CaptureError as error:
-                self.problems.append(Problem(f"{source.name}:{error}."))
+                    yield from self._numbered(source, self._items(source, file))
             except EOFError:
-                self.problems.append(Problem(f"{source.name}: the compressed file is cut off.", is_cut=True))
+                self._problems.add(at, "the compressed file is cut off", is_cut=True, per_file=True)
             except (OSError, zlib.error) as error:
-                self.problems.append(Problem(f"{source.name}: {getattr(error, 'strerror', None) or error}."))
-        yield from self._finish_pairings()
+                self._problems.add(at, str(getattr(error, "strerror", None) or error), per_file=True)
 
-    def _in_order(self, source: Source, records: Iterator[tuple[int, Saved]]) -> Iterator[Exchange]:
-        first = list(islice(records, 2))
-        # Bodies saved one to a file are one conversation with the others in their folder.
-        is_one_body = len(first) == 1 and (first[0][1].is_bare or not first[0][1].exchange.request)
-        folder = source.path.parent if source.path and is_one_body else None
+    def _numbered(self, source: Source, items: Iterator[tuple[int, Saved | Foreign]]) -> Iterator[tuple[int, Saved]]:
+        first = list(islice(items, 2))
+        if not first:
+            return
+        folder = source.path.parent if source.path and len(first) == 1 else None
         if folder is None or folder != self._folder:
-            yield from self._finish_pairings()
-            self._folder_requests = 0
-        self._folder, number = folder, self._folder_requests
-        conversation = Labels(conversation=_conversation_name(source, folder))
-        for line, saved in chain(first, records):
-            exchange = saved.exchange
-            if not self._is_ours(saved):
-                number += not saved.is_incidental
+            self._group, self._requests, self._has_bare = self._group + 1, 0, False
+        self._folder = folder
+        for line, item in chain(first, items):
+            if isinstance(item, Foreign):
+                self._problems.pass_over_request(item.target)
+                self._requests += item.is_numbered
                 continue
-            if self._last_pairing and saved.is_lone_response:
-                if not self._last_pairing.attach(exchange):
-                    self.problems.append(Problem(f"{source.name}:{line}: this response doesn't follow its request."))
-                continue
-            number += 1
-            exchange.position = Position(source.name, number, 0 if saved.is_incidental else line)
-            exchange.labels = self._labels.over(
-                exchange.labels.over(conversation) if saved.is_bare else exchange.labels
-            )
-            try:
-                yield from self._paired(exchange, saved.is_bare or (exchange.status == 200 and not exchange.response))
-            except msgspec.DecodeError as error:
-                self.problems.append(Problem(f"{source.name}:{line}: this isn't a Messages request: {error}."))
-        self._folder_requests = number
+            self._has_bare |= item.part == "request"
+            self._requests += not (item.part == "response" and self._has_bare)
+            item.exchange.position = Position(source.name, self._requests, 0 if item.is_nested else line)
+            item.exchange.labels = self._labels.over(item.exchange.labels)
+            yield self._group, item
 
-    def _paired(self, exchange: Exchange, needs_answer: bool) -> Iterator[Exchange]:
-        name, route = exchange.labels.conversation, route_of(exchange.url)
-        is_turn = bool(exchange.request and route and route.operation in ("messages", "converse"))
-        if is_turn and (needs_answer or name in self._pairings):
-            pairing = self._pairings.get(name) or Pairing()
-            yield from pairing.add(exchange, needs_answer)
-            self._pairings[name] = self._last_pairing = pairing
+    def _items(self, source: Source, file: IO[bytes]) -> Iterator[tuple[int, Saved | Foreign]]:
+        reader = DocumentReader(partial(self._sources.body, source))
+        doubts: list[tuple[Position, str]] = []
+        opening: list[Fault] = []
+        is_capture = is_json = has_traffic = False
+        is_other_json = True
+        for document in documents(lines_of(file, source.on_read)):
+            is_json |= document.data[:64].lstrip().startswith(b"{")
+            try:
+                if document.fault:
+                    is_capture = True
+                    raise CaptureError(document.fault)
+                for read in reader.read(document.data):
+                    is_capture = True
+                    item = screened(read) if isinstance(read, Saved) else read
+                    if not isinstance(item, Unusable):
+                        has_traffic |= isinstance(item, Saved)
+                        yield document.line, item
+                    elif item.may_be_duplicate:
+                        doubts.append((Position(source.name, 0, document.line), item.cause))
+                    else:
+                        self._problems.add(Position(source.name, 0, document.line), item.cause)
+            except _BAD_DOCUMENT as error:
+                is_other_json &= isinstance(error, NotACaptureError | msgspec.ValidationError)
+                opening.append(fault_in(document, error))
+                if len(opening) >= _MAX_OPENING_FAULTS and not is_capture:
+                    break
+            if is_capture and opening:
+                self._report(source, opening)
+                opening = []
+        for at, cause in doubts:
+            (self._problems.note if has_traffic else self._problems.add)(at, cause)
+        if opening:
+            self._report_no_capture(source, opening[0], is_json, is_other_json)
+
+    def _report(self, source: Source, faults: list[Fault]) -> None:
+        for line, words, is_cut in faults:
+            self._problems.add(Position(source.name, 0, line), words, is_cut=is_cut, per_file=True)
+
+    def _report_no_capture(self, source: Source, first: Fault, is_json: bool, is_other_json: bool) -> None:
+        """One message for a file with nothing of use in it."""
+        is_settings = not is_json and source.name.lower().endswith(_SETTINGS_SUFFIXES)
+        if not source.is_named and (is_other_json or is_settings):
+            self._problems.pass_over_file(source.name)
+        elif is_json:
+            self._report(source, [first])
         else:
-            yield exchange
-
-    def _finish_pairings(self) -> Iterator[Exchange]:
-        pairings, self._pairings, self._last_pairing = self._pairings, {}, None
-        for pairing in pairings.values():
-            yield from pairing.finish()
-
-    def _is_ours(self, saved: Saved) -> bool:
-        exchange = saved.exchange
-        if route_of(exchange.url):
-            return True
-        if exchange.request and _LOOKS_LIKE_CLAUDE.search(exchange.response, 0, 4096):
-            exchange.url = f"//gateway{MESSAGES_URL}"  # A gateway with a path of its own.
-            return True
-        self.other_urls[label(exchange.url.partition("?")[0].rpartition("@")[2])] += 1
-        return False
-
-    def _saved(self, source: Source, file: IO[bytes]) -> Iterator[tuple[int, Saved]]:
-        problems = 0
-        for number, document in enumerate(documents(lines_of(file, source.on_read))):
-            try:
-                yield from ((document.line, saved) for saved in read_document(document.data))
-            except (CaptureError, msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
-                is_whole_file = number == 0 and document.is_last
-                if isinstance(error, NotACaptureError) and is_whole_file and not source.is_named:
-                    self.other_files.append(source.name)
-                    continue
-                self.problems.append(_problem(source, document, error))
-                if (problems := problems + 1) == MAX_PROBLEMS_PER_FILE:
-                    raise CaptureError(f"{document.line}: gave up on this file after {problems} problems") from None
-
-
-def _conversation_name(source: Source, folder: Path | None) -> str:
-    """The name keeps files apart, even those with the same name in other folders."""
-    if source.path is None:
-        return f"{source.name} ({derive(time.time()) % 0x1000000:06x})"
-    path = (folder or source.path).resolve()
-    return f"{path.name} ({derive(str(path)) % 0x1000000:06x})"
-
-
-def _problem(source: Source, document: Document, error: Exception) -> Problem:
-    line, words = document.line, str(error)
-    if isinstance(error, RecursionError):
-        words = "the JSON is nested too deeply"
-    elif isinstance(error, UnicodeError):
-        words = "the text isn't UTF-8"
-    elif isinstance(error, msgspec.ValidationError):
-        words = f"this isn't a capture: {error}"
-    elif isinstance(error, msgspec.DecodeError):
-        if "truncated" in words and document.is_last:
-            last = line + document.data.rstrip().count(b"\n")
-            return Problem(f"{source.name}:{last}: the last line is cut off.", is_cut=True)
-        if offset := _BYTE_OFFSET.search(words):
-            line += document.data.count(b"\n", 0, int(offset[1]))
-        words = f"this isn't JSON: {_BYTE_OFFSET.sub('', words).removeprefix('JSON is malformed: ').lower()}"
-    return Problem(f"{source.name}:{line}: {words}.")
+            self._report(source, [Fault(first.line, "this isn't a capture: the file is neither JSON nor a cassette")])

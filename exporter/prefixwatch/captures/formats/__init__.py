@@ -1,16 +1,71 @@
-"""One reader for each format. To add one, write a module with `read`, and give its top-level key a line here."""
+"""One reader for each format. To add one, write a module with a `Format` in it, and give it a line in `_FORMATS`."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pkgutil import resolve_name
+
+import msgspec
 from msgspec import Raw
 from msgspec.json import Decoder
 
-from prefixwatch.captures.formats import har, lines, vcr
+from prefixwatch.captures.formats.lines import Line
+from prefixwatch.captures.saved import BodyFiles, Foreign, Format, Saved, Unusable
 from prefixwatch.wire.jsonio import decode
 
-_READERS = {"log": har.read, "interactions": vcr.read, "http_interactions": vcr.read}
+# A document goes to the first whose keys it has, or else is read as a `Line`.
+_FORMATS: list[type[Format]] = [
+    resolve_name(f"{__name__}.{name}")
+    for name in (
+        "litellm:Payload",
+        "bedrock:Invocation",
+        "otlp:Traces",
+        "otlp:Logs",
+        "claude_code:IndexLine",
+        "claude_code:TranscriptLine",
+        "batch:Request",
+        "batch:Result",
+        "lines:Line",
+        "har:Archive",
+        "vcr:Cassette",
+        "vcr:RubyCassette",
+        "langchain:Cassette",
+        "httpmock:Mock",
+        "batch:Submission",
+        "cloudwatch:Delivery",
+        "cloudwatch:Page",
+    )
+]
 _FIELDS = Decoder(dict[str, Raw])
 
 
-def read_document(data: bytes) -> list[lines.Saved]:
-    fields = decode(_FIELDS, data)
-    key = next((key for key in _READERS if key in fields), None)
-    return _READERS[key](fields[key]) if key else lines.read(data)
+class DocumentReader:
+    """Reads the documents of one file."""
+
+    def __init__(self, body_files: BodyFiles) -> None:
+        self._body_files = body_files
+        self._by_first_key: dict[bytes, type[Format]] = {}
+
+    def read(self, data: bytes) -> Iterator[Saved | Unusable | Foreign]:
+        for item in self._decoded(data).read(data, self._body_files):
+            if isinstance(item, bytes):
+                yield from self.read(item)
+            else:
+                yield item
+
+    def _decoded(self, data: bytes) -> Format:
+        # Listing a document's keys is one more pass over it, so try the format of the last that began the same way.
+        first_key = data[:64].partition(b":")[0]
+        if known := self._by_first_key.get(first_key):
+            with suppress(msgspec.ValidationError):
+                return decode(_decoder(known), data)
+        keys = decode(_FIELDS, data).keys()
+        found = next((each for each in _FORMATS if each.keys <= keys), None)
+        if found or "messages" in keys:
+            self._by_first_key[first_key] = found or Line
+        return decode(_decoder(found or Line), data)
+
+
+@cache
+def _decoder(format: type[Format]) -> Decoder[Format]:
+    return Decoder(format)

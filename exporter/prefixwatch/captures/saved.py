@@ -1,0 +1,69 @@
+"""What a format's reader is given, and what it yields."""
+
+from collections.abc import Callable, Iterable
+from typing import ClassVar, Literal
+
+from msgspec import Raw, Struct
+
+from prefixwatch.errors import CaptureError
+from prefixwatch.model.exchange import Exchange
+
+MESSAGES_URL = "/v1/messages"
+ABSENT = Raw()
+
+Part = Literal["exchange", "request", "response"]
+BodyFiles = Callable[[str], bytes | None]
+"""Gives the content of the file with this name, for a log that keeps bodies in files of their own."""
+
+
+class NotACaptureError(CaptureError):
+    """Sound JSON, about something else."""
+
+    def __init__(self) -> None:
+        super().__init__("this isn't a capture: it holds no request, response, log record or cassette that we know")
+
+
+class Saved(Struct, gc=False):
+    exchange: Exchange
+    part: Part = "exchange"
+    """A `request` is a bare body: its response was saved elsewhere, or not at all."""
+    custom_id: str = ""
+    """Joins a batch's request to its result."""
+    is_nested: bool = False
+    """One of many in its document, so the document's line number says nothing about it."""
+
+
+class Unusable(Struct, frozen=True, gc=False):
+    """A request to Claude that can't be judged."""
+
+    cause: str
+    may_be_duplicate: bool = False
+    """Another record in the file may hold the same request in full, as nested spans do."""
+
+
+class Foreign(Struct, frozen=True, gc=False):
+    """A request to another URL or another provider's model."""
+
+    target: str
+    is_numbered: bool = False
+    """It has a line of its own, and so takes a number among the file's requests."""
+
+
+Item = Saved | Unusable | Foreign | bytes
+"""Bytes are a further document, found inside this one."""
+
+
+class Format(Struct, gc=False):
+    """One JSON document of a format. Fields without defaults keep other formats from decoding as this one."""
+
+    keys: ClassVar[set[str]]
+    """A document is in this format if it has all of these at its top level."""
+
+    def read(self, data: bytes, body_files: BodyFiles) -> Iterable[Item]:
+        """`data` is the document that this was decoded from."""
+        raise NotImplementedError
+
+
+def first_byte(value: bytes | Raw) -> bytes:
+    """Tells a JSON value's type without decoding it."""
+    return bytes(memoryview(value)[:1])

@@ -1,0 +1,71 @@
+"""Keeps other traffic, and bodies that a logger damaged, from being judged."""
+
+import re
+
+import msgspec
+from msgspec import Raw
+from msgspec.json import Decoder
+
+from prefixwatch.captures.saved import MESSAGES_URL, Foreign, Saved, Unusable, first_byte
+from prefixwatch.captures.signatures import newest_signature
+from prefixwatch.wire.jsonio import decode
+from prefixwatch.wire.routes import route_of
+
+_LOOKS_LIKE_CLAUDE = re.compile(rb'"type"\s*:\s*"message(?:_start)?"|bound to a different conversation')
+_NOT_CLAUDE = re.compile(rb'"object"\s*:\s*"(?:response|chat\.completion)|"type"\s*:\s*"response\.')
+# One placeholder for every signature. Those with a number in them still tell the blocks apart.
+_PLACEHOLDER = re.compile(rb"\D{0,20}(?:redacted|filtered|scrubbed|masked|\*\*\*)\D{0,20}", re.IGNORECASE)
+_ANY_JSON = Decoder(Raw)
+
+_CUT_REQUEST = Unusable("the request's body was cut short by whatever saved it. Raise that logger's limit on size")
+_CUT_RESPONSE = Unusable("the response's body was cut short by whatever saved it. Raise that logger's limit on size")
+_REDACTED = Unusable("the signatures were redacted, so one thinking block can't be told from another")
+
+
+def screened(saved: Saved) -> Saved | Unusable | Foreign:
+    exchange = saved.exchange
+    route = route_of(exchange.url)
+    if route is None:
+        is_claude = _LOOKS_LIKE_CLAUDE.search(exchange.response, 0, 4096)
+        if not (exchange.request and is_claude) or _NOT_CLAUDE.search(exchange.response, 0, 4096):
+            return Foreign(exchange.url, not saved.is_nested)
+        exchange.url = f"//gateway{MESSAGES_URL}"  # A gateway with a path of its own.
+    elif route.is_bedrock_path and is_other_vendors(route.model):
+        return Foreign(route.model, not saved.is_nested)
+    elif route.operation not in ("messages", "converse"):
+        return saved
+    if _is_cut_json(exchange.request):
+        return _CUT_REQUEST
+    if exchange.status == 200 and (_is_cut_json(exchange.response) or _is_cut_stream(exchange.response)):
+        return _CUT_RESPONSE
+    if exchange.status in (0, 200) and _PLACEHOLDER.fullmatch(newest_signature(exchange.response or exchange.request)):
+        return _REDACTED
+    if exchange.status == 200 and exchange.request and not exchange.response:
+        saved.part = "request"  # Browsers often leave a stream's body out of a HAR file.
+    return saved
+
+
+def is_other_vendors(bedrock_model: str) -> bool:
+    """A model's id starts with its vendor. The ARN of an application's inference profile doesn't say."""
+    name = bedrock_model.rpartition("/")[2].lower()
+    return "." in name and "anthropic" not in name and "claude" not in name
+
+
+def _is_cut_json(body: bytes | Raw) -> bool:
+    """A `Raw` body has been parsed already, as a part of its document."""
+    if isinstance(body, Raw) or first_byte(body) != b"{":
+        return False
+    try:
+        decode(_ANY_JSON, body)
+    except msgspec.DecodeError:
+        return True
+    except RecursionError:
+        pass  # The analysis names this fault.
+    return False
+
+
+def _is_cut_stream(body: bytes | Raw) -> bool:
+    """A client that hangs up leaves whole events. A logger's limit falls inside one."""
+    if isinstance(body, Raw) or not body.startswith((b"event:", b"data:")):
+        return False
+    return b"message_stop" not in body[-256:] and not body[-256:].rstrip().endswith(b"}")
