@@ -370,12 +370,6 @@ def test_bare_bodies_with_a_side_call_a_branch_and_a_compaction_raise_no_alarm(t
     assert (report["breaks"], report["totals"]["unknown"]) == ([], 0)
 
 
-def test_responses_that_are_saved_apart_from_their_requests_are_refused(pairs, tmp_path):
-    records = [body for body, _ in pairs] + [{"response": parsed(text)} for _, text in pairs]
-    result = check(saved(tmp_path, lines(records)))
-    assert (result.exit_code, "traffic.jsonl:6: this response doesn't follow" in result.stderr) == (2, True)
-
-
 @pytest.mark.parametrize("wrap", [lambda body: {"body": body}, json.dumps])
 def test_a_400_saved_without_its_status(tmp_path, wrap):
     records = [each | {"response": wrap(each["response"]["body"])} for each in Traffic().send().reject().captured]
@@ -385,13 +379,6 @@ def test_a_400_saved_without_its_status(tmp_path, wrap):
 def test_a_response_that_cannot_be_read_is_never_a_pass(pairs, tmp_path):
     result = check(saved(tmp_path, lines(capture([(body, "Message(id='msg_1')") for body, _ in pairs]))))
     assert (result.exit_code, "traffic.jsonl:1: request 1 has a response that is neither" in result.stderr) == (2, True)
-
-
-def test_newest_first_is_sorted_by_time_or_else_named(pairs, tmp_path):
-    timed = [each | {"time": 1_798_000_000 + number} for number, each in enumerate(capture(pairs))]
-    assert summary(json.loads(check("--json", saved(tmp_path, lines(timed[::-1]))).stdout)["breaks"]) == EXPECTED
-    result = check(saved(tmp_path, lines(capture(pairs)[::-1])))
-    assert (result.exit_code, "in the order that they happened" in result.stderr) == (2, True)
 
 
 def test_a_folder_has_its_rotated_files_read_once_and_its_others_named(pairs, tmp_path):

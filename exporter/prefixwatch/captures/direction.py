@@ -7,6 +7,8 @@ from prefixwatch.captures.spool import Entry
 
 # Concurrent writers put a few lines out of order.
 _AGREEMENT = 0.9
+# Fewer links than this can agree by chance in a shuffled file.
+_MIN_LINKS = 4
 
 Place = tuple[float, int, int]
 
@@ -21,7 +23,7 @@ class Directions:
     def is_known(self, entry: Entry) -> bool:
         """Whether its place says when it happened."""
         forward, backward = self._votes[entry.group, True], self._votes[entry.group, False]
-        return entry.has_time or max(forward, backward) > _AGREEMENT * (forward + backward)
+        return entry.has_time or max(forward, backward) >= max(_MIN_LINKS, _AGREEMENT * (forward + backward))
 
     def place(self, entry: Entry) -> Place:
         """Sorts oldest first."""
