@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from prefixwatch.logs import report_bug
-from prefixwatch.taps.boto_call import BetaRefusedError, BotoCall, begin, observed_call, raw_headers
+from prefixwatch.logs import guarded
+from prefixwatch.taps.boto_call import BetaRefusedError, BotoCall, begin, is_event_stream, observed_call
 from prefixwatch.taps.patches import patch, unpatch
 from prefixwatch.taps.response_buffer import ResponseBuffer
 from prefixwatch.taps.tees import Tee
@@ -27,7 +27,7 @@ def uninstall(module: Any) -> None:
 
 def _wrap(original: Callable[..., Any]) -> Callable[..., Any]:
     def make_api_call(client: Any, operation_name: str, api_params: dict[str, Any]) -> Any:
-        call = begin(client, operation_name, api_params, _before_parse)
+        call = begin(client, operation_name, api_params, _on_response)
         if call is None:
             return original(client, operation_name, api_params)
         with call:
@@ -41,29 +41,26 @@ def _wrap(original: Callable[..., Any]) -> Callable[..., Any]:
     return make_api_call
 
 
-def _before_parse(response_dict: dict[str, Any], **_: Any) -> None:
+def _on_response(response_dict: Any, parsed_response: Any, **_: Any) -> None:
     if call := observed_call():
-        try:
-            _observe(call, response_dict)
-        except Exception as error:
-            report_bug(error)
+        with guarded():
+            if (body := call.note_response(response_dict, parsed_response)) is not None:
+                _watch(call, response_dict, body)
         if call.is_refused:
             raise BetaRefusedError
 
 
-def _observe(call: BotoCall, response: dict[str, Any]) -> None:
-    status, headers, body = response["status_code"], response["headers"], response["body"]
-    if isinstance(body, bytes):
-        call.read_whole(response)
-    elif hasattr(body, "_raw_stream"):
-        call.should_resend(response, b"")  # A 200 that is no event stream, so the beta was accepted.
-        body._raw_stream = _Body(body._raw_stream, call.stream(status, raw_headers(headers)))
+def _watch(call: BotoCall, response: dict[str, Any], body: Any) -> None:
+    raw = body._raw_stream
+    if not is_event_stream(body):
+        call.should_resend(response, b"")  # Never for a plain 200, but the policy learns that it worked.
+        body._raw_stream = _Body(raw, call.buffer_for(response))
+        return
+    body._raw_stream = events = _Events(raw)
+    if call.should_resend(response, events.read_ahead(call.beta, response["status_code"], response["headers"])):
+        raw.close()
     else:
-        response["body"] = events = _Events(body)
-        if call.should_resend(response, events.read_ahead(call.beta, status, headers)):
-            body.close()
-        else:
-            events.buffer = call.stream(status, raw_headers(headers))
+        events.buffer = call.buffer_for(response)
 
 
 class _Events(Tee):

@@ -16,6 +16,7 @@ from prefixwatch.logs import report_bug
 from prefixwatch.model.exchange import MAX_BODY_BYTES, RawHeaders
 from prefixwatch.taps import in_process, vendors
 from prefixwatch.taps.call import Call, current_call
+from prefixwatch.taps.response_buffer import ResponseBuffer
 from prefixwatch.wire.converse import RESPONSE_FIELD_PATH
 from prefixwatch.wire.jsonio import UNREADABLE
 from prefixwatch.wire.rejections import BETA
@@ -79,11 +80,7 @@ class BotoCall(Call):
             self.beta.start_over()
             self.exchange.started = time.time()
         self.awaits_response, self.is_refused = True, False
-        self.note_request(request.url, raw_headers(request.headers), _content(request.body))
-
-    def response_received(self, **_: Any) -> None:
-        if self.awaits_response:
-            self.complete(0, (), b"")
+        self.note_request(request.url, _raw_headers(request.headers), _content(request.body))
 
     def should_resend(self, response: dict[str, Any], head: bytes) -> bool:
         # Without its `Content-Encoding`, since botocore has decoded the body.
@@ -91,13 +88,22 @@ class BotoCall(Call):
         self.is_refused = self.beta.should_resend(response["status_code"], headers, head)
         return self.is_refused
 
-    def read_whole(self, response: dict[str, Any]) -> None:
-        if not self.should_resend(response, response["body"]):
-            self.complete(response["status_code"], raw_headers(response["headers"]), response["body"])
+    def note_response(self, response: dict[str, Any] | None, parsed: dict[str, Any]) -> Any:
+        """Returns the `StreamingBody` or `EventStream`, if the application has yet to read the response."""
+        if response is None:
+            self.complete(0, (), b"")
+        elif not isinstance(response["body"], bytes):
+            return parsed["stream"] if "stream" in parsed else parsed["body"]
+        elif not self.should_resend(response, response["body"]):
+            self.complete(response["status_code"], _raw_headers(response["headers"]), response["body"])
+        return None
+
+    def buffer_for(self, response: dict[str, Any]) -> ResponseBuffer:
+        return self.stream(response["status_code"], _raw_headers(response["headers"]))
 
 
-def begin(client: Any, operation: str, params: dict[str, Any], before_parse: Callable[..., Any]) -> BotoCall | None:
-    """None for a call that isn't observed. `before_parse` is the hook that gets each response."""
+def begin(client: Any, operation: str, params: dict[str, Any], on_response: Callable[..., Any]) -> BotoCall | None:
+    """None for a call that isn't observed. `on_response` is the hook that gets each response."""
     session = in_process.session
     if session is None or operation not in _PATHS:
         return None
@@ -108,7 +114,7 @@ def begin(client: Any, operation: str, params: dict[str, Any], before_parse: Cal
         url = f"{client.meta.endpoint_url}/model/{model}/{_PATHS[operation]}"
         if (route := route_of(url)) is None:
             return None
-        _register_hooks(client, before_parse)
+        _register_hooks(client, on_response)
         call = BotoCall(session, route, url, model)
         call.awaits_response = False  # Nothing is sent for a stubbed call or one with bad parameters.
         # Reading `account_id` itself could refresh the credentials, on the caller's time.
@@ -125,17 +131,20 @@ def observed_call() -> BotoCall | None:
     return call if isinstance(call, BotoCall) and call.is_observed else None
 
 
-def raw_headers(headers: Any) -> RawHeaders:
+def is_event_stream(body: Any) -> bool:
+    return hasattr(body, "get_initial_response")
+
+
+def _raw_headers(headers: Any) -> RawHeaders:
     return [(_content(name), _content(value)) for name, value in headers.items()]
 
 
-def _register_hooks(client: Any, before_parse: Callable[..., Any]) -> None:
+def _register_hooks(client: Any, on_response: Callable[..., Any]) -> None:
     if not getattr(client, "_has_prefixwatch_hooks", False):
         hooks = {
             "before-call": _hook(BotoCall.before_call),
             "before-send": _hook(BotoCall.before_send),
-            "before-parse": before_parse,
-            "response-received": _hook(BotoCall.response_received),
+            "response-received": on_response,
         }
         for event, hook in hooks.items():
             client.meta.events.register(f"{event}.bedrock-runtime", hook, unique_id=f"prefixwatch-{event}")
