@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from prefixwatch.testing import serve
+from prefixwatch.testing import Reply, ToolCall, serve
+from support.clouds import ACCESS_KEY, SECRET_KEY, Cloud
 from support.environments import environment_with
 from support.programs import ROOT, environment, need
 from support.proxy import proxy_to
@@ -38,9 +39,15 @@ def run(api, tmp_path):
         assert "internal error" not in result.stderr
         return result
 
-    run.store = tmp_path / "store.db"
-    with serve(api.handle) as run.url:
+    run.store, run.cloud = tmp_path / "store.db", Cloud(api)
+    with serve(run.cloud.handle) as run.url:
         yield run
+
+
+def run_observed(run, name, app, *arguments, **variables):
+    programs = installed(name, "-e", ROOT)
+    run(programs / "prefixwatch", "run", "--", programs / "python", app, *arguments, **variables)
+    return report_of(run.store)
 
 
 @pytest.mark.parametrize(
@@ -51,19 +58,68 @@ def run(api, tmp_path):
     ],
 )
 def test_python_frameworks(run, app, edit):
-    programs = installed("frameworks", "-e", ROOT)
-    run(programs / "prefixwatch", "run", "--", programs / "python", app)
-    report = report_of(run.store)
+    report = run_observed(run, "frameworks", app)
     assert first_edits(report.breaks) == [edit]
     assert report.breaks[0].broken_by.call_site.startswith(app)
     assert report.totals.conversations == 1
 
 
-def test_litellm_through_the_proxy(run):
-    with proxy_to(run.url, run.store) as proxy:
-        run(installed("litellm") / "python", "litellm_late_tool.py", PROXY_URL=proxy.url)
-    breaks = report_of(run.store, integration=("litellm-app",)).breaks
-    assert first_edits(breaks) == [("tool_set_changed", "tools.plot")]
+@pytest.mark.parametrize("refuses", [False, True])
+def test_litellm(api, run, refuses):
+    api.refuse_beta = refuses
+    api.default_reply = lambda request: Reply("Done.", thinking="Hm.")
+    report = run_observed(run, "openai-agents", "litellm_late_tool.py")
+    assert first_edits(report.breaks) == [("tool_set_changed", "tools.plot")]
+    assert report.breaks[0].outcome == ("predicted" if refuses else "allowed")
+    assert (report.totals.requests, report.totals.conversations, run.cloud.requests) == (4, 1, 4 + refuses)
+
+
+def test_the_openai_agents_sdk_over_litellm(api, run):
+    api.script(*[Reply("Searching.", [ToolCall("search", {"query": query})], "Hm.") for query in "ab"], "Done.")
+    report = run_observed(run, "openai-agents", "openai_agents_instructions.py")
+    assert first_edits(report.breaks) == [("system_rerendered", "system.0")]
+    assert (report.totals.requests, report.breaks[0].outcome) == (3, "allowed")
+
+
+def test_doctor_says_which_of_litellms_calls_are_not_covered(api, run):
+    programs = installed("openai-agents", "-e", ROOT)
+    program = """
+import asyncio, litellm, prefixwatch
+prefixwatch.instrument()
+request = dict(model="anthropic/claude-fable-5-1", max_tokens=9, messages=[dict(role="user", content="Hi.")])
+asyncio.run(litellm.anthropic.messages.acreate(**request))
+"""
+    run(programs / "python", "-c", program)
+    said = run(programs / "prefixwatch", "doctor").stdout
+    assert run.cloud.requests == 1
+    assert "NOT for `anthropic.messages`" in said
+    assert "NOTHING was observed" in said
+
+
+def test_anthropic_0(api, run):
+    report = run_observed(run, "sdk-0", "sdk_0.py")
+    assert first_edits(report.breaks) == [("system_rerendered", "system.0")]
+    assert (report.totals.requests, report.breaks[0].outcome) == (3, "allowed")
+    assert report.breaks[0].broken_by.call_site.startswith("sdk_0.py")
+    assert "0.125.0 is covered, by the tap on httpx" in run(installed("sdk-0") / "prefixwatch", "doctor").stdout
+
+
+@pytest.mark.parametrize(
+    ("refuses", "backend", "operations"),
+    [
+        (False, "aiohttp", ["invoke", "invoke_raw", "invoke_streaming", "converse", "converse_streaming"]),
+        (True, "aiohttp", ["invoke_streaming", "converse"]),
+        (True, "httpx", ["invoke"]),
+        (False, "httpx", ["invoke", "converse"]),
+    ],
+)
+def test_aiobotocore(api, run, refuses, backend, operations):
+    api.refuse_beta, run.cloud.errors_in_stream, count = refuses, True, len(operations)
+    keys = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
+    report = run_observed(run, "aiobotocore", "aiobotocore_turns.py", backend, *operations, **keys)
+    assert first_edits(report.breaks) == [("system_rerendered", "system.0")] * count
+    assert {each.outcome for each in report.breaks} == {"predicted" if refuses else "allowed"}
+    assert (report.totals.requests, run.cloud.signed) == (3 * count, (3 + refuses) * count)
 
 
 def test_the_typescript_sdk_through_the_proxy(run, tmp_path):
@@ -104,12 +160,3 @@ def test_the_taps_own_tests_pass_on_the_oldest_sdk():
         text=True,
     )
     assert result.returncode == 0, result.stdout[-6000:]
-
-
-def test_an_unsupported_sdk_is_said_so_and_still_works(run):
-    program = (
-        "import anthropic, prefixwatch; prefixwatch.instrument(); anthropic.Anthropic().messages.create(**REQUEST)"
-    )
-    request = "REQUEST = dict(model='claude-fable-5-1', max_tokens=9, messages=[dict(role='user', content='Hi.')]); "
-    result = run(installed("sdk-unsupported", "-e", ROOT) / "python", "-c", request + program)
-    assert "anthropic 0.125.0 is unsupported" in result.stderr
