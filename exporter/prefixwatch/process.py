@@ -67,7 +67,7 @@ def _is_patched_by_eventlet(module: str) -> bool:
 def original(module: str, name: str) -> Any:
     """A name from the standard library, as it was before gevent or eventlet patched it."""
     if _is_patched_by_gevent(module):
-        return sys.modules["gevent.monkey"].getoriginal(module, name)
+        return sys.modules["gevent.monkey"].get_original(module, name)
     if _is_patched_by_eventlet(module.lstrip("_")):
         return getattr(sys.modules["eventlet.patcher"].original(module), name)
     return getattr(import_module(module), name)
