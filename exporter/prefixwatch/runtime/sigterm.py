@@ -15,6 +15,7 @@ from collections.abc import Callable
 from prefixwatch.process import Lock, start_thread
 
 _DEFAULT_ACTION = None
+_kill = os.kill  # Taken before `exits` wraps it with another flush.
 
 
 def can_be_fatal() -> bool:
@@ -82,7 +83,7 @@ class SigtermGuard:
         if self._was_signalled:
             with self._lock:
                 self._set_action(signal.SIGTERM, _DEFAULT_ACTION)
-                os.kill(os.getpid(), signal.SIGTERM)
+                _kill(os.getpid(), signal.SIGTERM)
 
     def _disarm(self) -> None:
         if self._handler and self._get_action(signal.SIGTERM) == self._handler:
