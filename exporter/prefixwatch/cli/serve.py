@@ -81,6 +81,7 @@ def proxy(
     require_extra("proxy", "aiohttp")
     from prefixwatch.settings import Settings
     from prefixwatch.taps.proxy.server import run_proxy
+    from prefixwatch.taps.proxy.upstream import Upstream
 
     given = {
         "store": store,
@@ -90,7 +91,7 @@ def proxy(
         "beta_header": beta_header,
     }
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    run_proxy(Settings.load(given), upstream, host, port, drain_seconds)
+    run_proxy(Settings.load(given), Upstream.checked(upstream), host, port, drain_seconds)
 
 
 def mock(

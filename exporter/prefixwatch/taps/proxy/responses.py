@@ -1,7 +1,12 @@
-"""Responses that carry the upstream's headers and no others."""
+"""What the client gets: the upstream's response with no header of aiohttp's, or an answer of our own."""
 
+import asyncio
+
+import aiohttp
 from aiohttp import hdrs, web
 from multidict import CIMultiDict, CIMultiDictProxy
+
+from prefixwatch.taps.response_buffer import ResponseBuffer
 
 _HOP_BY_HOP = frozenset(
     (
@@ -39,6 +44,40 @@ class Relayed(web.StreamResponse):
         await super()._prepare_headers()
         for name in absent:
             self.headers.pop(name, None)
+
+
+async def relay(
+    request: web.BaseRequest,
+    response: Relayed,
+    content: aiohttp.StreamReader,
+    chunk: bytes = b"",
+    buffer: ResponseBuffer | None = None,
+) -> web.StreamResponse:
+    """`chunk` is what has already been read of the content."""
+    try:
+        writer = await response.prepare(request)
+        if writer and not (chunk or content.total_bytes):
+            writer.send_headers()
+        while True:
+            chunk = chunk or await content.readany()
+            if buffer:
+                buffer.add(chunk)
+            if content.at_eof():
+                await response.write_eof(chunk)
+                return response
+            await response.write(chunk)  # Waits while the client is slow, which in turn slows the upstream.
+            chunk = b""
+    except (aiohttp.ClientError, ConnectionError):
+        # A cut must reach the client as a cut, and never as a response that ended well.
+        if request.transport:
+            request.transport.close()
+        raise asyncio.CancelledError from None
+
+
+def send_again(request: web.BaseRequest) -> web.Response:
+    """A redirect to the same place, which SDKs follow by themselves. It is relative, for an ingress's path prefix."""
+    path, mark, query = request.raw_path.partition("?")
+    return web.Response(status=307, headers={hdrs.LOCATION: f"./{path.rpartition('/')[2]}{mark}{query}"})
 
 
 def refusal(status: int, message: str) -> web.Response:

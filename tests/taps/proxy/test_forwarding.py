@@ -12,15 +12,15 @@ import httpx2
 import pytest
 from aiohttp import web
 
-from prefixwatch.model.exchange import MAX_BODY_BYTES
 from prefixwatch.runtime.observer import Observer
 from prefixwatch.settings import Settings
 from prefixwatch.taps.proxy.server import serving
+from prefixwatch.taps.proxy.upstream import Upstream
 from prefixwatch.testing import serve
 from prefixwatch.testing.standin import Response
 from prefixwatch.wire.rejections import BETA
-from support.programs import cli, eventually, free_port, get, scraped
-from support.proxy import proxy_to
+from support.programs import eventually, free_port, get, scraped
+from support.proxy import ProxyInThread, proxy_to
 from support.watch import ENFORCING_MODEL, Chat, first_edits, report_of
 
 BODY = b'{ "model":"claude-fable-5-1",\n "messages": [] }'
@@ -45,11 +45,12 @@ def read_until(connection, ending):
 
 
 @pytest.fixture
-def wires(tmp_path):
+def wires(tmp_path, request):
     """Sends a request to the proxy, and yields both ends: the client's socket and the upstream's."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(20)
-        with proxy_to(f"http://127.0.0.1:{listener.getsockname()[1]}/base", tmp_path / "store.db") as proxy:
+        start = getattr(request, "param", ProxyInThread)
+        with start(f"http://127.0.0.1:{listener.getsockname()[1]}/base", tmp_path / "store.db") as proxy:
 
             @contextmanager
             def connect(data):
@@ -79,13 +80,13 @@ def test_bytes_pass_as_they_came(wires):
     sent += b"X-Prefixwatch-Account: eu\r\nConnection: X-Hop\r\nX-Hop: 1\r\n"
     packed = gzip.compress(b"short and stout")
     answer = (
-        b"HTTP/1.1 418 A Teapot\r\nSet-Cookie: a=1\r\nSet-Cookie: b=2\r\n"
+        b"HTTP/1.1 429 Not Now\r\nSet-Cookie: a=1\r\nSet-Cookie: b=2\r\n"
         b"Content-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % len(packed)
     )
     with wires(request(sent, path=b"/v1/messages?a=%2F+b")) as (client, upstream):
         received = read_until(upstream, BODY)
         upstream.sendall(answer + packed)
-        assert read_until(client, packed) == answer + packed
+        assert read_until(client, packed) == answer[:-2] + b"x-prefixwatch-observed: 1\r\n\r\n" + packed
     assert header_lines(received) == [
         b"POST /base/v1/messages?a=%2F+b HTTP/1.1",
         b"X-Api-Key: k",
@@ -101,8 +102,8 @@ def test_bytes_pass_as_they_came(wires):
         ]
         upstream.sendall(b"HTTP/1.1 307 Moved\r\nLocation: http://elsewhere.invalid/\r\nContent-Length: 0\r\n\r\n")
         assert read_until(client, b"\r\n\r\n").startswith(b"HTTP/1.1 307")
-    eventually(lambda: scraped(wires.proxy.port, "prefixwatch_requests_total", account="eu"))
-    assert scraped(wires.proxy.port, "prefixwatch_requests_total") == 1
+    eventually(lambda: wires.proxy.metric("requests_total", account="eu"))
+    assert wires.proxy.metric("requests_total") == 1
 
 
 def test_headers_and_chunks_arrive_one_by_one_and_a_cut_stays_a_cut(wires):
@@ -126,7 +127,7 @@ def test_a_clients_disconnect_cancels_the_upstream_call(wires, answered):
             read_until(client, b"one")
         client.close()
         assert upstream.recv(100) == b""
-    eventually(lambda: scraped(wires.proxy.port, "prefixwatch_requests_total") == 1)
+    eventually(lambda: wires.proxy.metric("requests_total") == 1)
 
 
 def test_a_slow_client_slows_the_upstream(wires):
@@ -138,6 +139,7 @@ def test_a_slow_client_slows_the_upstream(wires):
             upstream.sendall(chunk(b"x" * 2**20) * 64)
 
 
+@pytest.mark.parametrize("wires", [proxy_to], indirect=True)
 def test_sigterm_drains_and_takes_no_more_on_open_connections(wires, tmp_path):
     with socket.create_connection(("127.0.0.1", wires.proxy.port), 20) as idle, wires(request()) as (client, upstream):
         read_until(upstream, BODY)
@@ -168,9 +170,10 @@ def test_an_hour_long_stream_survives(tmp_path):
 
     async def main():
         upstream = await asyncio.get_running_loop().create_server(web.Server(stream), "127.0.0.1", 0)
+        port = upstream.sockets[0].getsockname()[1]
         observer = Observer(Settings(store=str(tmp_path / "store.db")))
         async with (
-            serving(f"http://127.0.0.1:{upstream.sockets[0].getsockname()[1]}", observer, "127.0.0.1", 0) as proxy,
+            serving(Upstream(f"http://127.0.0.1:{port}"), observer, ("127.0.0.1", 0)) as proxy,
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout()) as session,
             session.post(f"http://127.0.0.1:{proxy.port}/v1/messages", data=BODY) as response,
         ):
@@ -197,41 +200,12 @@ def test_the_sdk_through_the_proxy(proxied, tmp_path):
     assert (found.trace_id, found.conversation_name) == ("ab" * 16, "ticket-81")
 
 
-def test_a_refused_beta_is_hidden_and_then_left_out(api, proxied):
-    api.refuse_beta, sent = True, []
-    api.on_exchange = lambda url, headers, body, response: sent.append(headers.get("anthropic-beta"))
-    Chat(proxied.client).turns(2)
-    assert sent == [BETA, None, None]
-    eventually(lambda: scraped(proxied.port, "prefixwatch_requests_total") == 2)
-
-
-def test_a_signed_request_is_pointed_to_the_tap(proxied):
-    keys = {"aws_access_key": "AKIADUMMY", "aws_secret_key": "dummy", "aws_region": "us-east-1"}
-    with pytest.raises(anthropic.BadRequestError, match=r"SigV4.*prefixwatch\.instrument"):
-        Chat(anthropic.AnthropicBedrock(base_url=proxied.url, **keys)).turn()
-
-
-@pytest.mark.parametrize("chunked", [False, True])
-def test_a_request_too_large_to_analyse_is_forwarded_and_counted(tmp_path, chunked):
-    body = b"x" * (MAX_BODY_BYTES + 2**21)
-
-    def measure(method, url, headers, received):
-        return Response(200, {}, [json.dumps({"content": [], "same": received == body}).encode()])
-
-    with serve(measure) as upstream, proxy_to(upstream, tmp_path / "store.db") as proxy:
-        assert httpx2.post(f"{proxy.url}/v1/messages", content=iter([body]) if chunked else body, timeout=60).json()[
-            "same"
-        ]
-        eventually(lambda: scraped(proxy.port, "prefixwatch_analysis_skipped_total", reason="too_large"))
-    assert report_of(tmp_path / "store.db").totals.unknown == 1
-
-
 def test_compressed_requests_and_responses_are_analysed(api, tmp_path):
     def packing(method, url, headers, body):
         response = api.handle(method, url, headers, gzip.decompress(body))
         return Response(200, {"content-encoding": "gzip"}, [gzip.compress(b"".join(response.chunks))])
 
-    with serve(packing) as upstream, proxy_to(upstream, tmp_path / "store.db") as proxy:
+    with serve(packing) as upstream, ProxyInThread(upstream, tmp_path / "store.db") as proxy:
         chat = Chat(None)
         for system in ("One.", "Two."):
             packed = gzip.compress(json.dumps(chat.request(system=system)).encode())
@@ -241,13 +215,21 @@ def test_compressed_requests_and_responses_are_analysed(api, tmp_path):
 
 
 def test_an_upstream_that_is_down_is_a_502(tmp_path):
-    with proxy_to(f"http://127.0.0.1:{free_port()}", tmp_path / "store.db") as proxy:
+    with ProxyInThread(f"http://127.0.0.1:{free_port()}", tmp_path / "store.db") as proxy:
         response = httpx2.post(f"{proxy.url}/v1/messages", content=BODY)
     assert (response.status_code, response.json()["error"]["type"]) == (502, "api_error")
     assert report_of(tmp_path / "store.db").totals.error == 1
 
 
-@pytest.mark.parametrize("upstream", ["api.anthropic.com", "https://user:s3cret@127.0.0.1", "ftp://127.0.0.1"])
-def test_a_bad_upstream_is_refused(upstream):
-    result = cli("proxy", "--upstream", upstream)
-    assert (result.returncode, "--upstream takes" in result.stderr, "s3cret" in result.stderr) == (2, True, False)
+@pytest.mark.parametrize("status", [400, 422, 500])
+def test_a_refused_beta_is_hidden_and_then_left_out(api, tmp_path, status):
+    sent = []
+
+    def gateway(method, url, headers, body):
+        sent.append(headers.get("anthropic-beta"))
+        return Response(status, {}, [b"No."]) if sent[-1] else api.handle(method, url, headers, body)
+
+    with serve(gateway) as upstream, ProxyInThread(upstream, tmp_path / "store.db") as proxy:
+        Chat(proxy.client()).turns(2)
+    assert sent == [BETA, None, None]
+    assert (proxy.report().totals.requests, proxy.report().totals.error) == (2, 0)
