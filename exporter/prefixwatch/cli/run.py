@@ -9,16 +9,22 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 from typer import Argument, Option
 
 from prefixwatch.cli import options
+from prefixwatch.cli.console import require_extra
 from prefixwatch.errors import PrefixwatchError
 
 if TYPE_CHECKING:
+    from prefixwatch.settings import Settings
     from prefixwatch.taps.run.command import Command
 
 _STARTUP_FOLDER = Path(__file__).parent.parent / "taps" / "startup"
 
 
 def run(
-    words: Annotated[list[str], Argument(metavar="-- COMMAND...", help="A Python program, or one that starts some.")],
+    words: Annotated[list[str], Argument(metavar="-- COMMAND...", help="The program and its arguments.")],
+    proxy: Annotated[
+        bool,
+        Option("--proxy", help="Observe any language, through a private proxy. Without it, only Python is observed."),
+    ] = False,
     store: options.Store = None,
     integration: options.IntegrationLabel = None,
     account: options.AccountLabel = None,
@@ -41,8 +47,28 @@ def run(
     if settings.store and (path := Location(settings.store).path):
         given["store"] = str(path)  # The program may change its folder.
     command = Command.find(words)
+    if proxy:
+        _run_proxied(command, settings)
     variables = {f"PREFIXWATCH_{name.upper()}": str(value) for name, value in given.items() if value is not None}
     _run_instrumented(command.with_variables(variables))
+
+
+def _run_proxied(command: "Command", settings: "Settings") -> NoReturn:
+    require_extra("proxy", "aiohttp")
+    from prefixwatch.cli.run_summary import Summary
+    from prefixwatch.logs import log
+    from prefixwatch.taps.run.proxied import run_with_proxy
+
+    summary = Summary()
+    log.addHandler(summary)
+    code, traffic = run_with_proxy(command, settings)
+    with suppress(OSError):  # A closed terminal or pipe must not change the exit code.
+        summary.print(traffic)
+    if sys.platform == "win32":
+        sys.exit(code)
+    from prefixwatch.taps.run.supervisor import exit_like
+
+    exit_like(code)
 
 
 def _run_instrumented(command: "Command") -> NoReturn:
@@ -62,7 +88,7 @@ def _run_instrumented(command: "Command") -> NoReturn:
         command = command.with_variables({VARIABLE: str(notes.path)})
     try:
         if sys.platform == "win32":
-            code = command.run_on_console()
+            code = command.start_on_console().wait()
             if notes:
                 notes.report()
             sys.exit(code)

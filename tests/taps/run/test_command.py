@@ -19,8 +19,9 @@ STATE = """
 """
 
 
-@pytest.fixture(params=[[]], ids=["plain"])
-def launcher(request):
+@pytest.fixture(params=[[], ["--proxy"]], ids=["plain", "proxy"])
+def launcher(request, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
     return [BIN / "prefixwatch", "run", *request.param, "--"]
 
 
@@ -54,7 +55,7 @@ def test_without_exec_an_interrupt_is_left_to_the_command():
         """
         from prefixwatch.taps.run.command import Command
         wait = 'until grep -q "SigIgn.*[2367abef]$" /proc/$PPID/status; do :; done'
-        print(Command.find(["sh", "-c", wait + "; kill -INT $PPID; exit 7"]).run_on_console())
+        print(Command.find(["sh", "-c", wait + "; kill -INT $PPID; exit 7"]).start_on_console().wait())
         """
     )
     assert result.stdout == "7\n"

@@ -24,9 +24,10 @@ APP = """
         subprocess.run([sys.executable, __file__, "--child"], check=True, cwd="/")
         sys.exit(3)
 """
+WITH_OTEL = [pytest.param(each, marks=pytest.mark.integration) for each in (["otel"], ["run", "otel"], ["otel", "run"])]
 
 
-@pytest.mark.parametrize("launchers", [["run"], ["otel"], ["run", "otel"], ["otel", "run"]], ids=" ".join)
+@pytest.mark.parametrize("launchers", [["run"], *WITH_OTEL], ids=" ".join)
 def test_a_program_and_its_children_are_observed_once(api, tmp_path, launchers):
     (tmp_path / "billing.py").write_text(textwrap.dedent(APP))
     words = {"run": [BIN / "prefixwatch", "run", "--"], "otel": [BIN / "opentelemetry-instrument"]}
@@ -41,6 +42,7 @@ def test_a_program_and_its_children_are_observed_once(api, tmp_path, launchers):
     assert report.breaks[0].integration == "billing"
     assert report.breaks[0].broken_by.call_site == "billing.py:8 in <module>"
     assert result.stderr.count("Fix:") == 2
+    assert "nothing was observed" not in result.stderr
 
 
 def test_the_programs_own_sitecustomize_still_runs_and_nothing_heavy_loads(tmp_path):

@@ -35,14 +35,14 @@ class Command(NamedTuple):
         with self.starting():
             os.execve(self.program, list(self.words), self.environment)
 
-    def run_on_console(self) -> int:
+    def start_on_console(self) -> subprocess.Popen[bytes]:
         """For Windows, which has no exec. Its console sends Ctrl-C and Ctrl-Break to the command itself."""
         with self.starting():
             process = subprocess.Popen(self.words, executable=self.program, env=self.environment, close_fds=False)
         for name in ("SIGINT", "SIGBREAK"):
             if number := getattr(signal, name, None):
                 signal.signal(number, signal.SIG_IGN)
-        return process.wait()
+        return process
 
     @contextmanager
     def starting(self) -> Iterator[None]:
@@ -58,5 +58,7 @@ def _inherited_environment() -> dict[str, str]:
     with suppress(OSError):
         given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
         environment.pop("LC_CTYPE", None)
-        environment.update(entry.split("=", 1) for entry in given if entry.startswith("LC_CTYPE="))
+        for name, _, value in (entry.partition("=") for entry in given):
+            if name == "LC_CTYPE":
+                environment[name] = value
     return environment
