@@ -34,6 +34,7 @@ _EVIDENCE = (
     _SAME_SIGNATURE,
     _Evidence(lambda p, _: (p.setup, p.messages)),
     _Evidence(lambda p, group: (group, p.messages)),
+    _Evidence(lambda p, group: p.replies and (group, p.replies), needs_newest=True),
     _Evidence(lambda p, group: (group, p.last_message), needs_newest=True),
 )
 _SAME_GROUP = _Evidence(lambda p, group: (group,), needs_newest=True)
@@ -116,14 +117,14 @@ class _Linker:
         waiting = self._waiting(_SAME_GROUP)
         replies = [reply for reply in replies if not reply.replies_after]
         starts = Counter((reply.holder.group, reply.prefix.setup) for reply in replies)
-        starts.update((each.entry.group, each.prefix.setup) for each in self._requests if not each.has_replies)
+        starts.update((each.entry.group, each.prefix.setup) for each in self._requests if not each.prefix.replies)
         for reply in replies:
             prefix, place = reply.prefix, self.directions.place(reply.holder)
             pool = waiting.get(_key(_SAME_GROUP, prefix, reply.holder), [])
             earlier = [
                 each for each in self._candidates(reply, pool, _SAME_GROUP) if self.directions.place(each.entry) < place
             ]
-            alike = [each for each in earlier if each.prefix.setup == prefix.setup and not each.has_replies]
+            alike = [each for each in earlier if each.prefix.setup == prefix.setup and not each.prefix.replies]
             if earlier and (prefix.signatures or prefix.conversation):
                 self._choose(reply, earlier, pool)
             elif alike and starts[reply.holder.group, prefix.setup] == 2:
@@ -153,6 +154,9 @@ class _Linker:
     def _choose(self, reply: Reply, candidates: list[Request], pool: list[Request]) -> None:
         """A side call has a prompt of its own. A retry is the same request again, and the last attempt is answered."""
         candidates = [each for each in candidates if each.prefix.setup == reply.prefix.setup] or candidates
+        # After a 400, a client may send the same messages again without their thinking.
+        signed = [each for each in candidates if each.prefix.last_signature == reply.prefix.last_signature]
+        candidates = signed or candidates
         if len({(each.prefix.setup, each.prefix.messages, each.prefix.last_signature) for each in candidates}) > 1:
             self.ambiguous.append(reply)
             return

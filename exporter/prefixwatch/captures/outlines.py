@@ -25,6 +25,8 @@ class Prefix(Struct, frozen=True, gc=False):
     setup: int
     """The system prompt and the tools."""
     messages: int
+    replies: int
+    """The assistant's messages alone, or 0 if there are none."""
     last_message: int
     last_signature: int
     """That of its last reply, or 0 if that has none."""
@@ -35,7 +37,6 @@ class Prefix(Struct, frozen=True, gc=False):
 class Request(Struct, eq=False, gc=False):
     entry: Entry
     prefix: Prefix
-    has_replies: bool
     asks_for_summary: bool
 
 
@@ -98,6 +99,7 @@ class _Outliner:
         setup = hash(tuple(map(xxh3_64_intdigest, (body.system, body.tools, body.tool_config))))
         contents = [message.content for message in messages]
         indexes = [index for index, message in enumerate(messages) if message.is_reply]
+        answers = [contents[index] for index in indexes]
         signatures = [messages[index].signature for index in indexes]
 
         def prefix(length: int, replies: int) -> Prefix:
@@ -106,13 +108,14 @@ class _Outliner:
                 conversation,
                 setup,
                 hash(tuple(contents[:length])),
+                hash(tuple(answers[:replies])) if replies else 0,
                 contents[length - 1] if length else 0,
                 signatures[replies - 1] if replies else 0,
                 tuple(dict.fromkeys(signed[:_SIGNATURES_KEPT] + signed[-_SIGNATURES_KEPT:])),
             )
 
         whole = prefix(len(messages), len(indexes))
-        self.requests.append(Request(entry, whole, bool(indexes), body.compaction is not None))
+        self.requests.append(Request(entry, whole, body.compaction is not None))
         for number, index in enumerate(indexes):
             message, after = messages[index], len(indexes) - number - 1
             # Without a signature only the newest reply is looked for: an edit makes each older one look new.

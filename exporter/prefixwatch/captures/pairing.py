@@ -57,7 +57,8 @@ def by_replay(responses: list[Entry], answers: Mapping[Entry, Reply]) -> Pairs:
 
 def by_elimination(entries: list[Entry], pairs: Pairs, answers: Mapping[Entry, Reply]) -> Pairs:
     """For a conversation's last response, which nothing replays."""
-    found, taken = {}, set(pairs.values())
+    found: Pairs = {}
+    taken = set(pairs.values())
     for halves in _halves_by_group(entries):
         requests = [each for each in halves if each.part == "request" and each not in pairs]
         responses = {each for each in halves if each.part == "response" and each not in taken}

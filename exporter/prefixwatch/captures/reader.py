@@ -15,7 +15,6 @@ from prefixwatch.captures.formats import DocumentReader
 from prefixwatch.captures.ordering import OnProgress, in_order
 from prefixwatch.captures.problems import Fault, Problem, Problems, fault_in
 from prefixwatch.captures.saved import Foreign, NotACaptureError, Saved, Unusable
-from prefixwatch.captures.screening import screened
 from prefixwatch.captures.sources import Source, Sources
 from prefixwatch.errors import CaptureError
 from prefixwatch.model.exchange import Labels, Position
@@ -93,9 +92,8 @@ class _Reader:
                 if document.fault:
                     is_capture = True
                     raise CaptureError(document.fault)
-                for read in reader.read(document.data):
+                for item in reader.read(document.data):
                     is_capture = True
-                    item = screened(read) if isinstance(read, Saved) else read
                     if not isinstance(item, Unusable):
                         has_traffic |= isinstance(item, Saved)
                         yield document.line, item

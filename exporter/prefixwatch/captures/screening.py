@@ -5,6 +5,7 @@ import re
 import msgspec
 from msgspec import Raw
 from msgspec.json import Decoder
+from msgspec.structs import replace
 
 from prefixwatch.captures.saved import MESSAGES_URL, Foreign, Saved, Unusable, first_byte
 from prefixwatch.captures.signatures import newest_signature
@@ -22,27 +23,30 @@ _CUT_RESPONSE = Unusable("the response's body was cut short by whatever saved it
 _REDACTED = Unusable("the signatures were redacted, so one thinking block can't be told from another")
 
 
-def screened(saved: Saved) -> Saved | Unusable | Foreign:
+def screened(saved: Saved) -> list[Saved | Unusable | Foreign]:
     exchange = saved.exchange
     route = route_of(exchange.url)
     if route is None:
         is_claude = _LOOKS_LIKE_CLAUDE.search(exchange.response, 0, 4096)
         if not (exchange.request and is_claude) or _NOT_CLAUDE.search(exchange.response, 0, 4096):
-            return Foreign(exchange.url, not saved.is_nested)
+            return [Foreign(exchange.url, not saved.is_nested)]
         exchange.url = f"//gateway{MESSAGES_URL}"  # A gateway with a path of its own.
     elif route.is_bedrock_path and is_other_vendors(route.model):
-        return Foreign(route.model, not saved.is_nested)
+        return [Foreign(route.model, not saved.is_nested)]
     elif route.operation not in ("messages", "converse"):
-        return saved
+        return [saved]
     if _is_cut_json(exchange.request):
-        return _CUT_REQUEST
-    if exchange.status == 200 and (_is_cut_json(exchange.response) or _is_cut_stream(exchange.response)):
-        return _CUT_RESPONSE
+        return [_CUT_REQUEST]
     if exchange.status in (0, 200) and _PLACEHOLDER.fullmatch(newest_signature(exchange.response or exchange.request)):
-        return _REDACTED
-    if exchange.status == 200 and exchange.request and not exchange.response:
-        saved.part = "request"  # Browsers often leave a stream's body out of a HAR file.
-    return saved
+        return [_REDACTED]
+    if exchange.status != 200:
+        return [saved]
+    is_cut = _is_cut_json(exchange.response) or _is_cut_stream(exchange.response)
+    if exchange.request and (is_cut or not exchange.response):
+        # The next request replays what is missing. Browsers often leave a stream's body out of a HAR file.
+        bare = replace(saved, part="request", exchange=replace(exchange, response=b""))
+        return [_CUT_RESPONSE, bare] if is_cut else [bare]
+    return [_CUT_RESPONSE if is_cut else saved]
 
 
 def is_other_vendors(bedrock_model: str) -> bool:

@@ -11,6 +11,7 @@ from msgspec.json import Decoder
 
 from prefixwatch.captures.formats.lines import Line
 from prefixwatch.captures.saved import BodyFiles, Foreign, Format, Saved, Unusable
+from prefixwatch.captures.screening import screened
 from prefixwatch.wire.jsonio import decode
 
 # A document goes to the first whose keys it has, or else is read as a `Line`.
@@ -50,6 +51,8 @@ class DocumentReader:
         for item in self._decoded(data).read(data, self._body_files):
             if isinstance(item, bytes):
                 yield from self.read(item)
+            elif isinstance(item, Saved):
+                yield from screened(item)
             else:
                 yield item
 

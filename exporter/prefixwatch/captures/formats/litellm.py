@@ -105,7 +105,7 @@ class Payload(Format):
         exchange.client = metadata.user_api_key_alias or metadata.user_api_key_team_alias or exchange.client
         exchange.session = exchange.session or self.session_id or ""
         exchange.started, exchange.ended = unix_time(self.started), unix_time(self.ended)
-        received = http.header_values(self.hidden_params and self.hidden_params.additional_headers)
+        received = http.header_values((self.hidden_params or _HiddenParams()).additional_headers)
         exchange.response_headers = http.raw_headers({k.removeprefix(_HEADER_PREFIX): v for k, v in received.items()})
         return exchange
 
