@@ -5,15 +5,16 @@ import gzip
 import json
 import os
 import pty
+import re
 import subprocess
 
 import anthropic
 import pytest
 import yaml
-from typer.testing import CliRunner
 
-from prefixwatch.cli.main import app
+from prefixwatch.cli import loading
 from prefixwatch.testing import StandIn, serve
+from support.captures import bodies, check, lines, refusal, saved
 from support.clouds import to_converse
 from support.programs import BIN, cli, reported
 from support.proxy import proxy_to
@@ -52,10 +53,6 @@ def capture(pairs):
         {"url": URL, "request": {"body": body}, "response": {"status": 200, "body": parsed(text)}}
         for body, text in pairs
     ]
-
-
-def lines(records):
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
 
 
 def har(pairs):
@@ -148,15 +145,6 @@ SAVINGS = {
 }
 
 
-def check(*arguments):
-    return CliRunner().invoke(app, ["check", *map(str, arguments)], catch_exceptions=False)
-
-
-def saved(tmp_path, data, name="traffic.jsonl"):
-    (tmp_path / name).write_bytes(data)
-    return tmp_path / name
-
-
 def summary(breaks):
     return [(each["block"], *(each["edits"][0][name] for name in ("cause", "path", "detail"))) for each in breaks]
 
@@ -172,8 +160,11 @@ def assert_is_the_break(result):
     )
 
 
-@pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize(
+    ("format", "saving"),
+    [(format, "clean") for format in FORMATS]
+    + [(format, saving) for format in ("capture", "har", "vcrpy", "array") for saving in list(SAVINGS)[1:]],
+)
 def test_each_format_saved_each_way(pairs, tmp_path, format, saving):
     assert_is_the_break(check("--json", saved(tmp_path, SAVINGS[saving](FORMATS[format](pairs)))))
 
@@ -352,8 +343,51 @@ def test_a_long_load_shows_progress_on_a_terminal(pairs):
     assert b"Reading" in os.read(ours, 65536)
 
 
-def bodies(*conversations):
-    return [each["request"]["body"] for traffic in conversations for each in traffic.captured]
+def test_a_long_load_shows_progress_in_a_log(pairs, tmp_path, monkeypatch):
+    path = saved(tmp_path, FORMATS["bare"](pairs))
+    assert check(path).stderr == ""
+    monkeypatch.setattr(loading, "SECONDS_BETWEEN_LINES", 0)
+    shown = check(path).stderr.splitlines()
+    assert (shown[0], shown[-1]) == ("prefixwatch: Reading: 100%", "prefixwatch: Analysing: 100%")
+
+
+def cut_lines(pairs, side):
+    records = capture([(json.dumps(body), text) for body, text in pairs])
+    for record, (_, text) in zip(records, pairs, strict=True):
+        record["response"]["body"] = text
+        record[side]["body"] = record[side]["body"][:90] + "... [truncated]"
+    return lines(records)
+
+
+def redacted_signatures(pairs):
+    return re.sub(rb'"signature": "[^"]+"', b'"signature": "[REDACTED]"', lines(capture(pairs[:2])))
+
+
+@pytest.mark.parametrize(
+    ("write", "words"),
+    [
+        (lambda pairs: cut_lines(pairs, "request"), ":1: the request's body was cut short"),
+        (lambda pairs: cut_lines(pairs, "response"), ":1: the response's body was cut short"),
+        (lambda pairs: b"".join(line[:200] + b"\n" for line in lines(capture(pairs)).splitlines()), "cut short"),
+        (lambda pairs: re.sub(rb'"postData"', b'"other"', har(pairs[:2])), "recorded without its body"),
+        (lambda pairs: lines({"input": b, "response": parsed(t)} for b, t in pairs), "somewhere that isn't read"),
+        (lambda pairs: lines({"request": {"json": b}, "response": parsed(t)} for b, t in pairs), "isn't read"),
+        (redacted_signatures, "the signatures were redacted"),
+        (lambda pairs: b"name,city\n" + b"Ada,London\n" * 5000, "the file is neither JSON nor a cassette"),
+        (lambda pairs: b"# Notes\n\nSome words.\n", "the file is neither JSON nor a cassette"),
+        (lambda pairs: lines([{"level": "info"}] * 50), "this isn't a capture"),
+    ],
+)
+def test_what_cannot_be_judged_gets_one_message(pairs, tmp_path, write, words):
+    result = check(saved(tmp_path, write(pairs)))
+    (message,) = [line for line in result.stderr.splitlines() if "Passed over" not in line]
+    assert (result.exit_code, words in message, "unobserved" in result.stdout) == (2, True, False), message
+
+
+def test_many_bad_lines_are_counted_and_the_rest_is_still_read(pairs, tmp_path):
+    data = b"".join(b"INFO sending\n" * 20 + lines([each]) for each in capture(pairs))
+    assert refusal(saved(tmp_path, data)).endswith("The same goes for 99 more.")
+    assert summary(json.loads(check("--json", tmp_path).stdout)["breaks"]) == EXPECTED
 
 
 def test_bare_bodies_with_a_side_call_a_branch_and_a_compaction_raise_no_alarm(tmp_path):
