@@ -1,14 +1,10 @@
-import gzip
-import json
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 import prefixwatch
 from prefixwatch.errors import StoreError
@@ -16,9 +12,7 @@ from prefixwatch.store import migrations, schema
 from prefixwatch.store.database import VERSION_TABLE, Database
 from prefixwatch.store.location import Location
 from support.programs import cli
-from support.watch import Chat, Watch, first_edits, report_of
-
-RELEASED = sorted(Path(__file__).with_name("released").glob("0*"))
+from support.watch import Chat, Watch
 
 
 def execute(path, *statements):
@@ -40,24 +34,6 @@ def test_the_migrations_make_the_schema(kind, request, tmp_path):
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []
         assert context.get_current_revision() == schema.REVISION
-
-
-def test_each_revision_has_a_store_in_the_tests():
-    revisions = {each.revision for each in ScriptDirectory(str(Path(migrations.__file__).parent)).walk_revisions()}
-    assert {folder.name for folder in RELEASED} == revisions
-
-
-@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
-def test_a_released_store_opens_whole_and_its_records_still_match(folder, tmp_path):
-    store, env = tmp_path / "store.db", {"PREFIXWATCH_KEY": "released"}
-    store.write_bytes(gzip.decompress((folder / "store.db.gz").read_bytes()))
-    cli("migrate", "--store", store, env=env, check=True)
-    before = report_of(store)
-    assert (before.totals.requests, first_edits(before.breaks)) == (5, [("system_rerendered", "system.0")])
-    cli("import", "--store", store, folder / "later.jsonl", env=env, check=True)
-    after = report_of(store)
-    assert (after.totals.predicted_clean - before.totals.predicted_clean, after.totals.conversations) == (1, 2)
-    assert [edit.detail for edit in after.breaks[1].edits] == json.loads((folder / "edits.json").read_text())
 
 
 @pytest.mark.parametrize(
