@@ -1,10 +1,7 @@
 """Each edit gets its cause and its path, from the ledger alone."""
 
-import ast
-
 import pytest
 
-from prefixwatch.model.causes import CAUSES
 from support.traffic import Traffic, assistant, call, image, listed, result, system_message, text, thinking, tool, user
 
 
@@ -59,7 +56,7 @@ def test_several_edits_come_in_the_order_system_tools_messages():
         messages[2]["content"][0]["content"] = "[cleared]"
         del messages[1]["content"][:2]
         body["tools"].append(tool("late"))
-        body["system"] = "Other."
+        body["system"] = "Be brief.\nAnd kind."
 
     assert after(edit) == [
         ("system_rerendered", "system.0"),
@@ -174,12 +171,7 @@ def test_changed_downstream_names_only_the_suspects_that_fit():
 def test_unobserved_shows_the_hint_of_the_api():
     traffic = Traffic().send(observed=False).reject(hint="The `system` prompt differs from the one this block had.")
     assert traffic.edits == [("unobserved", "messages.1.content.0")]
-    assert traffic.breaks[0].hint == "The `system` prompt differs from the one this block had."
-
-
-@pytest.mark.parametrize("cause", CAUSES)
-def test_each_fix_is_valid_python(cause):
-    assert isinstance(ast.parse(CAUSES[cause].code), ast.Module)
+    assert traffic.breaks[0].hint == "The API points to `system`."
 
 
 def test_thinking_that_moved_is_not_blamed_on_the_messages_around_it():

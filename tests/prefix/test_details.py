@@ -37,9 +37,15 @@ def test_a_system_line_and_its_kind_of_change(before, after, detail):
     assert first_edit(traffic).detail == f"line 4: {detail}"
 
 
-def test_a_date_is_not_blamed_when_a_later_line_changed_too():
+def test_a_date_and_other_text_in_one_block_are_two_edits():
     traffic = Traffic(system="On 2026-12-31.\nBe brief.").send().send(system="On 2027-01-01.\nBe kind.")
-    assert first_edit(traffic).detail == "line 1: the text differs"
+    details = [edit.detail for edit in traffic.breaks[0].edits]
+    assert details == ["line 1: only a date differs", "line 2: the text differs"]
+
+
+def test_a_number_that_moves_with_changed_text_is_part_of_it():
+    traffic = Traffic(system="Files:\n1. a\n2. b\nEnd.").send().send(system="Files:\n1. new\n2. a\n3. b\nEnd.")
+    assert [edit.detail for edit in traffic.breaks[0].edits] == ["line 2: it was added"]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +74,7 @@ def test_a_tool_field(change, detail):
     assert first_edit(Traffic().send().send(tools=[changed])).detail == detail
 
 
-def test_a_message_block_has_its_type_and_sizes():
+def test_a_message_block_has_its_role_type_and_sizes():
     traffic = Traffic().send(then=user("Twelve bytes")).send()
     traffic.messages[2] = user("é")
-    assert first_edit(traffic.send()).detail == "text went from 12 to 2 bytes"
+    assert first_edit(traffic.send()).detail == "user text went from 12 to 2 bytes"

@@ -33,7 +33,7 @@ def stream(data):
 
 def error(data):
     _observed(Exchange(url="/v1/messages", request=_REQUEST, status=400, response=data))
-    assert not (rejections.refuses_beta(data) and rejections.prefix_rejection(data))
+    assert not (rejections.corruption(data) and rejections.prefix_rejection(data))
 
 
 def request(data):

@@ -93,8 +93,19 @@ class Traffic:
         (found,) = self.breaks
         return [(edit.cause, edit.path) for edit in found.edits]
 
+    @property
+    def occurrences(self):
+        return [found for each in self.observations for found in each.occurrences]
+
+    @property
+    def findings(self):
+        """The kind and cause of each, in the order that they first occurred."""
+        return list(
+            {share.finding: (share.kind, share.cause) for each in self.observations for share in each.shares}.values()
+        )
+
     def total(self, name):
-        return sum(each.counts.get(name, 0) + each.origin_counts.get(name, 0) for each in self.observations)
+        return sum(getattr(each.tally, name) + (name in each.origin_counts) for each in self.observations)
 
     def exchange(self, body, status, response):
         self.captured.append(

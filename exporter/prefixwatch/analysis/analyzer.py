@@ -1,16 +1,33 @@
-"""The pipeline: exchanges in, observations out. Every tap and command runs this same code."""
+"""Exchanges in, observations out. Every tap and command runs this same code.
 
-from collections.abc import Callable, Collection, Iterable
-from typing import Protocol
+Exchanges are analysed in batches, so that a shared ledger is consulted a few times for each batch and not for each
+request. The steps are: parse, load what the batch refers to, assess and record each request, claim its blocks,
+explain what it won, claim what counts once in a conversation, and count.
+"""
 
-from prefixwatch.analysis.batch import Batch
-from prefixwatch.analysis.judge import Judge
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Protocol, TypeVar
+
+from msgspec.structs import replace
+
+from prefixwatch.analysis import counting, linking, restoring, stripping
+from prefixwatch.analysis.assessment import Assessment
+from prefixwatch.analysis.batch import Batch, Tallies
+from prefixwatch.analysis.corruption import find_damage
+from prefixwatch.analysis.explaining import Candidates, explain
 from prefixwatch.analysis.parsed import ParsedExchange
-from prefixwatch.analysis.parsing import Reader
+from prefixwatch.analysis.parsing import parse
+from prefixwatch.analysis.recording import Recorder
+from prefixwatch.analysis.verdict import Judgement, judge
 from prefixwatch.model.exchange import Exchange, Labels
-from prefixwatch.model.tally import Tallies
+from prefixwatch.model.observation import Observation
+from prefixwatch.prefix import keys
 from prefixwatch.prefix.fingerprinter import Fingerprinter
 from prefixwatch.prefix.ledger import Ledger, Shared
+from prefixwatch.wire.hosts import is_cloud_host
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 _NO_LABELS = Labels()
 
@@ -36,86 +53,129 @@ class Analyzer:
     ) -> None:
         """`on_error` is told of each request that is lost to a fault of ours."""
         self.fingerprinter = Fingerprinter(key, keep_text=keep_text)
-        self.ledger = Ledger(backend)
-        self._judge = Judge(self.fingerprinter, self.ledger)
-        self.reader = Reader(self.fingerprinter, self.ledger, self._judge.recorder)
+        self._ledger = Ledger(backend)
+        self._recorder = Recorder(self.fingerprinter, self._ledger)
         self._backend, self._on_error, self._between_steps = backend, on_error, between_steps
+        self._is_store_readable = backend is not None
 
     def parse(self, exchanges: Iterable[Exchange], defaults: Labels = _NO_LABELS) -> list[ParsedExchange]:
         """`defaults` are used for the labels that an exchange lacks."""
-        self.reader.defaults = defaults
-        cases: list[ParsedExchange] = []
-        for exchange in exchanges:
-            try:
-                cases += self.reader.cases(exchange)
-            except Exception as error:
-                self._on_error(error)
-            self._between_steps()
-        return cases
+        results = self._each(exchanges, lambda exchange: parse(exchange, defaults, self.fingerprinter))
+        return [parsed for result in results for parsed in result]
 
-    def analyse(self, cases: list[ParsedExchange], may_wait: Callable[[ParsedExchange], bool] | None = None) -> Batch:
-        """One that lacks a record is deferred if it `may_wait`."""
-        judge, ledger = self._judge, self.ledger
-        cases, deferred = self._not_seen_before(cases), []
-        judge.prepare(cases)
-        heard = []
-        for case in cases:
-            if may_wait and judge.lacks_records(case) and may_wait(case):
-                case.receipt = 0
-                deferred.append(case)
-                continue
-            try:
-                judge.hear(case)
-                heard.append(case)
-            except Exception as error:
-                self._on_error(error)
-            self._between_steps()
-        granted = judge.claim_blocks(heard)
-        settled = []
-        for case in heard:
-            try:
-                judge.settle(case, granted)
-                settled.append(case)
-            except Exception as error:
-                self._on_error(error)
-            if case.observation.new_break:
-                self._between_steps()
-        judge.count_conversations(settled)
+    def analyse(
+        self, requests: list[ParsedExchange], may_wait: Callable[[ParsedExchange], bool] | None = None
+    ) -> Batch:
+        """A request that lacks a record is deferred if it `may_wait`."""
+        ledger = self._ledger
+        submissions = [parsed for parsed in requests if parsed.is_submission]
+        for parsed in submissions:
+            if parsed.prefix:
+                self._recorder.record_submission(parsed, parsed.prefix)
+        requests = self._not_seen_before([parsed for parsed in requests if not parsed.is_submission])
+        ledger.load([parsed.submission for parsed in requests if parsed.submission])
+        requests = [restoring.with_submission(each, ledger) if each.submission else each for each in requests]
 
-        observations = [case.observation for case in settled]
-        fingerprinter, reader = self.fingerprinter, self.reader
+        lacking = self._load(requests)
+        assessed = self._each(zip(requests, lacking, strict=True), lambda each: self._assess(*each, may_wait))
+        observations = self._observe([each for each in assessed if isinstance(each, Candidates)])
+        skipped = [each.skipped for each in submissions] + [each.skipped for each in observations]
         batch = Batch(
-            observations, Tallies(observations), ledger.unsaved, fingerprinter.texts, reader.skipped, deferred
+            observations=observations,
+            tallies=Tallies.of(observations),
+            entries=ledger.take_unsaved(),
+            texts=self.fingerprinter.take_texts(),
+            skipped=[reason for reason in skipped if reason],
+            deferred=[each for each in assessed if isinstance(each, ParsedExchange)],
         )
-        ledger.unsaved, fingerprinter.texts, reader.skipped = {}, {}, []
-        fingerprinter.age()
-        for cache in ledger.caches:
-            cache.age()
+        self.fingerprinter.age()
+        # While the store can't be read, an entry that is evicted is lost.
+        ledger.age(keep_all_that_fits=not self._is_store_readable)
         return batch
 
     def save_again(self) -> None:
         """For a store that has lost its contents: the next batch holds every ledger entry that is in memory."""
-        self.ledger.save_again()
+        self._ledger.save_again()
 
     def set_store_readable(self, is_readable: bool) -> None:
-        """While the store can't be read, an evicted entry is lost, so the caches keep as much as they may."""
-        if not is_readable:
-            self.ledger.stand_alone()
+        self._is_store_readable = is_readable
 
     def forget(self) -> None:
         """Empty the caches. What is still in use is read from the store again, which renews it there."""
         self.fingerprinter.forget()
-        for cache in self.ledger.caches:
-            cache.clear()
+        self._ledger.forget()
 
-    def _not_seen_before(self, cases: list[ParsedExchange]) -> list[ParsedExchange]:
-        receipts = {case.receipt for case in cases if case.receipt}
-        if not (receipts and self._backend):
-            return cases
-        first = set(self._backend.first_receipts(receipts))
-        fresh = []
-        for case in cases:
-            if not case.receipt or case.receipt in first:
-                fresh.append(case)
-                first.discard(case.receipt)
-        return fresh
+    def _not_seen_before(self, requests: list[ParsedExchange]) -> list[ParsedExchange]:
+        if not (self._backend and (receipts := {parsed.receipt for parsed in requests if parsed.receipt})):
+            return requests
+        won = _first_claims(set(self._backend.first_receipts(receipts)), [[parsed.receipt] for parsed in requests])
+        return [parsed for parsed, is_first in zip(requests, won, strict=True) if is_first or not parsed.receipt]
+
+    def _load(self, requests: list[ParsedExchange]) -> list[list[int]]:
+        """Load what the requests refer to. Returns, for each, the keys that this process didn't have."""
+        ledger = self._ledger
+        lacking = [ledger.unknown(linking.replayed_keys(parsed)) for parsed in requests]
+        routes = {parsed.route for parsed in requests}
+        clouds = [keys.checking_route(route.provider, route.host) for route in routes if is_cloud_host(route.host)]
+        ledger.load(clouds + [key for each in lacking for key in each])
+        ledger.load([key for parsed in requests for key in linking.spare_keys(parsed, ledger)])
+        conversations = {key for parsed in requests for key in linking.conversation_keys(parsed, ledger)}
+        ledger.load([*conversations, *map(keys.overruled, conversations)])
+        return lacking
+
+    def _assess(
+        self, parsed: ParsedExchange, lacking: list[int], may_wait: Callable[[ParsedExchange], bool] | None
+    ) -> Candidates | ParsedExchange:
+        """Returns the request itself if it is deferred."""
+        ledger, error = self._ledger, parsed.response.corruption
+        if lacking and (parsed.has_answer or error) and ledger.unknown(lacking):
+            if may_wait and may_wait(parsed):
+                return replace(parsed, receipt=0, submission=0)  # Both have been dealt with.
+            ledger.give_up_on(lacking)
+        if parsed.continues:
+            parsed = restoring.with_thread(parsed, ledger, self.fingerprinter.recent)
+        link = linking.link(parsed, ledger)
+        if not parsed.has_answer:
+            damage = find_damage(parsed, error, self.fingerprinter, ledger) if error else None
+            if damage and damage.record and not parsed.exchange.labels.conversation:
+                link = replace(
+                    link, conversation=damage.record.conversation, turn=max(link.turn, damage.record.turn + 1)
+                )
+            return Candidates(Assessment(parsed, link, Judgement([], False, "error")), {}, damage)
+        assessment = Assessment(parsed, link, judge(parsed, link.conversation, ledger))
+        produced = self._recorder.record(assessment)
+        is_late = bool(parsed.response.id) and any(ledger.absent[key] for key in produced)
+        return Candidates(assessment, stripping.missing_blocks(assessment), was_replayed_earlier=is_late)
+
+    def _observe(self, assessed: list[Candidates]) -> list[Observation]:
+        ledger = self._ledger
+        won = self._claim([candidates.claims for candidates in assessed])
+        ledger.load([key for each in assessed if (key := each.incident_key)])
+        explanations = self._each(
+            zip(assessed, won, strict=True), lambda pair: (pair[0], explain(*pair, ledger, self._recorder))
+        )
+        won = self._claim([counting.conversation_claims(each.assessment, found) for each, found in explanations])
+        return [counting.observation_of(*pair, own) for pair, own in zip(explanations, won, strict=True)]
+
+    def _claim(self, claims: list[list[int]]) -> list[set[int]]:
+        return _first_claims(self._ledger.claim([key for each in claims for key in each]), claims)
+
+    def _each(self, items: Iterable[T], step: Callable[[T], U]) -> list[U]:
+        """A fault on one request costs only that one."""
+        results = []
+        for item in items:
+            try:
+                results.append(step(item))
+            except Exception as error:
+                self._on_error(error)
+            self._between_steps()
+        return results
+
+
+def _first_claims(granted: set[int], claims: Sequence[list[int]]) -> list[set[int]]:
+    """Gives each key that the batch won to the first request that claimed it."""
+    won = []
+    for each in claims:
+        won.append(granted.intersection(each))
+        granted.difference_update(each)
+    return won

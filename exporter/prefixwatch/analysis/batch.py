@@ -1,14 +1,42 @@
 """What the analysis of several exchanges yields. The store and telemetry read it, and change none of it."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from prefixwatch.analysis.parsed import ParsedExchange
-from prefixwatch.model.observation import Observation
-from prefixwatch.model.tally import Tallies
-from prefixwatch.prefix.ledger import LedgerEntry
+from prefixwatch.model.dimensions import Series
+from prefixwatch.model.observation import Observation, SkipReason
+from prefixwatch.model.tally import Tally, minute_of
+from prefixwatch.prefix.entries import LedgerEntry
+from prefixwatch.text import label
+
+
+class Tallies(Struct, frozen=True):
+    """Observations added up by minute and series."""
+
+    counts: dict[tuple[int, Series], Tally]
+    entries: Counter[tuple[int, Series, str, str]]
+    """Transformations, by type and reason too."""
+
+    @classmethod
+    def of(cls, observations: Iterable[Observation]) -> "Tallies":
+        groups: defaultdict[tuple[int, Series], list[Tally]] = defaultdict(list)
+        conversations: defaultdict[tuple[int, Series], Counter[str]] = defaultdict(Counter)
+        entries: Counter[tuple[int, Series, str, str]] = Counter()
+        for observation in observations:
+            minute, series = minute_of(observation.time), observation.series
+            groups[minute, series].append(observation.tally)
+            if observation.origin_counts and (origin := observation.origin):
+                conversations[minute_of(origin.started), origin.series].update(observation.origin_counts)
+            if observation.entries:
+                for (kind, reason), number in Counter([(e.type, e.reason) for e in observation.entries]).items():
+                    entries[minute, series, label(kind), label(reason)] += number
+        for key, counts in conversations.items():
+            groups[key].append(Tally(**counts))
+        return cls({key: Tally.total(group) for key, group in groups.items()}, entries)
 
 
 class Batch(Struct, frozen=True):
@@ -17,7 +45,7 @@ class Batch(Struct, frozen=True):
     entries: dict[int, LedgerEntry]
     """New in the ledger."""
     texts: dict[int, str]
-    skipped: list[str]
+    skipped: list[SkipReason]
     deferred: list[ParsedExchange]
     """Not analysed yet, since each lacks a record that another process may be about to store."""
 
@@ -31,5 +59,5 @@ class Batch(Struct, frozen=True):
 
 
 def _with_trace_id(observation: Observation, trace_id: str) -> Observation:
-    found = observation.new_break and replace(observation.new_break, trace_id=trace_id)
-    return replace(observation, trace_id=trace_id, new_break=found)
+    occurrences = tuple([replace(each, trace_id=trace_id) for each in observation.occurrences])
+    return replace(observation, trace_id=trace_id, occurrences=occurrences)

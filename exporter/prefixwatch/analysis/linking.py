@@ -1,101 +1,176 @@
 """Places a request in its conversation, by the blocks and turns that it replays."""
 
+from collections import Counter
+from itertools import chain
 from secrets import randbits
+
+from msgspec import Struct
 
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.model.dimensions import Origin
-from prefixwatch.prefix.check import summary_key
-from prefixwatch.prefix.digests import derive
-from prefixwatch.prefix.fingerprints import SystemFingerprint, ToolsFingerprint
-from prefixwatch.prefix.history import History, step_of
-from prefixwatch.prefix.ledger import Conversation, Ledger, Record, Snapshot, Turn, conversation_key
-from prefixwatch.prefix.recent import RecentHistories
+from prefixwatch.prefix import keys
+from prefixwatch.prefix.entries import Conversation, Record, Snapshot, Turn
+from prefixwatch.prefix.fingerprinter import Prefix
+from prefixwatch.prefix.history import History, TurnKeys
+from prefixwatch.prefix.ledger import Ledger
+from prefixwatch.text import label
+
+Replayed = tuple[TurnKeys, Turn]
 
 
-def thread_key(response_id: str) -> int:
-    return derive("thread", response_id)
+class Link(Struct, frozen=True, gc=False):
+    conversation: int = 0
+    """0 for a failed request that nothing places."""
+    turn: int = 1
+    origin: Origin | None = None
+    starts_conversation: bool = False
+    turns: list[Replayed] = []
+    """The replies that come back with no thinking, and were seen produced in this conversation."""
+    is_rewritten_retry: bool = False
+    """Only a 400 for the same user messages places it."""
 
 
-def replayed_keys(case: ParsedExchange) -> list[int]:
+def replayed_keys(parsed: ParsedExchange) -> list[int]:
     """The ledger entries that the request refers to."""
-    if case.prefix is None:
+    if parsed.prefix is None:
         return []
-    history = case.prefix.history
-    keys = [thought.key for thought in case.thoughts]
-    keys += [key for _, key in history.bare_turns]
+    history = parsed.prefix.history
+    wanted = [block.key for block in history.thinking] + [turn.main for turn in history.turns_without_thinking]
     if history.compaction:
-        keys.append(summary_key(history.compaction))
-    if case.continues:
-        keys.append(thread_key(case.continues))
-    return keys
+        wanted.append(keys.summary(history.compaction))
+    if parsed.continues:
+        wanted.append(keys.thread(parsed.continues))
+    return wanted
 
 
-def latest_link(case: ParsedExchange, ledger: Ledger) -> tuple[int, int]:
-    """The conversation and turn of the newest thing that the request replays, or zeros."""
-    if case.prefix is None:
-        return 0, 0
-    history = case.prefix.history
-    if case.continues and (thread := ledger.peek(thread_key(case.continues), Snapshot)):
-        return thread.conversation, thread.turn
-    conversation, turn, position = 0, 0, -1
-    for thought in reversed(history.thoughts):
-        if record := ledger.peek(thought.key, Record):
-            conversation, turn, position = record.conversation, record.turn, thought.message
-            break
-    for index, key in reversed(history.bare_turns):
-        if index < position:
-            break
-        # A signature is unique and words are not, so words never overrule one.
-        if (replayed := ledger.peek(key, Turn)) and conversation in (0, replayed.conversation):
-            return replayed.conversation, replayed.turn
-    if not conversation and history.compaction and (summary := ledger.peek(summary_key(history.compaction), Snapshot)):
-        return summary.conversation, summary.turn
-    return conversation, turn
+def spare_keys(parsed: ParsedExchange, ledger: Ledger) -> list[int]:
+    """Other keys for the replies that `replayed_keys` didn't settle."""
+    if not (parsed.prefix and (turns := parsed.prefix.history.turns_without_thinking)):
+        return []
+    wanted = [turn.spare for turn in turns if turn.spare and ledger.entries[turn.main] is None]
+    last = ledger.peek(turns[-1].main, Turn)
+    if last is None:
+        wanted.append(retry_key(parsed.prefix.history))
+    elif not _has_prompt(last, parsed.prefix):
+        wanted.append(key_under_prompt(turns[-1], parsed.prefix))
+    return wanted
 
 
-def known_conversation(case: ParsedExchange, linked: int) -> int:
-    """The conversation's key, where every process would arrive at the same one; otherwise 0."""
-    if name := case.observation.conversation_name:
-        return conversation_key(name)
-    if linked or case.prefix is None or not case.prefix.history.thoughts:
-        return linked
-    return derive("begins with", case.prefix.history.thoughts[0].key)
+def conversation_keys(parsed: ParsedExchange, ledger: Ledger) -> list[int]:
+    """The keys that its conversation may have, as far as the ledger says before the batch is analysed."""
+    if name := parsed.exchange.labels.conversation:
+        return _named(parsed.series.integration, name)
+    linked = _latest(parsed, ledger, _recognised(parsed, ledger))[0]
+    return [key] if (key := linked or _joined(parsed)) else []
 
 
-def link(case: ParsedExchange, ledger: Ledger) -> None:
-    observation = case.observation
-    linked, turn = latest_link(case, ledger)
-    if not linked and case.prefix:
-        turn = sum(step.message.role == "assistant" for step in case.prefix.history.steps)
-    observation.turn = turn + 1
-    observation.conversation = known_conversation(case, linked)
-    if not case.has_answer:
-        return
-    if not observation.conversation:
-        if case.prefix is None:
-            return
-        observation.conversation = randbits(60)
-    known = ledger.peek(observation.conversation, Conversation)
+def retry_key(history: History) -> int:
+    """Made from the user's side alone, since a retry may rewrite every reply."""
+    return keys.retry([step.value for step in history.steps if step.message.role == "user"])
+
+
+def key_under_prompt(turn: TurnKeys, prefix: Prefix) -> int:
+    """Tells apart conversations that say the same under different prompts."""
+    return keys.turn_under(turn.main, prefix.system.key, prefix.tools.key)
+
+
+def link(parsed: ParsedExchange, ledger: Ledger) -> Link:
+    """A conversation that this request begins is put in the ledger."""
+    turns, prefix = _recognised(parsed, ledger), parsed.prefix
+    conversation, turn = _latest(parsed, ledger, turns)
+    is_retry = False
+    if prefix and not conversation:
+        turn = sum([step.message.role == "assistant" for step in prefix.history.steps])
+        if prefix.history.turns_without_thinking and (rejected := ledger.peek(retry_key(prefix.history), Turn)):
+            conversation, turn, is_retry = rejected.conversation, rejected.turn, True
+    if name := parsed.exchange.labels.conversation:
+        conversation = _named_conversation(parsed.series.integration, name, ledger)
+    conversation = conversation or _joined(parsed)
+    turns = [each for each in turns if each[1].conversation == conversation]
+    if not parsed.has_answer or not (conversation or prefix):
+        return Link(conversation, turn + 1, turns=turns)
+
+    conversation = conversation or randbits(60)
+    known = ledger.peek(conversation, Conversation)
+    begun = known or Conversation(int(parsed.time), parsed.series)
     if known is None:
-        case.starts_conversation = True
-        known = Conversation(int(observation.time), observation.series)
-        ledger.put(observation.conversation, known)
-    observation.origin = Origin(known.started, known.series)
+        ledger.put(conversation, begun)
+    return Link(conversation, turn + 1, Origin(begun.started, begun.series), known is None, turns, is_retry)
 
 
-def restore_thread(case: ParsedExchange, ledger: Ledger, recent: RecentHistories) -> None:
-    """Put the history that the server holds in front of a continuation's new turn, which repeats none of it."""
-    key = thread_key(case.continues)
-    thread = ledger.peek(key, Snapshot)
-    if not (case.prefix and thread and thread.history):
-        return
-    held = recent.take(key) or History(map(step_of, ledger.messages(thread.history) or ()))
-    if held.steps:
-        case.thread, case.held_messages = thread, len(held.steps)
-        held.extend(case.prefix.history.steps)
-        case.prefix.history = held
-        if not case.prefix.system.blocks:
-            case.prefix.system = ledger.get(thread.system, SystemFingerprint) or case.prefix.system
-        if not case.prefix.tools.tools:
-            case.prefix.tools = ledger.get(thread.tools, ToolsFingerprint) or case.prefix.tools
-        ledger.load(thought.key for thought in case.thoughts)
+def _recognised(parsed: ParsedExchange, ledger: Ledger) -> list[Replayed]:
+    if not (parsed.prefix and (replayed := parsed.prefix.history.turns_without_thinking)):
+        return []
+    entries = ledger.entries
+    found = [(each, turn) for each in replayed if type(turn := entries[each.main]) is Turn]
+    if found and found[-1][0] is replayed[-1] and not _has_prompt(found[-1][1], parsed.prefix):
+        found[-1] = replayed[-1], ledger.peek(key_under_prompt(replayed[-1], parsed.prefix), Turn) or found[-1][1]
+    if len(found) == len(replayed):
+        return found
+
+    # Two conversations can share a long stock reply, so its text alone counts only where something else agrees.
+    spares = [
+        (each, turn) for each in replayed if entries[each.main] is None and (turn := ledger.peek(each.spare, Turn))
+    ]
+    agreeing = [turn.conversation for _, turn in found + spares]
+    agreeing += [record.conversation for block in parsed.thinking if (record := ledger.peek(block.key, Record))]
+    votes = Counter(agreeing)
+    found += [
+        (each, turn)
+        for each, turn in spares
+        if each.is_call or votes[turn.conversation] > 1 or _shares_a_block(parsed.prefix.history, each, turn, ledger)
+    ]
+    return sorted(found, key=lambda each: each[0].message)
+
+
+def _shares_a_block(history: History, replayed: TurnKeys, turn: Turn, ledger: Ledger) -> bool:
+    """Whether the message before the reply still has a block that it had then."""
+    recorded = ledger.messages(turn.history, history) if turn.history and replayed.message else None
+    if not recorded or len(recorded) < 2:
+        return False
+    was = {block.digest for block in recorded[-2].blocks}
+    return any(block.digest in was for block in history.steps[replayed.message - 1].message.blocks)
+
+
+def _has_prompt(turn: Turn, prefix: Prefix) -> bool:
+    return turn.system == prefix.system.key and turn.tools == prefix.tools.key
+
+
+def _latest(parsed: ParsedExchange, ledger: Ledger, turns: list[Replayed]) -> tuple[int, int]:
+    """The conversation and turn of the newest thing that the request replays, or zeros."""
+    if parsed.prefix is None:
+        return 0, 0
+    history = parsed.prefix.history
+    if parsed.continues and (thread := ledger.peek(keys.thread(parsed.continues), Snapshot)):
+        return thread.conversation, thread.turn
+    conversation, number, position = 0, 0, -1
+    for block in chain(reversed(history.thinking), reversed(history.compacted_thinking)):
+        if record := ledger.peek(block.key, Record):
+            conversation, number, position = record.conversation, record.turn, block.message
+            break
+    for replayed, turn in reversed(turns):
+        if replayed.message < position:
+            break
+        # Match by reply text only if no signature points to another conversation.
+        if conversation in (0, turn.conversation):
+            return turn.conversation, turn.turn
+    if not conversation and history.compaction and (summary := ledger.peek(keys.summary(history.compaction), Snapshot)):
+        return summary.conversation, summary.turn
+    return conversation, number
+
+
+def _joined(parsed: ParsedExchange) -> int:
+    """Every process arrives at the same key for a conversation that began unobserved."""
+    history = parsed.prefix and parsed.prefix.history
+    blocks = history and (history.compacted_thinking or history.thinking)
+    return keys.joined_conversation(blocks[0].key) if blocks else 0
+
+
+def _named(integration: str, name: str) -> list[int]:
+    return [keys.named_conversation(integration, label(name)), keys.named_conversation_0001(label(name))]
+
+
+def _named_conversation(integration: str, name: str, ledger: Ledger) -> int:
+    key, older_key = _named(integration, name)
+    older = ledger.peek(older_key, Conversation)
+    return older_key if older and older.series.integration == integration and not ledger.entries[key] else key

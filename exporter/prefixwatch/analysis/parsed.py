@@ -1,39 +1,32 @@
-"""One request on its way through the judge."""
+"""One request and its response, parsed and fingerprinted."""
 
-from msgspec import Struct
+from collections.abc import Sequence
 
+from msgspec import Raw, Struct
+
+from prefixwatch.model.dimensions import Series
 from prefixwatch.model.exchange import Exchange
-from prefixwatch.model.observation import Observation, Outcome
+from prefixwatch.model.observation import SkipReason
+from prefixwatch.model.occurrence import Caller
 from prefixwatch.prefix.fingerprinter import Prefix
 from prefixwatch.prefix.history import ThinkingBlock
-from prefixwatch.prefix.ledger import Record, Snapshot
+from prefixwatch.text import label
+from prefixwatch.wire.frameworks import framework_of
 from prefixwatch.wire.response import ParsedResponse
 from prefixwatch.wire.routes import Route
 
 
-class Failure(Struct, gc=False):
-    """A block that fails the prefix check on this request."""
-
-    key: int
-    path: str
-    outcome: Outcome
-    thought: ThinkingBlock | None = None
-    """None where the API's path leads to no block that we can see."""
-    record: Record | None = None
-    stale: bool = False
-    """The ledger sees the difference too."""
-    kept_predecessor: int = 0
-
-
-class ParsedExchange(Struct, kw_only=True, gc=False):
-    """It lives as long as its batch, so it holds tuples, which the garbage collector soon stops tracking."""
-
+class ParsedExchange(Struct, kw_only=True, frozen=True, gc=False):
     exchange: Exchange
     route: Route
-    reply: ParsedResponse
-    observation: Observation
+    response: ParsedResponse
+    series: Series
+    time: float
+    requested_model: str
     prefix: Prefix | None = None
     """None where the request wasn't captured or analysed."""
+    skipped: SkipReason | None = None
+    raw_messages: Sequence[Raw] = ()
     mismatch_behavior: str = ""
     summarises: bool = False
     """It asks for on-demand compaction."""
@@ -41,34 +34,49 @@ class ParsedExchange(Struct, kw_only=True, gc=False):
     in_thread: bool = False
     continues: str = ""
     """The id of the response whose thread it continues."""
+    held_messages: int = 0
+    """How many of the first messages of `prefix` the server holds for that thread. 0 if they aren't known."""
+    submission: int = 0
+    """The ledger key that joins a request in a Message Batch to its result."""
     receipt: int = 0
     """Identifies something that may be shown to us again, such as a file's line, and must count once."""
 
-    # Filled in by the judge.
-    awaited: tuple[int, ...] = ()
-    """Ledger keys that it refers to and that this process hasn't seen."""
-    thread: Snapshot | None = None
-    held_messages: int = 0
-    """The first messages of the history, which the server holds for a thread."""
-    records: tuple[Record | None, ...] = ()
-    """One for each live thought."""
-    new_failures: tuple[Failure, ...] = ()
-    stripped: tuple[int, ...] = ()
-    incident: int = 0
-    """The key that ties a 400 to its retry."""
-    starts_conversation: bool = False
-    was_replayed_earlier: bool = False
-    """Its thinking was judged before it was seen produced."""
+    @property
+    def thinking(self) -> list[ThinkingBlock]:
+        return self.prefix.history.thinking if self.prefix else []
 
     @property
-    def thoughts(self) -> list[ThinkingBlock]:
-        """The thinking that the API looks at."""
-        return self.prefix.history.thoughts[self.prefix.history.first_live :] if self.prefix else []
-
-    @property
-    def reports_failure(self) -> bool:
-        return bool(self.reply.rejection or self.reply.entries)
+    def is_submission(self) -> bool:
+        return self.route.operation == "batch_create"
 
     @property
     def has_answer(self) -> bool:
-        return self.reply.answered or self.reply.rejection is not None
+        """The prefix check ran on it, if its model and route run one."""
+        return self.response.answered or self.response.rejection is not None
+
+    @property
+    def reports_failure(self) -> bool:
+        return bool(self.response.rejection or self.response.entries or self.response.corruption)
+
+    @property
+    def conversation_name(self) -> str:
+        name = self.exchange.labels.conversation or self.exchange.session
+        return name and label(name)
+
+    @property
+    def trace_id(self) -> str:
+        parent = self.exchange.parent_span
+        return f"{parent.trace_id:032x}" if parent and parent.is_valid else ""
+
+    @property
+    def caller(self) -> Caller:
+        exchange, series, site = self.exchange, self.series, self.exchange.call_site
+        framework = site.framework or framework_of(exchange.user_agent)
+        return Caller(
+            series.model, series.release, exchange.process, site.innermost, series.account, framework, site.frames[1:]
+        )
+
+    def wire_path(self, block: ThinkingBlock) -> str:
+        """A continuation's paths index what it sent. The thread's own blocks go by their place in the thread."""
+        message = block.message - self.held_messages if block.message >= self.held_messages else block.message
+        return f"messages.{message}.content.{block.index}"

@@ -1,115 +1,169 @@
 """Writes what an exchange produced into the ledger."""
 
-from functools import lru_cache
+from msgspec.structs import astuple, replace
 
-from prefixwatch.analysis.linking import thread_key
+from prefixwatch.analysis import caching, linking
+from prefixwatch.analysis.assessment import Assessment
 from prefixwatch.analysis.parsed import ParsedExchange
-from prefixwatch.analysis.verdict import Weighing, overruled_key
-from prefixwatch.prefix.check import summary_key
-from prefixwatch.prefix.digests import derive
+from prefixwatch.model.exchange import Labels
+from prefixwatch.prefix import keys
+from prefixwatch.prefix.entries import Flag, Record, Snapshot, Submission, Turn
 from prefixwatch.prefix.fingerprinter import Fingerprinter, Prefix
-from prefixwatch.prefix.history import NO_PREDECESSOR, ThinkingBlock
-from prefixwatch.prefix.ledger import Flag, Ledger, Producer, Record, Snapshot, Turn, accepted_key, line_digests_key
+from prefixwatch.prefix.history import NO_PREDECESSOR, History, ThinkingBlock
+from prefixwatch.prefix.ledger import Ledger
+from prefixwatch.wire.hosts import is_cloud_host
 from prefixwatch.wire.models import runs_check
 
 
-@lru_cache(maxsize=1024)
-def _producer_key(*fields: str) -> int:
-    return derive("producer", *fields)
+def record_of(block: ThinkingBlock, prefix: Prefix, around: Snapshot) -> Record:
+    return Record(
+        system=prefix.system.key,
+        tools=prefix.tools.key,
+        chain=block.chain,
+        predecessor=block.predecessor,
+        history=around.history,
+        conversation=around.conversation,
+        turn=around.turn,
+        producer=0,
+        checked=around.checked,
+        compaction=block.compaction,
+        attribution=prefix.attribution,
+        fallbacks=prefix.history.fallbacks,
+    )
 
 
 class Recorder:
     def __init__(self, fingerprinter: Fingerprinter, ledger: Ledger) -> None:
-        self._fingerprinter = fingerprinter
-        self._ledger = ledger
+        self._fingerprinter, self._ledger = fingerprinter, ledger
 
-    def record(self, case: ParsedExchange, weighing: Weighing) -> None:
-        prefix, reply, observation, ledger = case.prefix, case.reply, case.observation, self._ledger
-        if prefix is None or not reply.answered:
-            return
-        if case.continues and case.thread is None:
+    def record_submission(self, parsed: ParsedExchange, prefix: Prefix) -> None:
+        exchange, caller = parsed.exchange, parsed.caller
+        self.keep_prompt(prefix)
+        submission = Submission(
+            prefix=Snapshot(prefix.system.key, prefix.tools.key, self._ledger.put_history(prefix.history)),
+            model=parsed.requested_model,
+            mismatch_behavior=parsed.mismatch_behavior,
+            labels=astuple(exchange.labels.over(Labels(exchange.client))),
+            call_site=caller.call_site,
+            process=caller.process,
+            beta_sent=exchange.beta_sent,
+            framework=caller.framework,
+        )
+        self._ledger.put(parsed.submission, submission)
+
+    def record(self, assessment: Assessment) -> tuple[int, ...]:
+        """Returns the keys of the thinking that the reply holds."""
+        parsed, link, judgement, ledger = assessment.parsed, assessment.link, assessment.judgement, self._ledger
+        prefix, response, route = parsed.prefix, parsed.response, parsed.route
+        if judgement.verdict == "mismatch" and is_cloud_host(route.host):
+            ledger.keep(keys.checking_route(route.provider, route.host), Flag())
+        if prefix and response.rejection:
+            ledger.keep(linking.retry_key(prefix.history), Turn(link.conversation, link.turn - 1))
+        if prefix is None or not response.answered:
+            return ()
+        link_only = Snapshot(0, 0, 0, link.conversation, link.turn)
+        if parsed.continues and not parsed.held_messages:
             # With the history unknown, a record would be wrong. The thread is still followed, as a conversation.
-            ledger.put(thread_key(reply.id), Snapshot(0, 0, 0, observation.conversation, observation.turn))
-            return
-        if weighing.unrecorded or weighing.overruled:
-            self._record_accepted(case, prefix, weighing)
+            ledger.put(keys.thread(response.id), link_only)
+            return ()
+        if judgement.unrecorded or judgement.overruled:
+            self._record_accepted(assessment, prefix)
 
-        history = prefix.history
-        summarised = self.snapshot(prefix, case) if case.summarises else None
-        replayed, compaction = len(history.thoughts), history.compaction
-        step = self._fingerprinter.of_reply(reply.blocks)
-        if step.message.blocks:
-            history.extend((step,))
-            produced = history.thoughts[replayed:]
-            keys = tuple([thought.key for thought in produced])
-            ledger.put(history.last_turn_key, Turn(observation.conversation, observation.turn, keys))
-            if produced:
-                self._record_produced(case, prefix, produced, keys, weighing.dropped)
-        if history.compaction != compaction:
-            link_only = Snapshot(0, 0, 0, observation.conversation, observation.turn)
-            ledger.put(summary_key(history.compaction), summarised or link_only)
-        if case.in_thread:
-            ledger.put(thread_key(reply.id), self.snapshot(prefix, case))
-            self._fingerprinter.recent.put(thread_key(reply.id), history)
+        reply, after = self._fingerprinter.of_reply(response.blocks), prefix
+        produced: tuple[int, ...] = ()
+        if reply.message.blocks:
+            after = replace(prefix, history=prefix.history.extended([reply]))
+            produced = self._record_reply(assessment, after).thinking
+        if after.history.compaction != prefix.history.compaction:
+            summarised = self._snapshot(assessment, prefix) if parsed.summarises else link_only
+            ledger.put(keys.summary(after.history.compaction), summarised)
+        if parsed.in_thread:
+            ledger.put(keys.thread(response.id), self._snapshot(assessment, after))
+            self._fingerprinter.recent.put(keys.thread(response.id), after.history)
+        return produced
 
-    def snapshot(self, prefix: Prefix, case: ParsedExchange | None = None) -> Snapshot:
-        self.keep_system_and_tools(prefix)
-        last = case.records[-1] if case and case.records else None
-        history = self._ledger.put_history(prefix.history, last.history if last else 0)
-        conversation, turn = (case.observation.conversation, case.observation.turn) if case else (0, 0)
-        return Snapshot(prefix.system.key, prefix.tools.key, history, conversation, turn)
-
-    def keep_system_and_tools(self, prefix: Prefix) -> None:
+    def keep_prompt(self, prefix: Prefix) -> None:
         ledger, fingerprinter = self._ledger, self._fingerprinter
-        for whole, parts, outlines in (
+        for whole, parts, line_digests in (
             (prefix.system, prefix.system.blocks, fingerprinter.system_line_digests),
             (prefix.tools, prefix.tools.tools, fingerprinter.tool_line_digests),
         ):
             if ledger.entries[whole.key] is None:
                 ledger.put(whole.key, whole)
-                wanted = {part.digest for part in parts if ledger.entries[line_digests_key(part.digest)] is None}
-                for digest, outline in outlines(prefix, wanted):
-                    ledger.put(line_digests_key(digest), outline)
+                wanted = {part.digest for part in parts if ledger.entries[keys.line_digests(part.digest)] is None}
+                for digest, lines in line_digests(prefix, wanted):
+                    ledger.put(keys.line_digests(digest), lines)
 
-    def _record_produced(
-        self,
-        case: ParsedExchange,
-        prefix: Prefix,
-        produced: list[ThinkingBlock],
-        keys: tuple[int, ...],
-        dropped: set[int],
-    ) -> None:
-        reply, series, exchange = case.reply, case.observation.series, case.exchange
-        fields = (series.model, series.release, exchange.process, exchange.call_site.innermost)
-        producer = _producer_key(*fields)
-        self._ledger.keep(producer, Producer(*fields))
-        snapshot = self.snapshot(prefix, case)
-        tokens, remainder = divmod(reply.thinking_tokens, len(produced))
-        for number, thought in enumerate(produced):
-            case.was_replayed_earlier |= bool(reply.id and self._ledger.absent[thought.key])
-            # A signature comes twice from a cache, and the first record stands. In cassettes it is a placeholder.
-            if self._ledger.entries[thought.key] is not None and not (exchange.position and reply.id):
+    def _snapshot(self, assessment: Assessment, prefix: Prefix) -> Snapshot:
+        self.keep_prompt(prefix)
+        previous, link = assessment.previous, assessment.link
+        history = self._ledger.put_history(prefix.history, previous.history if previous else 0)
+        checked = runs_check(assessment.parsed.series.model)
+        return Snapshot(prefix.system.key, prefix.tools.key, history, link.conversation, link.turn, checked)
+
+    def _record_reply(self, assessment: Assessment, prefix: Prefix) -> Turn:
+        """`prefix` ends with the reply."""
+        parsed, previous, ledger, history = assessment.parsed, assessment.previous, self._ledger, prefix.history
+        caller, around = parsed.caller, self._snapshot(assessment, prefix)
+        producer = keys.caller(caller)
+        ledger.keep(producer, caller)
+        produced = _last_message_thinking(history)
+        turn = Turn(
+            conversation=around.conversation,
+            turn=around.turn,
+            thinking=tuple([block.key for block in produced]),
+            system=around.system,
+            tools=around.tools,
+            history=around.history,
+            chain=history.chain,
+            producer=producer,
+            replayed=bool(parsed.thinking),
+            replayed_empty=assessment.replays_empty_thinking,
+            cache=caching.state_after(parsed, previous.cache if previous else None),
+        )
+        known_by = history.last_turn
+        ledger.put(known_by.main, turn)
+        if not known_by.is_call:
+            if known_by.by_last_block:
+                ledger.put(known_by.by_last_block, turn)
+            if not produced and (around.turn == 1 or not history.steps[-1].is_distinctive):
+                ledger.put(linking.key_under_prompt(known_by, prefix), turn)
+        if produced:
+            self._record_thinking(assessment, prefix, around, turn)
+        return turn
+
+    def _record_thinking(self, assessment: Assessment, prefix: Prefix, around: Snapshot, turn: Turn) -> None:
+        parsed, dropped, response = assessment.parsed, assessment.judgement.dropped, assessment.parsed.response
+        tokens, remainder = divmod(response.thinking_tokens, len(turn.thinking))
+        for number, block in enumerate(_last_message_thinking(prefix.history)):
+            # A signature comes twice from a response cache, and the first record stands. Cassettes reuse placeholders.
+            if self._ledger.entries[block.key] is not None and not (parsed.exchange.position and response.id):
                 continue
-            record = Record.of(thought, snapshot, runs_check(series.model))
-            record.producer, record.tokens = producer, tokens + (number < remainder)
-            record.empty = reply.blocks[thought.index].get("thinking") == ""
-            record.siblings = keys if len(keys) > 1 else ()
-            if thought.predecessor in dropped:
-                earlier = (each.key for each in reversed(case.thoughts) if each.key not in keys)
-                record.other_predecessor = next((key for key in earlier if key not in dropped), NO_PREDECESSOR)
-            self._ledger.put(thought.key, record)
+            received, record = response.blocks[block.index], record_of(block, prefix, around)
+            record.producer, record.tokens, record.cache = turn.producer, tokens + (number < remainder), turn.cache
+            record.empty, record.text = received.get("thinking") == "", self._fingerprinter.of_visible_text(received)
+            record.signature_size = len(str(received.get("signature") or received.get("data")))
+            record.siblings = turn.thinking if len(turn.thinking) > 1 else ()
+            if block.predecessor in dropped:
+                kept = (each.key for each in reversed(parsed.thinking) if each.key not in dropped)
+                record.other_predecessor = next(kept, NO_PREDECESSOR)
+            self._ledger.put(block.key, record)
 
-    def _record_accepted(self, case: ParsedExchange, prefix: Prefix, weighing: Weighing) -> None:
-        ledger, snapshot = self._ledger, self.snapshot(prefix, case)
-        checked = runs_check(case.observation.series.model)
-        for thought in weighing.unrecorded:
-            if not ledger.marks[thought.key]:
-                record = Record.of(thought, snapshot, checked)
+    def _record_accepted(self, assessment: Assessment, prefix: Prefix) -> None:
+        ledger, judgement, around = self._ledger, assessment.judgement, self._snapshot(assessment, prefix)
+        for block in judgement.unrecorded:
+            if not ledger.claimed[block.key]:
+                record = record_of(block, prefix, around)
                 record.turn -= 1
-                record.presumed = case.reply.entries is None or not checked
-                ledger.put(thought.key, record)
-        for thought, original in weighing.overruled:
-            record = Record.of(thought, snapshot, checked)
+                record.presumed = assessment.parsed.response.entries is None or not around.checked
+                ledger.put(block.key, record)
+        for block, original in judgement.overruled:
+            record = record_of(block, prefix, around)
             record.producer, record.tokens = original.producer, original.tokens
-            ledger.put(accepted_key(thought.key), record)
-            ledger.keep(overruled_key(case.observation.conversation), Flag())
+            ledger.put(keys.accepted(block.key), record)
+            ledger.keep(keys.overruled(around.conversation), Flag())
+
+
+def _last_message_thinking(history: History) -> list[ThinkingBlock]:
+    last = len(history.steps) - 1
+    return [block for block in history.thinking[-len(history.steps[last].stops) - 1 :] if block.message == last]

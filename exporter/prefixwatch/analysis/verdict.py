@@ -1,149 +1,145 @@
-"""Weighs the API's word and the ledger's, block by block. Where both speak, the API's stands."""
+"""Judges a request's thinking, block by block, by the API's word and the ledger's."""
 
 from typing import cast
 
 from msgspec import Struct
 
-from prefixwatch.analysis.parsed import Failure, ParsedExchange
-from prefixwatch.model.observation import Outcome, Verdict
+from prefixwatch.analysis.parsed import ParsedExchange
+from prefixwatch.model.observation import Verdict
+from prefixwatch.model.occurrence import Outcome
 from prefixwatch.model.transformations import DROPPED, OTHER_BINDINGS, PREFIX_MISMATCH
-from prefixwatch.prefix.check import PrefixCheck, State
-from prefixwatch.prefix.digests import derive
+from prefixwatch.prefix import keys
+from prefixwatch.prefix.check import PrefixCheck, State, all_identical
+from prefixwatch.prefix.entries import Flag, Record
 from prefixwatch.prefix.history import NO_PREDECESSOR, ThinkingBlock
-from prefixwatch.prefix.ledger import Flag, Ledger, Record, accepted_key
+from prefixwatch.prefix.ledger import Ledger
+from prefixwatch.wire.hosts import is_cloud_host
 from prefixwatch.wire.models import runs_check
-from prefixwatch.wire.routes import Route
+
+_OLDER_MODEL = "model_binding_mismatch"
 
 
-def checking_route_key(route: Route) -> int:
-    return derive("runs the check", route.provider, route.host)
+class Failure(Struct, gc=False):
+    """A block that fails the prefix check on this request, or that the API drops for another `reason`."""
+
+    key: int
+    path: str
+    outcome: Outcome
+    block: ThinkingBlock | None = None
+    """None where the API's path leads to no block that we can see."""
+    record: Record | None = None
+    stale: bool = False
+    """The ledger sees the difference too."""
+    kept_predecessor: int = 0
+    reason: str = PREFIX_MISMATCH
 
 
-def overruled_key(conversation: int) -> int:
-    return derive("overruled", conversation)
-
-
-class Weighing(Struct):
+class Judgement(Struct, gc=False):
+    records: list[Record | None]
+    """One for each thinking block."""
+    silence_accepts: bool
+    """The API would have listed a block that failed, so the blocks that it didn't list passed."""
     verdict: Verdict = "unknown"
     failures: list[Failure] = []
+    routed: list[Failure] = []
+    """Dropped for the model, account or user."""
     unrecorded: list[ThinkingBlock] = []
-    """Accepted by the API, with no record."""
     overruled: list[tuple[ThinkingBlock, Record]] = []
     """Accepted by the API, though the ledger finds them stale."""
     dropped: set[int] = set()
     """Blocks that the model didn't see, or may not have."""
+    unjudged: int = 0
+    """How many blocks the ledger can't vouch for."""
     agreement: bool | None = None
     """Whether the ledger alone would have given the API's verdict, where both gave one."""
-    unjudged: int = 0
 
 
-def weigh(case: ParsedExchange, ledger: Ledger) -> Weighing:
-    reply, thoughts = case.reply, case.thoughts
-    case.records = tuple(cast("list[Record | None]", [ledger.entries[thought.key] for thought in thoughts]))
-    reported: dict[str, Outcome] = {
-        entry.path: "dropped" if entry.type == DROPPED else "allowed"
-        for entry in reply.entries or ()
-        if entry.reason == PREFIX_MISMATCH
+def judge(parsed: ParsedExchange, conversation: int, ledger: Ledger) -> Judgement:
+    response, prefix = parsed.response, parsed.prefix
+    records = cast("list[Record | None]", [ledger.entries[block.key] for block in parsed.thinking])
+    listed: dict[str, Failure] = {
+        entry.path: Failure(0, entry.path, "dropped" if entry.type == DROPPED else "allowed", reason=entry.reason)
+        for entry in response.entries or ()
+        if entry.reason == PREFIX_MISMATCH or entry.type == DROPPED or entry.reason in OTHER_BINDINGS
     }
-    api_failure = bool(reported or reply.rejection)
-    if api_failure and not case.route.is_claude_api:
-        ledger.keep(checking_route_key(case.route), Flag())
-
-    weighing = Weighing()
-    if case.prefix and (reply.entries or reply.rejection or not _all_plainly_intact(case, thoughts)):
-        _weigh_blocks(case, PrefixCheck(case.prefix, ledger), reported, weighing)
-    if reply.rejection:
-        _spread_rejection(case, reply.rejection.path, weighing)
-    if api_failure and all(failure.outcome == "predicted" for failure in weighing.failures):
-        paths: dict[str, Outcome] = {reply.rejection.path: "rejected"} if reply.rejection else reported
-        weighing.failures += [_unseen_failure(case, path, outcome) for path, outcome in paths.items()]
-    _conclude(case, ledger, weighing, api_failure)
-    return weighing
-
-
-def _all_plainly_intact(case: ParsedExchange, thoughts: list[ThinkingBlock]) -> bool:
-    """The healthy case, decided without a call per block."""
-    assert case.prefix
-    system, tools = case.prefix.system.key, case.prefix.tools.key
-    for thought, record in zip(thoughts, case.records, strict=True):
-        if (
-            record is None
-            or record.chain != thought.chain
-            or record.system != system
-            or record.tools != tools
-            or (record.predecessor != thought.predecessor and thought.predecessor != NO_PREDECESSOR)
-            or record.presumed
-        ):
-            return False
-    return True
+    lists_mismatch = any(each.reason == PREFIX_MISMATCH for each in listed.values())
+    judgement = Judgement(records, response.entries is not None and (lists_mismatch or _is_trusted(parsed, ledger)))
+    if prefix and (listed or response.rejection or not all_identical(prefix, records)):
+        _judge_blocks(parsed, PrefixCheck(prefix, ledger), conversation, listed, judgement)
+    elif records:
+        judgement.unjudged = sum([record.presumed for record in records if record])
+    if response.rejection:
+        _spread_rejection(parsed, response.rejection.path, judgement)
+    if listed or response.rejection:
+        _add_unseen(parsed, conversation, listed, judgement)
+        _excuse_older_blocks(parsed, judgement)
+    judgement.verdict, judgement.agreement = _conclusion(parsed, judgement)
+    return judgement
 
 
-def _weigh_blocks(case: ParsedExchange, check: PrefixCheck, reported: dict[str, Outcome], weighing: Weighing) -> None:
-    reply, ledger, dropped = case.reply, check.ledger, weighing.dropped
-    model_checks = runs_check(case.observation.series.model)
-    silence_accepts = reply.entries is not None and _runs_check(case.route, ledger)
-    hidden = {e.path for e in reply.entries or () if e.reason != PREFIX_MISMATCH and _hides_check(e.type, e.reason)}
-    has_accepted = ledger.peek(overruled_key(case.observation.conversation), Flag) is not None
-    thoughts = case.thoughts
+def _is_trusted(parsed: ParsedExchange, ledger: Ledger) -> bool:
+    """A gateway can hide a 400 by stripping and retrying. A cloud may run no check, until it has reported a failure."""
+    route = parsed.route
+    if route.is_claude_api:
+        return True
+    return is_cloud_host(route.host) and ledger.peek(keys.checking_route(route.provider, route.host), Flag) is not None
+
+
+def _judge_blocks(
+    parsed: ParsedExchange, check: PrefixCheck, conversation: int, listed: dict[str, Failure], judgement: Judgement
+) -> None:
+    ledger, dropped, model_checks = check.ledger, judgement.dropped, runs_check(parsed.series.model)
+    has_accepted = ledger.peek(keys.overruled(conversation), Flag) is not None
     if has_accepted:
-        ledger.load(accepted_key(thought.key) for thought in thoughts)
+        ledger.load(keys.accepted(block.key) for block in parsed.thinking)
 
     kept = NO_PREDECESSOR
-    for thought, record in zip(thoughts, case.records, strict=True):
-        path = _wire_path(case, thought)
-        outcome = reported.get(path)
-        # Where the API has failed the block, there is no doubt left to give it the benefit of.
-        predecessor = thought.predecessor if outcome else kept
-        state: State = check.state(thought, record, predecessor) if record else "unknown"
-        if state == "stale" and has_accepted and (accepted := ledger.peek(accepted_key(thought.key), Record)):
-            record, state = accepted, check.state(thought, accepted, predecessor)
+    for block, record in zip(parsed.thinking, judgement.records, strict=True):
+        path = parsed.wire_path(block)
+        reported = listed.get(path)
+        # The API reported this block, so compare it with its literal predecessor.
+        predecessor = block.predecessor if reported else kept
+        state: State = check.state(block, record, predecessor) if record else "unknown"
+        if state == "stale" and has_accepted and (accepted := ledger.peek(keys.accepted(block.key), Record)):
+            record, state = accepted, check.state(block, accepted, predecessor)
 
-        if outcome or path in hidden:
-            if outcome != "allowed":
-                dropped.add(thought.key)
+        outcome: Outcome | None = None
+        if reported:
+            outcome = reported.outcome
+            judgement.unjudged += reported.reason != PREFIX_MISMATCH and state != "intact"
         elif record is None:
-            weighing.unjudged += 1
-            weighing.unrecorded.append(thought)
+            judgement.unjudged += 1
+            judgement.unrecorded.append(block)
         elif record.checked and not model_checks:
-            weighing.unjudged += 1
-            dropped.add(thought.key)
-        elif state != "stale":
-            weighing.unjudged += state == "unknown" or record.presumed
-        elif record.checked and reply.rejection:
+            judgement.unjudged += 1
+            dropped.add(block.key)
+        elif state != "stale" or (model_checks and not record.checked):
+            judgement.unjudged += state == "unknown" or record.presumed
+        elif record.checked and parsed.response.rejection:
             outcome = "rejected"
-            dropped.add(thought.key)
-        elif thought.message < case.held_messages:
-            weighing.unjudged += 1  # What the server makes of a thread's own blocks is undocumented.
-        elif record.checked and silence_accepts:
-            weighing.overruled.append((thought, record))
+        elif block.message < parsed.held_messages:
+            judgement.unjudged += 1  # What the server makes of a thread's own blocks is undocumented.
+        elif record.checked and judgement.silence_accepts:
+            judgement.overruled.append((block, record))
         else:
             outcome = "predicted"
-            dropped.add(thought.key)
         if outcome:
-            weighing.failures.append(
-                Failure(thought.key, path, outcome, thought, record, state == "stale", predecessor)
-            )
-        if thought.key not in dropped:
-            kept = thought.key
+            reason = reported.reason if reported else PREFIX_MISMATCH
+            failure = Failure(block.key, path, outcome, block, record, state == "stale", predecessor, reason)
+            (judgement.failures if reason == PREFIX_MISMATCH else judgement.routed).append(failure)
+            if outcome != "allowed":
+                dropped.add(block.key)
+        if block.key not in dropped:
+            kept = block.key
 
 
-def _hides_check(kind: str, reason: str) -> bool:
-    return kind == DROPPED or reason in OTHER_BINDINGS
-
-
-def _wire_path(case: ParsedExchange, thought: ThinkingBlock) -> str:
-    """A continuation's paths index what it sent; the thread's own blocks go by their place in the thread."""
-    message = thought.message - case.held_messages if thought.message >= case.held_messages else thought.message
-    return f"messages.{message}.content.{thought.index}"
-
-
-def _spread_rejection(case: ParsedExchange, path: str, weighing: Weighing) -> None:
-    """A 400 names one block, at a path that may be off. It also fails later blocks that can't be vouched for."""
-    blocks = list(zip(case.thoughts, case.records, strict=True))
-    named = next((n for n, (thought, _) in enumerate(blocks) if _wire_path(case, thought) == path), len(blocks))
-    failures = {failure.key: failure for failure in weighing.failures}
-    stale = [n for n, (thought, _) in enumerate(blocks) if thought.key in failures]
-    explained = any(failure.outcome == "rejected" for failure in weighing.failures)
+def _spread_rejection(parsed: ParsedExchange, path: str, judgement: Judgement) -> None:
+    """A 400 names one block, at a path that may be off. It also fails later blocks that the ledger can't vouch for."""
+    blocks = list(zip(parsed.thinking, judgement.records, strict=True))
+    named = next((n for n, (block, _) in enumerate(blocks) if parsed.wire_path(block) == path), len(blocks))
+    failures = {failure.key: failure for failure in judgement.failures}
+    stale = [n for n, (block, _) in enumerate(blocks) if block.key in failures]
+    explained = any(failure.outcome == "rejected" for failure in judgement.failures)
     if named < len(blocks) and blocks[named][0].key in failures:
         failures[blocks[named][0].key].outcome, explained = "rejected", True
     if explained:
@@ -152,45 +148,56 @@ def _spread_rejection(case: ParsedExchange, path: str, weighing: Weighing) -> No
         start = named
     else:
         start = next((n for n, (_, record) in enumerate(blocks) if record is None), 0)
-    for thought, record in blocks[start:]:
-        if thought.key not in failures and (record is None or record.presumed or not explained):
-            failure = Failure(thought.key, _wire_path(case, thought), "rejected", thought, record)
-            failures[thought.key] = failure
-    weighing.failures = [failures[thought.key] for thought, _ in blocks if thought.key in failures]
-    weighing.unrecorded = []
+    for block, record in blocks[start:]:
+        if block.key not in failures and (record is None or record.presumed or not explained):
+            failures[block.key] = Failure(block.key, parsed.wire_path(block), "rejected", block, record)
+    judgement.failures = [failures[block.key] for block, _ in blocks if block.key in failures]
+    judgement.unrecorded = []
 
 
-def _unseen_failure(case: ParsedExchange, path: str, outcome: Outcome) -> Failure:
-    """Repeats can be told only within a conversation. Without one, each response is its own."""
-    observation = case.observation
-    scope = observation.conversation or (observation.response_id, observation.time, case.exchange.position)
-    return Failure(derive("unseen", scope, path), path, outcome)
+def _add_unseen(parsed: ParsedExchange, conversation: int, listed: dict[str, Failure], judgement: Judgement) -> None:
+    """Adds what the API reports where none of it leads to a block of the request."""
+    rejection = parsed.response.rejection
+    reported = [Failure(0, rejection.path, "rejected")] if rejection else list(listed.values())
+    has_failure = any(failure.outcome != "predicted" for failure in judgement.failures)
+    has_routed = bool(judgement.routed)
+    for each in reported:
+        is_mismatch = each.reason == PREFIX_MISMATCH
+        if not (has_failure if is_mismatch else has_routed):
+            # Repeats can be told only within a conversation. Without one, each response is its own.
+            if conversation:
+                each.key = keys.unseen_block(conversation, each.path)
+            else:
+                position = parsed.exchange.position
+                each.key = keys.unseen_block_of_response(parsed.response.id, parsed.time, position, each.path)
+            (judgement.failures if is_mismatch else judgement.routed).append(each)
 
 
-def _runs_check(route: Route, ledger: Ledger) -> bool:
-    return route.is_claude_api or ledger.peek(checking_route_key(route), Flag) is not None
+def _excuse_older_blocks(parsed: ParsedExchange, judgement: Judgement) -> None:
+    """A checking model may report a block that has no prefix record. The move to that model lost it, and no edit."""
+    if runs_check(parsed.series.model):
+        for failure in judgement.failures:
+            if failure.record and not (failure.record.checked or failure.record.presumed):
+                failure.reason = _OLDER_MODEL
+                judgement.routed.append(failure)
+        judgement.failures = [failure for failure in judgement.failures if failure.reason == PREFIX_MISMATCH]
 
 
-def _conclude(case: ParsedExchange, ledger: Ledger, weighing: Weighing, api_failure: bool) -> None:
-    records = case.records
-    api_judged = (
-        case.reply.entries is not None
-        and runs_check(case.observation.series.model)
-        and (not records or any(record is None or record.checked for record in records))
-    )
-    if api_failure:
-        weighing.verdict = "mismatch"
-        if any(failure.stale for failure in weighing.failures):
-            weighing.agreement = not weighing.overruled
-        elif all(failure.record and not failure.record.presumed for failure in weighing.failures):
-            weighing.agreement = False
-    elif weighing.failures:
-        weighing.verdict = "predicted_mismatch"
-    elif case.prefix and not records:
-        weighing.verdict = "no_thinking"
-    elif api_judged or (case.reply.entries and records):
-        weighing.verdict = "clean"
-        if api_judged and weighing.unjudged < len(records) and _runs_check(case.route, ledger):
-            weighing.agreement = not weighing.overruled
-    elif records and not weighing.unjudged:
-        weighing.verdict = "predicted_clean"
+def _conclusion(parsed: ParsedExchange, judgement: Judgement) -> tuple[Verdict, bool | None]:
+    failures, records, agrees = judgement.failures, judgement.records, not judgement.overruled
+    if any(failure.outcome != "predicted" for failure in failures):
+        if any(failure.stale for failure in failures):
+            return "mismatch", agrees
+        return "mismatch", False if all(each.record and not each.record.presumed for each in failures) else None
+    if failures:
+        return "predicted_mismatch", None
+    if parsed.response.rejection:
+        return "error", None
+    if (not records) if parsed.prefix else parsed.exchange.replays_thinking is False:
+        return "no_thinking", None
+    # Another binding hides the prefix check for its block.
+    hidden = {failure.key for failure in judgement.routed}
+    checked = [r is None or r.checked for b, r in zip(parsed.thinking, records, strict=True) if b.key not in hidden]
+    if parsed.response.entries is not None and runs_check(parsed.series.model) and any(checked or [not hidden]):
+        return "clean", agrees if judgement.silence_accepts and judgement.unjudged < len(records) else None
+    return "predicted_clean" if records and not judgement.unjudged else "unknown", None

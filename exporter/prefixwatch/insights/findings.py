@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from prefixwatch.insights.status import Status, status_of
-from prefixwatch.model.causes import Cause, describe
+from prefixwatch.model.causes import Cause, Kind, describe
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.observation import OUTCOMES, Break
 from prefixwatch.store.queries import Filter, Queries, TurnRow
@@ -19,6 +19,7 @@ ACROSS_RELEASES = (
 
 class Finding(Struct, kw_only=True):
     id: str
+    kind: Kind
     integration: str
     cause: Cause
     place: str
@@ -35,6 +36,7 @@ class Finding(Struct, kw_only=True):
     at_risk_tokens: int
     """An estimate, for breaks that were allowed or predicted."""
     cache_write_tokens: int
+    wasted_cache_tokens: int
     first_seen: float
     last_seen: float
     releases: list[str]
@@ -75,6 +77,7 @@ def findings_in(queries: Queries, where: Filter, only: str | None = None) -> lis
         findings.append(
             Finding(
                 id=row.id,
+                kind=row.example.kind,
                 integration=row.integration,
                 cause=row.cause,
                 place=row.place,
@@ -89,6 +92,7 @@ def findings_in(queries: Queries, where: Filter, only: str | None = None) -> lis
                 lost_tokens=total["lost_tokens"],
                 at_risk_tokens=total["at_risk_tokens"],
                 cache_write_tokens=total["cache_write_tokens"],
+                wasted_cache_tokens=total["wasted_cache_tokens"],
                 first_seen=row.first_seen,
                 last_seen=row.last_seen,
                 releases=sorted({each.release for each in series[row.id] if each.release}),

@@ -34,7 +34,9 @@ def ago(time: float) -> str:
 
 
 def result(found: Break) -> str:
-    words = OUTCOMES[found.outcome] + (" from count_tokens" if found.operation == "count_tokens" else "")
+    words = OUTCOMES.get(found.outcome or "", "the API noticed nothing") + (
+        " from count_tokens" if found.operation == "count_tokens" else ""
+    )
     return f"{words}; {RECOVERIES[found.recovery]}" if found.recovery in RECOVERIES else words
 
 

@@ -1,4 +1,4 @@
-"""One difference between a block's record and its prefix now."""
+"""One difference between a recorded prefix and the prefix now."""
 
 from msgspec import Struct
 
@@ -26,11 +26,13 @@ class Edit(Struct, gc=False):
     field: str = ""
     only: tuple[str, ...] = ()
     """`date`, `time`, `number`, `id` or `whitespace`, where nothing else differs."""
+    role: str = ""
+    """Of the edited message."""
+    tool: str = ""
+    """The tool behind an edited call or result."""
+    finding: str = ""
 
     @property
-    def place(self) -> str:
-        """The path with message indexes set aside, which is what breaks are grouped by."""
-        if not self.path.startswith("messages"):
-            return self.path
-        part = self.before or self.after
-        return f"messages.*.{part.type}" if part and self.cause != "reserialized" else "messages.*"
+    def is_value(self) -> bool:
+        """A value varies in a line that is otherwise fixed, as a clock does."""
+        return bool(self.only) and self.only != ("whitespace",)

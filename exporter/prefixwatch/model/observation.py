@@ -1,83 +1,30 @@
-"""What the judge concludes about one exchange. Spans, metrics, logs and the store are all made from this."""
+"""What the analysis concludes about one exchange. Spans, metrics, logs and the store are all made from this."""
 
 from typing import Literal, get_args
 
 from msgspec import Struct
 from opentelemetry.trace import SpanContext
 
+from prefixwatch.model.causes import Cause, Kind
 from prefixwatch.model.dimensions import Origin, Series
-from prefixwatch.model.edit import Edit
+from prefixwatch.model.exchange import OmitReason, Position
+from prefixwatch.model.occurrence import LOSING as LOSING
+from prefixwatch.model.occurrence import OUTCOMES as OUTCOMES
+from prefixwatch.model.occurrence import Caller as Caller
+from prefixwatch.model.occurrence import Occurrence, Recovery
+from prefixwatch.model.occurrence import public_id as public_id
+from prefixwatch.model.tally import ConversationCount, FindingTally, Tally
 from prefixwatch.model.transformations import Transformation
 
+Break = Occurrence
 Verdict = Literal["no_thinking", "clean", "mismatch", "predicted_clean", "predicted_mismatch", "unknown", "error"]
-Outcome = Literal["rejected", "dropped", "allowed", "predicted"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 JUDGED: tuple[Verdict, ...] = ("clean", "mismatch", "predicted_clean", "predicted_mismatch")
-LOSING: tuple[Outcome, ...] = ("rejected", "dropped")
-
-
-def public_id(key: int) -> str:
-    """Ids are shown as hex, since JavaScript and spreadsheets round large integers."""
-    return f"{key:016x}"
-
-
-class Caller(Struct, gc=False):
-    model: str
-    release: str
-    process: str
-    call_site: str
-
-
-class Break(Struct, kw_only=True, gc=False):
-    """A request on which some block fails the prefix check for the first time."""
-
-    id: str
-    request: int | None = None
-    """Its place among the exchanges of its file, from 1."""
-    file: str = ""
-    line: int = 0
-    time: float
-    block: str
-    outcome: Outcome
-    model: str
-    account: str
-    integration: str
-    release: str
-    edits: list[Edit]
-    more_edits: int = 0
-    conversation: str
-    conversation_name: str = ""
-    turn: int
-    finding: str
-    blocks: int
-    """Thinking blocks that failed for the first time."""
-    thinking_tokens: int
-    """An estimate: each response's thinking tokens, shared evenly among its blocks."""
-    cache_write_tokens: int
-    produced_by: Caller | None = None
-    broken_by: Caller
-    callers_differ_in: list[str] = []
-    hint: str = ""
-    suspects: list[str] = []
-    recovery: str = ""
-    """How the retry got past a 400: `drop_block` or `stripped`."""
-    operation: str = "messages"
-    request_id: str = ""
-    response_id: str = ""
-    trace_id: str = ""
-
-    @property
-    def first_edit(self) -> Edit:
-        return self.edits[0]
-
-    @property
-    def across_releases(self) -> bool:
-        return "release" in self.callers_differ_in
+SkipReason = Literal[OmitReason, "too_many_messages", "unreadable"]
 
 
 class Shape(Struct, array_like=True, gc=False):
-    """Enough of a request to draw it. Its size doesn't grow with the conversation."""
+    """Enough of a request to draw it. Its size doesn't grow with the conversation. Add fields at the end only."""
 
     system: int = 0
     """A short digest, which differs when the system prompt does."""
@@ -88,11 +35,29 @@ class Shape(Struct, array_like=True, gc=False):
     first_stale_message: int = 0
     last_stale_message: int = 0
     stripped_blocks: int = 0
+    first_stale_break: int = 0
+    """The id of the break that began with this request's first stale block, if one did."""
+    request: int = 0
+    """A short digest of its messages, thinking aside. A retry has the same one, and a branch another."""
 
 
-class Observation(Struct, kw_only=True, gc=False):
+class FindingShare(Struct, frozen=True, gc=False):
+    """What one request adds to one finding."""
+
+    finding: str
+    kind: Kind
+    cause: Cause
+    place: str
+    tally: FindingTally
+    locations: tuple[str, ...] = ()
+    """The tools, system lines or kinds of message that it touched."""
+
+
+class Observation(Struct, kw_only=True, frozen=True, gc=False):
     time: float
+    time_is_known: bool
     ended: float
+    position: Position | None
     series: Series
     provider: str
     operation: str
@@ -102,25 +67,38 @@ class Observation(Struct, kw_only=True, gc=False):
     request_id: str
     response_id: str
     entries: list[Transformation] | None
+    cache_miss_reason: str
     parent_span: SpanContext | None
     trace_id: str
     conversation_name: str
-    skipped: str = ""
-    """Why the request wasn't analysed, if it wasn't."""
-    verdict: Verdict = "error"
-    conversation: int = 0
-    origin: Origin | None = None
-    turn: int = 0
-    shape: Shape | None = None
-    new_break: Break | None = None
-    first_of_its_finding: bool = False
-    """The conversation hasn't had a break of this finding before."""
-    recovered: tuple[int, str] | None = None
-    """The break that this request retried, and how."""
-    counts: dict[str, int] = {}
-    """Additions to `Tally`, for this request's hour and series."""
-    origin_counts: dict[str, int] = {}
-    """Additions to `Tally`, for the hour and series in which the conversation began."""
+    skipped: SkipReason | None
+    was_replayed_earlier: bool
+    """Its thinking was judged before it was seen produced, so exchanges came out of order."""
+    verdict: Verdict
+    conversation: int
+    origin: Origin | None
+    turn: int
+    shape: Shape | None
+    occurrences: tuple[Occurrence, ...]
+    """A break comes first."""
+    shares: tuple[FindingShare, ...]
+    """The retry of a 400 has shares and no occurrence."""
+    recovered: tuple[int, Recovery] | None
+    """The break that this request retried, and how it got past it, if it did."""
+    tally: Tally
+    """For this request's time and series."""
+    origin_counts: tuple[ConversationCount, ...]
+    """Each adds one to the tally of the time and series in which the conversation began."""
+
+    @property
+    def new_break(self) -> Occurrence | None:
+        return self.occurrences[0] if self.occurrences and self.occurrences[0].kind == "edit" else None
+
+    @property
+    def notable(self) -> list[Occurrence]:
+        """Those that are logged and stored. Other kinds recur on every turn, so one for each conversation is enough."""
+        new = {share.finding for share in self.shares if share.tally.conversations or not self.conversation}
+        return [each for each in self.occurrences if each.kind == "edit" or not new.isdisjoint(each.findings)]
 
     @property
     def began_in_this_release(self) -> bool:

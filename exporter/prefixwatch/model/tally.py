@@ -1,15 +1,15 @@
 """The counts behind every rate. Rollups and metrics both add up the same tallies, so their totals agree."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import Literal, Self
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from prefixwatch.model.dimensions import Series
-from prefixwatch.model.observation import Observation
-from prefixwatch.text import label
-
+MINUTE = 60
 HOUR = 3600
+
+ConversationCount = Literal["conversations", "judged_conversations", "broken_conversations", "exposed_conversations"]
 
 
 def ratio(part: int, whole: int) -> float | None:
@@ -17,8 +17,18 @@ def ratio(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-class Tally(Struct, gc=False):
-    """Each field is a column of the hourly rollup."""
+class Counts(Struct, gc=False):
+    @classmethod
+    def total(cls, parts: Iterable[Self]) -> Self:
+        return cls(*map(sum, zip(*map(astuple, parts), strict=True)))
+
+    def items(self) -> list[tuple[str, int]]:
+        """The fields that aren't zero."""
+        return [item for item in zip(self.__struct_fields__, astuple(self), strict=True) if item[1]]
+
+
+class Tally(Counts):
+    """Each field is a column of the rollups."""
 
     # Requests, by verdict.
     no_thinking: int = 0
@@ -62,6 +72,20 @@ class Tally(Struct, gc=False):
     tolerated: int = 0
     agreed: int = 0
     disagreed: int = 0
+    follow_ups: int = 0
+    """Requests that continue a conversation, and got a reply or the prefix check's 400."""
+    unrecorded: int = 0
+    """Judged by the API, but replaying a block that wasn't seen produced, so an edit couldn't have been named."""
+    corrupted_requests: int = 0
+    """Those of `error` that got a 400 for a corrupted block, repeats included."""
+    # The other losses.
+    routed_blocks: int = 0
+    routed_tokens: int = 0
+    corrupted_blocks: int = 0
+    corrupted_tokens: int = 0
+    wasted_cache_tokens: int = 0
+    wasted_1h_cache_tokens: int = 0
+    """The part of `wasted_cache_tokens` that was written at the price of a one-hour entry."""
 
     @property
     def judged(self) -> int:
@@ -89,33 +113,51 @@ class Tally(Struct, gc=False):
 
     @property
     def broken_share(self) -> float | None:
-        return ratio(self.broken_conversations, self.conversations)
+        return ratio(self.broken_conversations, self.judged_conversations)
 
     @property
     def coverage(self) -> float | None:
-        return ratio(self.judged, self.replaying)
+        return ratio(self.judged - self.unrecorded, self.replaying)
+
+
+class FindingTally(Counts):
+    """Each field is a column of the findings' rollups."""
+
+    # Breaks, by outcome. One with several findings counts in each.
+    rejected: int = 0
+    dropped: int = 0
+    allowed: int = 0
+    predicted: int = 0
+    conversations: int = 0
+    """Those in which it first occurred."""
+    # Blocks and tokens are shared among a request's findings, so they add up to the total.
+    blocks: int = 0
+    lost_tokens: int = 0
+    at_risk_tokens: int = 0
+    cache_write_tokens: int = 0
+    wasted_cache_tokens: int = 0
+    wasted_1h_cache_tokens: int = 0
+    other_occurrences: int = 0
+    """Those that are no break."""
+    other_failed_requests: int = 0
+    """400s that are no break: repeats of one, and those of the other kinds."""
+
+    @property
+    def breaks(self) -> int:
+        return self.rejected + self.dropped + self.allowed + self.predicted
+
+    @property
+    def occurrences(self) -> int:
+        return self.breaks + self.other_occurrences
+
+    @property
+    def failed_requests(self) -> int:
+        return self.rejected + self.other_failed_requests
 
 
 def hour_of(time: float) -> int:
     return int(time) // HOUR * HOUR
 
 
-class Tallies:
-    """A batch of observations, added up by hour and series."""
-
-    def __init__(self, observations: Iterable[Observation]) -> None:
-        self.counts: defaultdict[tuple[int, Series], defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
-        self.entries: Counter[tuple[int, Series, str, str]] = Counter()
-        for observation in observations:
-            hour, series = hour_of(observation.time), observation.series
-            self._add(hour, series, observation.counts)
-            if observation.origin_counts and (origin := observation.origin):
-                self._add(hour_of(origin.started), origin.series, observation.origin_counts)
-            if observation.entries:
-                for (kind, reason), number in Counter([(e.type, e.reason) for e in observation.entries]).items():
-                    self.entries[hour, series, label(kind), label(reason)] += number
-
-    def _add(self, hour: int, series: Series, counts: dict[str, int]) -> None:
-        totals = self.counts[hour, series]
-        for name, number in counts.items():
-            totals[name] += number
+def minute_of(time: float) -> int:
+    return int(time) // MINUTE * MINUTE

@@ -27,6 +27,17 @@ def align(old: Sequence[T], new: Sequence[T], rules: Sequence[Keys[T]]) -> Itera
     yield from align(old[old_start:], new[new_start:], rules[1:])
 
 
+def common_length(old: Sequence[Hashable], new: Sequence[Hashable]) -> int:
+    shorter = min(len(old), len(new))
+    return next((n for n in range(shorter) if old[n] != new[n]), shorter)
+
+
+def differing_middle(old: Sequence[Hashable], new: Sequence[Hashable]) -> tuple[int, int]:
+    """How many items the two share at the start, and how many more at the end."""
+    start = common_length(old, new)
+    return start, common_length(old[start:][::-1], new[start:][::-1])
+
+
 def _candidates(old: Sequence[T], new: Sequence[T], keys: Keys[T]) -> list[tuple[int, int]]:
     """Pairs that share a key which both sides hold equally often. Other repeats would only be guesses."""
     places: defaultdict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))

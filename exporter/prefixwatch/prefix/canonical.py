@@ -73,6 +73,25 @@ def tool(original: Json) -> Json:
     return _without_defaults(original, _TOOL_DEFAULTS)
 
 
+def is_deferred(definition: Json) -> bool:
+    """An MCP toolset is deferred if all its tools are."""
+    default, configs = definition.get("default_config"), definition.get("configs")
+    if type(default) is not dict:
+        return definition.get("defer_loading") is True
+    overrides = [each for each in configs.values() if type(each) is dict] if type(configs) is dict else []
+    return default.get("defer_loading") is True and all(each.get("defer_loading") is not False for each in overrides)
+
+
+def readable(block: Json) -> str:
+    """For content capture: plain text where that is all the block says, and otherwise its JSON, less any signature."""
+    if block.keys() == {"type", "text"}:
+        return str(block["text"])
+    inner = block.get("content")
+    if block.keys() == {"type", "tool_use_id", "content"} and type(inner) is list and len(inner) == 1:
+        return readable(inner[0])
+    return encoded(_without_signatures(block)).decode()
+
+
 def message_settings(message: Json) -> Json:
     """Whatever a message has beside its role and content."""
     return _without_defaults({**message, "role": None, "content": None}, _MESSAGE_DEFAULTS)
@@ -83,6 +102,19 @@ def _without_defaults(fields: Json, defaults: Json) -> Json:
         name: value
         for name, value in fields.items()
         if value is not None and name != "cache_control" and value != defaults.get(name)
+    }
+
+
+def _without_signatures(value: Any) -> Any:
+    if type(value) is list:
+        return [_without_signatures(item) for item in value]
+    if type(value) is not dict:
+        return value
+    hidden = ("signature", "data") if value.get("type") == "redacted_thinking" else ("signature",)
+    return {
+        name: item if name == "input" else _without_signatures(item)
+        for name, item in value.items()
+        if name not in hidden and not name.startswith("encrypted_")
     }
 
 

@@ -1,23 +1,55 @@
 """The prefix check: does a replayed block still have the prefix that its record describes?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from prefixwatch.prefix.digests import derive
+from prefixwatch.prefix import keys
+from prefixwatch.prefix.entries import Record, Snapshot
 from prefixwatch.prefix.fingerprinter import Prefix
-from prefixwatch.prefix.fingerprints import MessageFingerprint, ToolFingerprint, ToolsFingerprint
-from prefixwatch.prefix.history import ANY_PREDECESSOR, NO_PREDECESSOR, History, ThinkingBlock, step_of
-from prefixwatch.prefix.ledger import Ledger, Record, Snapshot
+from prefixwatch.prefix.fingerprints import (
+    BlockFingerprint,
+    MessageFingerprint,
+    SystemFingerprint,
+    ToolFingerprint,
+    ToolsFingerprint,
+)
+from prefixwatch.prefix.history import ANY_PREDECESSOR, NO_PREDECESSOR, History, ThinkingBlock
+from prefixwatch.prefix.ledger import Ledger
 
 State = Literal["intact", "stale", "unknown"]
 # A message and its index on the wire.
 Placed = tuple[int, MessageFingerprint]
+ToolChange = tuple[ToolFingerprint | None, ToolFingerprint | None]
 
 _MAX_NESTED_COMPACTIONS = 64
+_TOOLSET = "mcp_toolset:"
 
 
-def summary_key(compaction: int) -> int:
-    return derive("summary", compaction)
+def all_identical(prefix: Prefix, records: Sequence[Record | None]) -> bool:
+    """The fast path for healthy traffic. Where it is true, `PrefixCheck.state` is "intact" for every block."""
+    system, tools = prefix.system.key, prefix.tools.key
+    for block, record in zip(prefix.history.thinking, records, strict=True):
+        if (
+            record is None
+            or record.chain != block.chain
+            or record.system != system
+            or record.tools != tools
+            or (record.predecessor != block.predecessor and block.predecessor != NO_PREDECESSOR)
+            or record.compaction != block.compaction
+        ):
+            return False
+    return True
+
+
+def follows(block: ThinkingBlock, record: Record, kept_predecessor: int) -> bool:
+    """`kept_predecessor` is the nearest block before it that the API didn't drop.
+
+    Whether a dropped block counts as a predecessor is undocumented, so both readings pass.
+    """
+    if record.predecessor == ANY_PREDECESSOR or block.predecessor in (NO_PREDECESSOR, ANY_PREDECESSOR):
+        return True
+    recorded = (record.predecessor, record.other_predecessor)
+    return block.predecessor in recorded or kept_predecessor == NO_PREDECESSOR or kept_predecessor in recorded
 
 
 class PrefixCheck:
@@ -27,83 +59,124 @@ class PrefixCheck:
         self.prefix = prefix
         self.ledger = ledger
         self._named: dict[str, tuple[int, int]] | None = None
-        self._same_tools: dict[tuple[int, frozenset[str]], bool] = {}
-        self._expanded_chains: dict[tuple[int, int], dict[int, int]] = {}
+        self._tool_changes: dict[tuple[int, frozenset[str]], list[ToolChange]] = {}
+        self._restored_chains: dict[tuple[int, int, int], dict[int, int]] = {}
 
-    def state(self, thought: ThinkingBlock, record: Record, kept_predecessor: int) -> State:
-        """`kept_predecessor` is the nearest block before it that the API may not have dropped."""
-        if record.system != self.prefix.system.key or not self.follows(thought, record, kept_predecessor):
+    def state(self, block: ThinkingBlock, record: Record, kept_predecessor: int) -> State:
+        if not (self.has_system(record.system) and follows(block, record, kept_predecessor)):
             return "stale"
-        chain: int | None = thought.chain
-        if record.compaction != thought.compaction:
-            chain = self._chain_before_compaction(thought, record)
+        chain: int | None = block.chain
+        if record.compaction != block.compaction or (record.fallbacks and chain != record.chain):
+            chain = self._restored_chain(block, record)
         if chain is not None and chain != record.chain:
             return "stale"
-        if record.tools != self.prefix.tools.key:
-            if (recorded := self.ledger.get(record.tools, ToolsFingerprint)) is None:
-                return "unknown"
-            if not self._has_same_tools(thought, recorded):
-                return "stale"
-        return "unknown" if chain is None else "intact"
+        changes = self.tool_changes(record.tools, (block.message, block.index))
+        return "stale" if changes else "unknown" if chain is None or changes is None else "intact"
 
-    @staticmethod
-    def follows(thought: ThinkingBlock, record: Record, kept_predecessor: int) -> bool:
-        # Whether a dropped block counts as a predecessor is undocumented, so both readings pass.
-        if record.predecessor == ANY_PREDECESSOR or thought.predecessor in (NO_PREDECESSOR, ANY_PREDECESSOR):
+    def has_system(self, key: int) -> bool:
+        if key == self.prefix.system.key:
             return True
-        recorded = (record.predecessor, record.other_predecessor)
-        return thought.predecessor in recorded or kept_predecessor == NO_PREDECESSOR or kept_predecessor in recorded
+        recorded = self.recorded_system(key) if self.prefix.attribution else None
+        return recorded is not None and keys.system([block.digest for block in recorded]) == self.prefix.system.key
 
-    def visible_tools(
-        self, thought: ThinkingBlock, recorded: ToolsFingerprint
-    ) -> tuple[list[ToolFingerprint], list[ToolFingerprint]]:
-        named = self._named_before(thought)
-        return recorded.visible(named), self.prefix.tools.visible(named)
+    def recorded_system(self, key: int) -> Sequence[BlockFingerprint] | None:
+        system = self.ledger.get(key, SystemFingerprint)
+        if system is None:
+            return None
+        # Schema 0001 kept the attribution block as the first. Since then, the blocks after one start at index 1.
+        has_attribution = self.prefix.attribution and len(system.blocks) > len(self.prefix.system.blocks)
+        return system.blocks[1:] if has_attribution and system.blocks[0].index == 0 else system.blocks
 
-    def messages_for(self, thought: ThinkingBlock, record: Record) -> list[Placed] | None:
-        """The request's messages, with each summary that is newer than the block replaced by what it summarised.
+    def tool_changes(self, key: int, place: tuple[int, int]) -> list[ToolChange] | None:
+        """Each tool that differs, as a block at this message and index sees them. None if the record is gone."""
+        if key == self.prefix.tools.key:
+            return []
+        question = (key, self._named_before(place))
+        if question not in self._tool_changes:
+            if (recorded := self.ledger.get(key, ToolsFingerprint)) is None:
+                return None
+            self._tool_changes[question] = list(_tool_changes(recorded, self.prefix.tools, question[1]))
+        return self._tool_changes[question]
 
-        None if a summary's messages aren't known. A compaction block that the API didn't sign replaces nothing.
-        """
+    def messages_for(self, block: ThinkingBlock, record: Record) -> list[Placed] | None:
+        """The request's messages, with the differences that the API allows undone. None if that can't be done."""
+        placed = self._with_summaries_expanded(block.compaction, record.compaction)
+        if placed and record.fallbacks:
+            recorded = self.ledger.messages(record.history, self.prefix.history)
+            return None if recorded is None else _with_fallback_markers(placed, recorded)
+        return placed
+
+    def _with_summaries_expanded(self, compaction: int, recorded_compaction: int) -> list[Placed] | None:
+        """Replaces each summary that is newer than the block by the messages that it summarised."""
         placed = list(enumerate(step.message for step in self.prefix.history.steps))
-        compaction = thought.compaction
         for _ in range(_MAX_NESTED_COMPACTIONS):
-            if compaction in (0, record.compaction):
+            if compaction in (0, recorded_compaction):
                 return placed
             position, block = next((n, b) for n, b, identity in _compactions(placed) if identity == compaction)
             wire_index, message = placed[position]
-            summary = self.ledger.get(summary_key(compaction), Snapshot)
+            summary = self.ledger.get(keys.summary(compaction), Snapshot)
+            if not message.blocks[block].signed or (summary and not summary.checked):
+                return placed  # The API doesn't take such a summary for the messages that it replaces.
             summarised = self.ledger.messages(summary.history) if summary and summary.history else None
             if summarised is None:
-                return None if message.blocks[block].signed else placed
+                return None
             earlier = list(enumerate(summarised))
             rest = MessageFingerprint(message.role, message.blocks[block + 1 :], message.settings)
             placed = earlier + ([(wire_index, rest)] if rest.blocks else []) + placed[position + 1 :]
             compaction = next((identity for _, _, identity in reversed(list(_compactions(earlier)))), 0)
         return None
 
-    def _chain_before_compaction(self, thought: ThinkingBlock, record: Record) -> int | None:
-        span = (thought.compaction, record.compaction)
-        if span not in self._expanded_chains:
-            history = History(step_of(message) for _, message in self.messages_for(thought, record) or ())
-            self._expanded_chains[span] = {each.key: each.chain for each in history.thoughts}
-        return self._expanded_chains[span].get(thought.key)
+    def _restored_chain(self, block: ThinkingBlock, record: Record) -> int | None:
+        question = (block.compaction, record.compaction, record.fallbacks)
+        if question not in self._restored_chains:
+            history = History.of(message for _, message in self.messages_for(block, record) or ())
+            self._restored_chains[question] = {each.key: each.chain for each in history.thinking}
+        return self._restored_chains[question].get(block.key)
 
-    def _has_same_tools(self, thought: ThinkingBlock, recorded: ToolsFingerprint) -> bool:
-        question = (recorded.key, self._named_before(thought))
-        if question not in self._same_tools:
-            before, after = self.visible_tools(thought, recorded)
-            self._same_tools[question] = before == after
-        return self._same_tools[question]
-
-    def _named_before(self, thought: ThinkingBlock) -> frozenset[str]:
+    def _named_before(self, place: tuple[int, int]) -> frozenset[str]:
         if self._named is None:
-            self._named = self.prefix.history.tools_named()
-        return frozenset(name for name, place in self._named.items() if place < (thought.message, thought.index))
+            self._named = {}
+            for position, step in enumerate(self.prefix.history.steps):
+                for block in step.message.blocks:
+                    for name in (*block.tools_named, *[_TOOLSET + server for server in block.servers_named]):
+                        self._named.setdefault(name, (position, block.index))
+        return frozenset(name for name, first in self._named.items() if first < place)
+
+
+def _tool_changes(recorded: ToolsFingerprint, present: ToolsFingerprint, named: frozenset[str]) -> Iterator[ToolChange]:
+    old, new = ({tool.name: tool for tool in side.tools} for side in (recorded, present))
+    for name in sorted(old.keys() | new.keys()):
+        before, after = old.get(name), new.get(name)
+        if before and after and before.is_same(after):
+            continue
+        before, after = (tool if tool and _is_visible(tool, named) else None for tool in (before, after))
+        if before or after:
+            yield before, after
+
+
+def _is_visible(tool: ToolFingerprint, named: frozenset[str]) -> bool:
+    """A deferred tool joins the prefix only once something names it. Tool search names MCP tools `server_tool`."""
+    if not tool.deferred or tool.name in named:
+        return True
+    return tool.name.startswith(_TOOLSET) and any(name.startswith(f"{tool.name[len(_TOOLSET) :]}_") for name in named)
+
+
+def _with_fallback_markers(placed: list[Placed], recorded: Sequence[MessageFingerprint]) -> list[Placed]:
+    """A reply may come back without its marker, and with some of the blocks that stood before it."""
+    marked = [message for message in recorded if any(block.type == "fallback" for block in message.blocks[:1])]
+    restored = []
+    for index, message in placed:
+        digests = [block.digest for block in message.blocks] if message.role == "assistant" else []
+        for original in marked:
+            kept = [block.digest for block in original.blocks[1:]]
+            if kept and digests[-len(kept) :] == kept:
+                message = MessageFingerprint("assistant", (original.blocks[0], *message.blocks[-len(kept) :]))
+        restored.append((index, message))
+    return restored
 
 
 def _compactions(placed: list[Placed]) -> Iterator[tuple[int, int, int]]:
-    """Each compaction block's message, its place among that message's prints, and its identity."""
+    """Each compaction block's message, its place among that message's blocks, and its identity."""
     for position, (_, message) in enumerate(placed):
         for place, block in enumerate(message.blocks):
             if block.type == "compaction":

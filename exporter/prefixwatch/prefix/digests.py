@@ -23,5 +23,4 @@ class KeyedHash:
 
 
 def derive(*parts: object) -> int:
-    """A key made from digests and labels. It isn't keyed, so conversation text never goes in."""
     return xxh3_64_intdigest(repr(parts).encode()) % PRIME

@@ -9,9 +9,9 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder
 from xxhash import xxh3_64_intdigest
 
-from prefixwatch.prefix import canonical
+from prefixwatch.prefix import canonical, keys
 from prefixwatch.prefix.cache import Cache
-from prefixwatch.prefix.digests import PRIME, KeyedHash, derive
+from prefixwatch.prefix.digests import PRIME, KeyedHash
 from prefixwatch.prefix.fingerprints import (
     BlockFingerprint,
     LineDigests,
@@ -19,6 +19,7 @@ from prefixwatch.prefix.fingerprints import (
     SystemFingerprint,
     ToolFingerprint,
     ToolsFingerprint,
+    size_in_memory,
 )
 from prefixwatch.prefix.history import History, Step, step_of
 from prefixwatch.prefix.line_digests import LineDigester
@@ -29,29 +30,37 @@ from prefixwatch.wire.request import ABSENT, Request
 
 MAX_MESSAGES = 100_000
 
+_ATTRIBUTION = "x-anthropic-billing-header:"
 _OBJECT = Decoder(Json, float_hook=whole_number)
 _RAW_ITEMS = Decoder(list[Raw] | None)
 
 
-class Prefix(Struct, gc=False):
+class Prefix(Struct, frozen=True, gc=False):
     system: SystemFingerprint
     tools: ToolsFingerprint
     history: History
     raw_system: Raw = ABSENT
     raw_tools: Raw = ABSENT
+    attribution: int = 0
+    """The digest of Claude Code's attribution block. The Claude API strips it, so it isn't among `system`'s blocks."""
+
+    @property
+    def whole_system_key(self) -> int:
+        """With the attribution block."""
+        digests = [block.digest for block in self.system.blocks]
+        return keys.system([self.attribution, *digests]) if self.attribution else self.system.key
 
 
 class Fingerprinter:
     def __init__(self, key: bytes, *, keep_text: bool = False) -> None:
         self.digest = KeyedHash(key)
-        self.texts: dict[int, str] = {}
-        """With `keep_text`, the text of each new block by its digest, until someone takes it."""
         self._keep_text = keep_text
+        self._texts: dict[int, str] = {}
         self._line_digester = LineDigester(self.digest)
-        self._steps: Cache[Step] = Cache(64_000)
-        self._systems: Cache[SystemFingerprint] = Cache(2_000)
-        self._toolsets: Cache[ToolsFingerprint] = Cache(1_000)
-        self._tools: Cache[ToolFingerprint] = Cache(10_000)
+        self._steps: Cache[Step] = Cache(12, 4_000, lambda step: 250 + size_in_memory(step.message.blocks))
+        self._systems: Cache[tuple[SystemFingerprint, int]] = Cache(1, 125, lambda each: size_in_memory(each[0].blocks))
+        self._toolsets: Cache[ToolsFingerprint] = Cache(1, 60, lambda toolset: size_in_memory(toolset.tools))
+        self._tools: Cache[ToolFingerprint] = Cache(1, 600, lambda tool: 230)
         self.recent = RecentHistories()
         self._caches: tuple[Cache[Any], ...] = (
             self._steps,
@@ -64,18 +73,27 @@ class Fingerprinter:
     def age(self) -> None:
         for cache in self._caches:
             cache.age()
-        self.recent.trim(2 * self._steps.size)
+        self.recent.trim()
 
     def forget(self) -> None:
         for cache in self._caches:
             cache.clear()
 
+    def take_texts(self) -> dict[int, str]:
+        """With `keep_text`, the text of each block that was new since the last call, by its digest."""
+        texts, self._texts = self._texts, {}
+        return texts
+
     def of_request(self, request: Request) -> Prefix:
         known = self._steps
         steps = [known[xxh3_64_intdigest(raw)] or self._new_step(raw) for raw in request.messages]
-        system = self._systems[xxh3_64_intdigest(request.system)] or self._new_system(request.system)
+        system, attribution = self._systems[xxh3_64_intdigest(request.system)] or self._new_system(request.system)
         tools = self._toolsets[xxh3_64_intdigest(request.tools)] or self._new_toolset(request.tools)
-        return Prefix(system, tools, self.recent.chained(steps), request.system, request.tools)
+        return Prefix(system, tools, self.recent.chained(steps), request.system, request.tools, attribution)
+
+    def of_visible_text(self, thinking: Json) -> int:
+        text = thinking.get("thinking")
+        return self.digest(str(text).encode()) & 0xFFFFFFFF if text else 0
 
     def of_reply(self, blocks: list[Json]) -> Step:
         return step_of(MessageFingerprint("assistant", self._blocks(blocks)))
@@ -102,19 +120,22 @@ class Fingerprinter:
         )
         return step
 
-    def _new_system(self, raw: Raw) -> SystemFingerprint:
+    def _new_system(self, raw: Raw) -> tuple[SystemFingerprint, int]:
         originals = canonical.as_blocks(ANY.decode(raw))
-        blocks = self._blocks(originals)
+        blocks, attribution = self._blocks(originals), 0
         for block in blocks:
             if block.type == "text" and type(text := originals[block.index]["text"]) is str:
                 block.blank_lines = text.count("\n", 0, len(text) - len(text.lstrip()))
-        system = SystemFingerprint(derive("system", [block.digest for block in blocks]), blocks)
-        self._systems[xxh3_64_intdigest(raw)] = system
-        return system
+                if block.index == 0 and text.startswith(_ATTRIBUTION):
+                    attribution = block.digest
+        blocks = blocks[1:] if attribution else blocks
+        system = SystemFingerprint(keys.system([block.digest for block in blocks]), blocks)
+        self._systems[xxh3_64_intdigest(raw)] = system, attribution
+        return system, attribution
 
     def _new_toolset(self, raw: Raw) -> ToolsFingerprint:
         tools = sorted(map(self._tool, _RAW_ITEMS.decode(raw) or ()), key=lambda tool: (tool.name, tool.digest))
-        toolset = ToolsFingerprint(derive("tools", [tool.digest for tool in tools]), tuple(tools))
+        toolset = ToolsFingerprint(keys.tools([tool.digest for tool in tools]), tuple(tools))
         self._toolsets[xxh3_64_intdigest(raw)] = toolset
         return toolset
 
@@ -123,34 +144,36 @@ class Fingerprinter:
             return known
         definition = canonical.tool(_OBJECT.decode(raw))
         data = canonical.encoded(definition)
-        tool = ToolFingerprint(
-            _tool_name(definition), self.digest(data), len(data), definition.get("defer_loading") is True
-        )
+        tool = ToolFingerprint(_tool_name(definition), self.digest(data), len(data), canonical.is_deferred(definition))
+        if definition.get("type") == "mcp_toolset" and "tools" in definition:
+            tool.unpinned = self.digest(canonical.encoded(definition | {"tools": None}))
         self._tools[xxh3_64_intdigest(raw)] = tool
         if self._keep_text:
-            self.texts[tool.digest] = msgspec.json.format(data, indent=0).decode()
+            self._texts[tool.digest] = msgspec.json.format(data, indent=0).decode()
         return tool
 
     def _blocks(self, originals: list[Any]) -> tuple[BlockFingerprint, ...]:
-        prints: list[BlockFingerprint] = []
+        fingerprints: list[BlockFingerprint] = []
         for index, original in enumerate(originals):
             kind = original.get("type") if type(original) is dict else None
             if kind == "thinking" or kind == "redacted_thinking":
                 if signature := original.get("signature") or original.get("data"):
-                    prints.append(BlockFingerprint(intern(kind), index, self.digest(str(signature).encode())))
+                    fingerprints.append(BlockFingerprint(intern(kind), index, self.digest(str(signature).encode())))
             elif kind == "fallback":
                 # Clients must leave out some of the blocks before it, and we can't know which.
-                prints = [block for block in prints if block.type == "compaction"] + [BlockFingerprint(kind, index, 0)]
+                fingerprints = [block for block in fingerprints if block.type == "compaction"] + [
+                    BlockFingerprint(kind, index, 0)
+                ]
             elif (kind != "compaction" or original.get("content")) and (block := self._content(original, index)):
-                prints.append(block)
-        return tuple(prints)
+                fingerprints.append(block)
+        return tuple(fingerprints)
 
     def _plain_text(self, text: str, index: int) -> BlockFingerprint:
-        """The commonest block needs no JSON. The offset keeps it apart from a block whose JSON is this text."""
+        """Hashes the text itself, which is faster. Adding 1 keeps it apart from a block whose JSON is this text."""
         data = text.encode()
         digest = (self.digest(data) + 1) % PRIME
         if self._keep_text:
-            self.texts[digest] = text
+            self._texts[digest] = text
         return BlockFingerprint("text", index, digest, len(data))
 
     def _content(self, original: Any, index: int) -> BlockFingerprint | None:
@@ -170,18 +193,21 @@ class Fingerprinter:
             result.identity = self.digest(str(block.get("signature") or result.digest).encode())
         elif call_id := block.get("id") or block.get("tool_use_id"):
             result.identity = self.digest(str(call_id).encode()) & 0xFFFFFFFF
+            result.tool = intern(label(block.get("name") or ""))
         if kind in canonical.MEDIA_TYPES:
             result.media = result.digest
         for inner in (*nested, block) if kind != "text" else ():
             inner_kind = inner.get("type")
             if inner_kind == "tool_reference":
                 result.tools_named += (label(inner.get("name") or inner.get("tool_name")),)
+            elif inner_kind in ("mcp_tool_reference", "mcp_toolset_reference", "mcp_tool_use"):
+                result.servers_named += (label(inner.get("server_name")),)
             elif inner_kind == "url":
                 result.by_url = True
             elif inner_kind in canonical.MEDIA_TYPES and kind not in canonical.MEDIA_TYPES:
-                result.media = derive(result.media, self.digest(canonical.encoded(inner)))
+                result.media = keys.media(result.media, self.digest(canonical.encoded(inner)))
         if self._keep_text and not result.media:
-            self.texts[result.digest] = _readable(block, data)
+            self._texts[result.digest] = canonical.readable(block)
         return result
 
 
@@ -189,13 +215,3 @@ def _tool_name(definition: Json) -> str:
     """Toolsets have no name of their own."""
     parts = (definition.get("type"), definition.get("mcp_server_name"))
     return label(definition.get("name") or ":".join(str(part) for part in parts if part))
-
-
-def _readable(block: Json, data: bytes) -> str:
-    """Plain text where that is all the block says, and otherwise its JSON."""
-    if block.keys() == {"type", "text"}:
-        return str(block["text"])
-    inner = block.get("content")
-    if block.keys() == {"type", "tool_use_id", "content"} and type(inner) is list and len(inner) == 1:
-        return _readable(inner[0], data)
-    return data.decode()

@@ -1,13 +1,16 @@
-"""What is kept of a prefix in place of its text. These are stored as arrays: add fields at the end only."""
+"""What is kept of a prefix in place of its text.
 
-from collections.abc import Container
+These are stored as arrays. A new field goes at the end, with a default, and enters no key.
+"""
+
+from collections.abc import Sized
 
 from msgspec import Struct
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
 
 
-class Stored(Struct, array_like=True, omit_defaults=True, gc=False):
+class Stored(Struct, array_like=True, gc=False):
     pass
 
 
@@ -27,6 +30,9 @@ class BlockFingerprint(Stored):
     blank_lines: int = 0
     """Lines before the text begins. The digest ignores them, but line numbers must not."""
     signed: bool = False
+    tool: str = ""
+    """The tool that it calls."""
+    servers_named: tuple[str, ...] = ()
 
 
 class MessageFingerprint(Stored):
@@ -40,6 +46,11 @@ class ToolFingerprint(Stored):
     digest: int
     size: int
     deferred: bool = False
+    unpinned: int = 0
+    """For an MCP toolset that pins its `tools`, the digest that it has without them."""
+
+    def is_same(self, other: "ToolFingerprint") -> bool:
+        return self.digest in (other.digest, other.unpinned) or self.unpinned == other.digest
 
 
 class SystemFingerprint(Stored, tag=1):
@@ -52,13 +63,14 @@ class ToolsFingerprint(Stored, tag=2):
     tools: tuple[ToolFingerprint, ...]
     """In order of name."""
 
-    def visible(self, named: Container[str]) -> list[ToolFingerprint]:
-        """A deferred tool joins the prefix only once something names it."""
-        return [tool for tool in self.tools if not tool.deferred or tool.name in named]
-
 
 class LineDigests(Stored, tag=3):
-    """Digests of each line of a system block, or of each field of a tool. See `outline`."""
+    """Digests of each line of a system block, or of each field of a tool. See `line_digests`."""
 
     rows: bytes
     fields: tuple[str, ...] = ()
+
+
+def size_in_memory(parts: Sized) -> int:
+    """Roughly the bytes of a fingerprint that has these blocks or tools."""
+    return 150 + 230 * len(parts)

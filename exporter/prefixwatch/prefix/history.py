@@ -1,4 +1,4 @@
-"""Chains message prints, to give each thinking block the digest of the messages before it.
+"""Chains message fingerprints, to give each thinking block the digest of the messages before it.
 
 The digest is a polynomial over content blocks. So a whole message is applied with one multiplication, and an
 assistant turn counts the same whether it is replayed as one message or, after `pause_turn`, as several.
@@ -6,22 +6,20 @@ assistant turn counts the same whether it is replayed as one message or, after `
 
 from collections.abc import Iterable
 
-from msgspec import Struct
-from msgspec.msgpack import Encoder
+from msgspec import Struct, field
 from xxhash import xxh3_64_intdigest
 
+from prefixwatch.prefix import keys
 from prefixwatch.prefix.digests import BASE, PRIME
 from prefixwatch.prefix.fingerprints import THINKING_TYPES, BlockFingerprint, MessageFingerprint
 
-# Stand-ins for a predecessor's key.
+# Values that take the place of a predecessor's key.
 NO_PREDECESSOR = 0
 ANY_PREDECESSOR = 1
 
 _ROLE_ENDS = 2
-_TURN = 0x1D8E4E27C47D124F
 # A shorter reply, such as "Done.", tells no two conversations apart.
 _DISTINCTIVE_BYTES = 64
-_packed = Encoder().encode
 
 
 class ThinkingBlock(Struct, gc=False):
@@ -41,110 +39,129 @@ class ThinkingBlock(Struct, gc=False):
 
 
 class Step(Struct, gc=False):
-    """A message's effect on the chain: `chain * scale + value`, paused at each block that is not plain content."""
+    """A message's effect on the chain: `chain * scale + value`."""
 
     message: MessageFingerprint
-    pauses: tuple[tuple[int, int, BlockFingerprint], ...]
+    stops: tuple[tuple[int, int, BlockFingerprint], ...]
+    """Each thinking, fallback or compaction block, with the scale and value of the content before it."""
     scale: int
     value: int
     layout: int
-    """A digest of the print itself, wire indexes and thinking included."""
-    distinctive: bool
-    bare_reply: bool
-    """An assistant message with no thinking."""
+    is_distinctive: bool
+    lacks_thinking: bool
+    """It is an assistant message, and has none."""
+
+
+class TurnKeys(Struct, frozen=True, gc=False):
+    """How an assistant message is recognised, whatever became of its thinking."""
+
+    message: int
+    chain: int
+    in_context: int
+    """Made from the message and the one before it or, if it is short, all before it."""
+    by_last_block: int
+    """Survives edits around it. 0 if that block is too short to be unique."""
+    is_call: bool
+    """The last block is a tool call, whose id makes `by_last_block` certain."""
+
+    @property
+    def main(self) -> int:
+        return self.by_last_block if self.is_call else self.in_context
+
+    @property
+    def spare(self) -> int:
+        return self.in_context if self.is_call else self.by_last_block
 
 
 def step_of(message: MessageFingerprint) -> Step:
-    pauses = []
+    stops = []
     scale, value, size = 1, 0, 0
-    is_reply = bare_reply = message.role == "assistant"
+    is_reply = lacks_thinking = message.role == "assistant"
     if not is_reply:
         scale, value = BASE, (xxh3_64_intdigest(message.role.encode()) + message.settings) % PRIME
     for block in message.blocks:
         kind = block.type
         if kind in THINKING_TYPES or kind == "fallback" or kind == "compaction":
-            pauses.append((scale, value, block))
+            stops.append((scale, value, block))
             scale, value = 1, 0
-            bare_reply = bare_reply and kind == "fallback"
+            lacks_thinking = lacks_thinking and kind == "fallback"
             if kind != "compaction":
                 continue
         scale, value = scale * BASE % PRIME, (value * BASE + block.digest) % PRIME
         size += block.size
     if not is_reply:
         scale, value = scale * BASE % PRIME, (value * BASE + _ROLE_ENDS) % PRIME
-    layout = xxh3_64_intdigest(_packed(message))
-    return Step(message, tuple(pauses), scale, value, layout, size >= _DISTINCTIVE_BYTES, bare_reply)
+    return Step(message, tuple(stops), scale, value, keys.layout(message), size >= _DISTINCTIVE_BYTES, lacks_thinking)
 
 
-class History:
-    __slots__ = ("bare_turns", "chain", "compaction", "first_live", "layouts", "predecessor", "steps", "thoughts")
+class History(Struct, frozen=True, gc=False):
+    steps: list[Step] = []
+    layouts: list[int] = field(default_factory=lambda: [0])
+    """`layouts[n]` identifies the first n messages, and is the key under which they are stored."""
+    thinking: list[ThinkingBlock] = []
+    """What the API looks at: the blocks after the last compaction block."""
+    compacted_thinking: list[ThinkingBlock] = []
+    turns_without_thinking: list[TurnKeys] = []
+    chain: int = 0
+    predecessor: int = NO_PREDECESSOR
+    compaction: int = 0
+    fallbacks: int = 0
+    blocks: int = 0
 
-    def __init__(self, steps: Iterable[Step] = ()) -> None:
-        self.steps: list[Step] = []
-        self.layouts = [0]
-        """`layouts[n]` identifies the first n messages, and is the key under which they are stored."""
-        self.thoughts: list[ThinkingBlock] = []
-        self.bare_turns: list[tuple[int, int]] = []
-        """The index and turn key of each assistant message with no thinking."""
-        self.first_live = 0
-        """The thoughts before this one stand before a compaction block, where the API no longer looks."""
-        self.chain = self.compaction = 0
-        self.predecessor = NO_PREDECESSOR
-        if steps:
-            self.extend(steps)
+    @classmethod
+    def of(cls, messages: Iterable[MessageFingerprint]) -> "History":
+        return EMPTY.extended([step_of(message) for message in messages])
 
-    def extend(self, steps: Iterable[Step]) -> None:
-        chain, predecessor, compaction, layout = self.chain, self.predecessor, self.compaction, self.layouts[-1]
-        thoughts, layouts = self.thoughts, self.layouts
-        start = len(self.steps)
-        self.steps += steps
-        for position, step in enumerate(self.steps[start:], start):
-            for scale, value, block in step.pauses:
+    def extended(self, added: list[Step]) -> "History":
+        chain, predecessor, compaction, fallbacks = self.chain, self.predecessor, self.compaction, self.fallbacks
+        steps, layouts, blocks = self.steps + added, self.layouts.copy(), self.blocks
+        thinking, compacted, turns = self.thinking.copy(), self.compacted_thinking, self.turns_without_thinking.copy()
+        layout = layouts[-1]
+        for position, step in enumerate(added, len(self.steps)):
+            for scale, value, block in step.stops:
                 if scale != 1:
                     chain = (chain * scale + value) % PRIME
                 if block.type == "compaction":
                     chain, predecessor, compaction = 0, NO_PREDECESSOR, block.identity
-                    self.first_live = len(thoughts)
-                    self.bare_turns.clear()
+                    thinking, compacted, turns = [], compacted + thinking, []
                 elif block.type == "fallback":
-                    predecessor = ANY_PREDECESSOR
+                    predecessor, fallbacks = ANY_PREDECESSOR, fallbacks + 1
                 else:
-                    thoughts.append(ThinkingBlock(block.digest, position, block.index, chain, predecessor, compaction))
+                    thinking.append(ThinkingBlock(block.digest, position, block.index, chain, predecessor, compaction))
                     predecessor = block.digest
             chain = (chain * step.scale + step.value) % PRIME
             layout = (layout * BASE + step.layout) % PRIME
             layouts.append(layout)
-            if step.bare_reply:
-                self.bare_turns.append((position, self._turn_key(position, chain)))
-        self.chain, self.predecessor, self.compaction = chain, predecessor, compaction
-
-    def copy(self) -> "History":
-        other = History()
-        other.steps, other.layouts = self.steps.copy(), self.layouts.copy()
-        other.thoughts, other.bare_turns = self.thoughts.copy(), self.bare_turns.copy()
-        other.chain, other.predecessor = self.chain, self.predecessor
-        other.compaction, other.first_live = self.compaction, self.first_live
-        return other
+            blocks += len(step.message.blocks) + 1
+            if step.lacks_thinking:
+                turns.append(_turn_keys(steps, position, chain))
+        return History(steps, layouts, thinking, compacted, turns, chain, predecessor, compaction, fallbacks, blocks)
 
     @property
-    def last_turn_key(self) -> int:
-        """How the last message will be recognised if it comes back without its thinking."""
-        return self._turn_key(len(self.steps) - 1, self.chain)
+    def last_turn(self) -> TurnKeys:
+        return _turn_keys(self.steps, len(self.steps) - 1, self.chain)
 
-    def _turn_key(self, position: int, chain: int) -> int:
-        step = self.steps[position]
-        if step.distinctive and position:
-            chain = self.steps[position - 1].value
-            for scale, value, _ in step.pauses:
-                chain = chain * scale + value
-            chain = chain * step.scale + step.value
-        return (chain + _TURN) % PRIME
+    @property
+    def last_reply(self) -> int:
+        """The index of the last assistant message that another message follows, or -1."""
+        steps = self.steps
+        for index in range(len(steps) - 2, -1, -1):
+            if steps[index].message.role == "assistant":
+                return index
+        return -1
 
-    def tools_named(self) -> dict[str, tuple[int, int]]:
-        """The place at which each tool is first named."""
-        places: dict[str, tuple[int, int]] = {}
-        for position, step in enumerate(self.steps):
-            for block in step.message.blocks:
-                for name in block.tools_named:
-                    places.setdefault(name, (position, block.index))
-        return places
+
+EMPTY = History()
+
+
+def _turn_keys(steps: list[Step], position: int, chain: int) -> TurnKeys:
+    step, context = steps[position], chain
+    if step.is_distinctive and position:
+        context = steps[position - 1].value
+        for scale, value, _ in step.stops:
+            context = context * scale + value
+        context = context * step.scale + step.value
+    last = step.message.blocks[-1] if step.message.blocks else None
+    is_call = last is not None and last.type == "tool_use"
+    by_last_block = keys.turn_by_last_block(last.digest) if last and (is_call or last.size >= _DISTINCTIVE_BYTES) else 0
+    return TurnKeys(position, chain, keys.turn_in_context(context), by_last_block, is_call)

@@ -1,22 +1,25 @@
-"""Runs the pipeline in the foreground, for `check`, `import` and the pytest fixture."""
+"""Runs the analysis in the foreground, for `check`, `import` and the pytest fixture."""
 
 import secrets
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from prefixwatch.analysis.analyzer import Analyzer
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.analysis.parsing import SKIP_REASONS
 from prefixwatch.model.exchange import Exchange, Position
 from prefixwatch.model.observation import Observation
-from prefixwatch.prefix.digests import derive
+from prefixwatch.prefix import keys
 from prefixwatch.settings import Settings
 from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
 from prefixwatch.store.rows import rows_of
 from prefixwatch.store.writer import Writer
 
+_OUT_OF_ORDER = "produced thinking that an earlier request replayed. Put the exchanges in the order that they happened"
 _MAX_BATCH = 500
 _MAX_BATCH_BYTES = 8 * 2**20
 
@@ -55,45 +58,45 @@ class Loader:
             self._writer.close()
 
     def add(self, exchanges: list[Exchange]) -> list[Observation]:
-        cases = self._analyzer.parse(exchanges)
+        analyzer = self._analyzer
+        requests = analyzer.parse(exchanges)
         if self._skip_repeats:
-            for case in cases:
-                case.receipt = case.receipt or self._receipt(case)
-        batch = self._analyzer.analyse(cases)
+            requests = [replace(parsed, receipt=parsed.receipt or self._receipt(parsed)) for parsed in requests]
+        batch = analyzer.analyse(requests)
         self._writer.write(rows_of(batch, int(time.time())))
-        self.read += len(cases)
+        self.read += sum([not parsed.is_submission for parsed in requests])
         self.added += len(batch.observations)
-        self.unusable += [(at, words) for case in cases if (words := _fault(case)) and (at := case.exchange.position)]
+        faults = [(parsed.exchange.position, _fault(parsed)) for parsed in requests]
+        faults += [(each.position, _OUT_OF_ORDER) for each in batch.observations if each.was_replayed_earlier]
+        self.unusable += [(position, words) for position, words in faults if position and words]
         return batch.observations
 
-    def _receipt(self, case: ParsedExchange) -> int:
+    def _receipt(self, parsed: ParsedExchange) -> int:
         """Made from what the exchange says, so that the same capture, renamed or saved another way, has the same."""
-        prefix, reply, position = case.prefix, case.reply, case.exchange.position
-        said = (prefix.system.key, prefix.tools.key, prefix.history.layouts[-1]) if prefix else reply.entries
+        prefix, response, position = parsed.prefix, parsed.response, parsed.exchange.position
+        request = (
+            (prefix.whole_system_key, prefix.tools.key, prefix.history.layouts[-1]) if prefix else response.entries
+        )
         # A bare body's reply is unknown until its log grows, so it is used only where nothing else is unique.
-        is_unique = reply.id or (prefix and prefix.history.thoughts)
-        blocks = 0 if is_unique else self._analyzer.fingerprinter.of_reply(reply.blocks).layout
-        identity = derive(said, reply.status, reply.id, reply.request_id, blocks, case.exchange.started)
+        is_unique = response.id or (prefix and (prefix.history.thinking or prefix.history.compacted_thinking))
+        reply = 0 if is_unique else self._analyzer.fingerprinter.of_reply(response.blocks).layout
+        identity = keys.imported(
+            request, (response.status, response.id, response.request_id, reply), parsed.exchange.started
+        )
         # A retry is word for word the same as the attempt before it, and is still another request.
         if position and position.file != self._file:
             self._file, self._seen_in_file = position.file, Counter()
         self._seen_in_file[identity] += 1
-        return derive(identity, self._seen_in_file[identity])
+        return keys.receipt(identity, self._seen_in_file[identity])
 
 
-def _fault(case: ParsedExchange) -> str:
-    exchange = case.exchange
-    if case.observation.skipped:
-        return f"wasn't analysed: {SKIP_REASONS[case.observation.skipped]}"
-    if (
-        exchange.status == 200
-        and exchange.response
-        and not case.has_answer
-        and b'"error"' not in bytes(exchange.response)
-    ):
+def _fault(parsed: ParsedExchange) -> str:
+    exchange = parsed.exchange
+    if parsed.skipped:
+        return f"wasn't analysed: {SKIP_REASONS[parsed.skipped]}"
+    is_unread = exchange.status == 200 and exchange.response and not (parsed.has_answer or parsed.is_submission)
+    if is_unread and not any(sign in bytes(exchange.response) for sign in (b'"error"', b":exception-type")):
         return "has a response that is neither a message nor its stream of events"
-    if case.was_replayed_earlier:
-        return "produced thinking that an earlier request replayed. Put the exchanges in the order that they happened"
     return ""
 
 

@@ -4,12 +4,13 @@ sqlite3 gives up the GIL for every row. Beside a busy application each of those 
 calls such as `executemany` would hold the worker to 200 rows a second.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Column, Connection, Table
 
 T = TypeVar("T")
 Row = Sequence[Any]
@@ -20,6 +21,8 @@ _MERGES = {
     "replace": "{new}",
     "min": "CASE WHEN {new} < {old} THEN {new} ELSE {old} END",
     "max": "CASE WHEN {new} > {old} THEN {new} ELSE {old} END",
+    "example": "CASE WHEN (excluded.precedence, excluded.last_seen) >= ({table}.precedence, {table}.last_seen) "
+    "THEN {new} ELSE {old} END",
 }
 
 
@@ -29,10 +32,16 @@ def chunks(items: Collection[T], size: int) -> Iterator[list[T]]:
         yield chunk
 
 
+def rows_in_order(table: Table, values: Iterable[Mapping[str, Any]]) -> list[Row]:
+    """Turns values by column name into rows for `insert`. They are sorted, so that two writers can't deadlock."""
+    rows = list(map(itemgetter(*[column.name for column in _columns(table)]), values))
+    return sorted(rows) if table.autoincrement_column is None else rows
+
+
 def insert(connection: Connection, table: Table, rows: Collection[Row], *, merge: bool = True) -> int:
     """Rows hold every column but an automatic id. One whose key exists is merged, or else skipped.
 
-    Returns how many rows were written. Give them in order of key, so that two writers can't deadlock.
+    Returns how many rows were written.
     """
     head, row, tail, width = _statement(table, connection.dialect.name, merge)
     written = 0
@@ -71,13 +80,18 @@ def _listed(connection: Connection, keys: list[int]) -> object:
 
 
 @cache
+def _columns(table: Table) -> list[Column[Any]]:
+    return [column for column in table.columns if column is not table.autoincrement_column]
+
+
+@cache
 def _statement(table: Table, dialect: str, merge: bool) -> tuple[str, str, str, int]:
-    columns = [column for column in table.columns if column is not table.autoincrement_column]
+    columns = _columns(table)
     names = ", ".join(f'"{column.name}"' for column in columns)
     row = f"({','.join(['?' if dialect == 'sqlite' else '%s'] * len(columns))})"
     merges = [
         f'"{column.name}" = '
-        + _MERGES[how].format(old=f'{table.name}."{column.name}"', new=f'excluded."{column.name}"')
+        + _MERGES[how].format(table=table.name, old=f'{table.name}."{column.name}"', new=f'excluded."{column.name}"')
         for column in columns
         if (how := column.info.get("merge"))
     ]

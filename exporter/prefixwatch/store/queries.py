@@ -13,11 +13,11 @@ from prefixwatch.model.causes import Cause
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.observation import OUTCOMES, Break, public_id
 from prefixwatch.model.tally import HOUR, Tally, hour_of
-from prefixwatch.prefix.ledger import conversation_key
+from prefixwatch.prefix.keys import named_conversation_0001 as conversation_key
 from prefixwatch.store import bulk, schema
 from prefixwatch.store.database import Database, fact
 from prefixwatch.store.location import Location
-from prefixwatch.store.rows import RequestDetail
+from prefixwatch.store.request_detail import RequestDetail
 from prefixwatch.text import label
 
 Counts = dict[str, int]
@@ -150,7 +150,8 @@ class Queries:
     def breaks(self, where: Filter, limit: int | None, finding: str = "") -> list[Break]:
         """The latest, oldest first."""
         table = schema.breaks
-        only = [table.c.finding == _key(finding)] if finding else []
+        further = select(schema.break_findings.c.id).where(schema.break_findings.c.finding == _key(finding))
+        only = [(table.c.finding == _key(finding)) | table.c.id.in_(further) if finding else table.c.kind == "edit"]
         if limit:
             only.append(table.c.time >= self._hour_reaching(where, limit, finding))
         return self._breaks([*_conditions(table, where), *only], limit)
@@ -174,7 +175,7 @@ class Queries:
         """By a conversation's id or name, or a request, response or trace id."""
         table, text = schema.requests, label(text.strip())
         conditions = [table.c.conversation == key for key in (_key(text), conversation_key(text))]
-        conditions += [table.c[name] == text for name in ("response_id", "request_id", "trace_id")]
+        conditions += [table.c[name] == text for name in ("name", "response_id", "request_id", "trace_id")]
         queries = (select(table.c.conversation).where(each).distinct().limit(50) for each in conditions)
         return [public_id(key) for key in dict.fromkeys(row[0] for query in queries for row in self._all(query)) if key]
 

@@ -1,51 +1,29 @@
 """Turns a batch into the rows of each table."""
 
-import zlib
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from secrets import randbits
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 from sqlalchemy import Table
 
-from prefixwatch.analysis.batch import Batch
-from prefixwatch.model.dimensions import Series
-from prefixwatch.model.observation import JUDGED, LOSING, OUTCOMES, Break, Observation, Shape, Verdict
-from prefixwatch.model.tally import Tally, hour_of
-from prefixwatch.model.transformations import Transformation
+from prefixwatch.analysis.batch import Batch, Tallies
+from prefixwatch.model.dimensions import DIMENSIONS, Series
+from prefixwatch.model.observation import Observation
+from prefixwatch.model.occurrence import Occurrence
+from prefixwatch.model.tally import Counts, FindingTally, Tally, hour_of, minute_of
+from prefixwatch.prefix import entries
 from prefixwatch.store import schema
-from prefixwatch.store.bulk import Row
+from prefixwatch.store.bulk import Row, rows_in_order
+from prefixwatch.store.request_detail import RequestDetail
 
-_COMPRESS_FROM_BYTES = 1024
-_ZLIB_HEADER = b"\x78"
+Values = dict[str, Any]
 
-_packed = msgspec.msgpack.Encoder().encode
+_ROW_BYTES = 300
 _json = msgspec.json.Encoder().encode
-
-
-class RequestDetail(Struct, array_like=True, omit_defaults=True, gc=False):
-    """What is kept of a request beside the columns that it is looked up by. Add fields at the end only."""
-
-    series: Series
-    verdict: Verdict
-    status: int
-    turn: int
-    shape: Shape | None
-    entries: list[Transformation] | None
-    break_id: int = 0
-    conversation_name: str = ""
-    operation: str = "messages"
-    retry_of: int = 0
-
-    def packed(self) -> bytes:
-        data = _packed(self)
-        return zlib.compress(data, 1) if len(data) >= _COMPRESS_FROM_BYTES else data
-
-    @classmethod
-    def unpack(cls, data: bytes) -> "RequestDetail":
-        return msgspec.msgpack.decode(zlib.decompress(data) if data.startswith(_ZLIB_HEADER) else data, type=cls)
 
 
 class Rows(Struct):
@@ -60,92 +38,159 @@ class Rows(Struct):
     receipts: list[int] = []
     """Claims to repeat if the transaction that made them is lost."""
     id: int = 0
-    """Its own receipt, so that a retry after a commit that went unanswered doubles nothing."""
+    """Claimed with the rows, so that a retry after a commit that went unanswered doubles nothing."""
 
 
 def rows_of(batch: Batch, now: int) -> Rows:
-    observations, tallies = batch.observations, batch.tallies
-    broken = [(observation, observation.new_break) for observation in observations if observation.new_break]
-    breaks = [_break_row(found, now) for _, found in broken]
-    ledger = sorted([(key, _packed(entry), now) for key, entry in batch.entries.items()])
-    texts = sorted([(key, text.encode(), now) for key, text in batch.texts.items()])
-    requests = [_request_row(observation, now) for observation in observations]
-    hourly: list[Row] = [
-        (hour, *series, *[counts.get(name, 0) for name in Tally.__struct_fields__], now)
-        for (hour, series), counts in sorted(tallies.counts.items())
-    ]
-    entries: list[Row] = [(hour, *series, *key, n, now) for (hour, series, *key), n in sorted(tallies.entries.items())]
-    tables: list[tuple[Table, Sequence[Row]]] = [
-        (schema.ledger, ledger),
-        (schema.texts, texts),
-        (schema.requests, requests),
-        (schema.breaks, sorted({row[0]: row for row in breaks}.values())),
-        (schema.findings, _finding_rows([found for _, found in broken], breaks, now)),
-        (schema.hourly, hourly),
-        (schema.hourly_entries, entries),
-        (schema.hourly_findings, _hourly_finding_rows(broken, now)),
-        (schema.turns, _turn_rows(observations, now)),
-    ]
-    size = sum([len(row[1]) for row in ledger + texts]) + sum([len(row[5]) for row in requests])
-    size += 300 * sum([len(rows) for _, rows in tables]) + 1200 * len(breaks)
-    recoveries = [observation.recovered for observation in observations if observation.recovered]
-    return Rows([each for each in tables if each[1]], recoveries, len(observations), size, id=randbits(62))
-
-
-def _request_row(observation: Observation, now: int) -> Row:
-    detail = RequestDetail(
-        observation.series,
-        observation.verdict,
-        observation.status,
-        observation.turn,
-        observation.shape,
-        observation.entries,
-        int(observation.new_break.id, 16) if observation.new_break else 0,
-        observation.conversation_name,
-        observation.operation,
-        observation.recovered[0] if observation.recovered else 0,
+    observations = batch.observations
+    with_findings = [observation for observation in observations if observation.shares]
+    examples = {each.id: each for observation in with_findings for each in observation.notable}
+    values: dict[Table, list[Values]] = {
+        schema.ledger: [{"key": key, "value": entries.encode(entry)} for key, entry in batch.entries.items()],
+        schema.texts: [{"key": key, "value": text.encode()} for key, text in batch.texts.items()],
+        schema.requests: [_request(observation) for observation in observations],
+        schema.breaks: [_break(found) for found in examples.values()],
+        schema.break_findings: [
+            {"id": int(found.id, 16), "finding": int(finding, 16), "time": found.time}
+            for found in examples.values()
+            for finding in found.findings[1:]
+        ],
+        schema.findings: _findings(with_findings),
+        schema.finding_locations: _locations(with_findings),
+        **dict(_rollups(batch.tallies, with_findings)),
+        schema.turns: _turns(observations),
+    }
+    size = 0
+    for rows in values.values():
+        for row in rows:
+            row["written"] = now
+            size += _ROW_BYTES + len(row.get("value") or row.get("detail") or "")
+    return Rows(
+        tables=[(table, rows_in_order(table, rows)) for table, rows in values.items() if rows],
+        recoveries=[each.recovered for each in observations if each.recovered and each.recovered[1]],
+        observations=len(observations),
+        size=size,
+        id=randbits(62),
     )
-    ids = (observation.response_id or None, observation.request_id or None, observation.trace_id or None)
-    return observation.time, observation.conversation, *ids, detail.packed(), now
 
 
-def _break_row(found: Break, now: int) -> tuple[Any, ...]:
-    series = (found.model, found.account, found.integration, found.release)
-    return int(found.id, 16), found.time, *series, int(found.finding, 16), "", _json(found).decode(), now
+def _request(observation: Observation) -> Values:
+    return {
+        "time": observation.time,
+        "conversation": observation.conversation,
+        "response_id": observation.response_id or None,
+        "request_id": observation.request_id or None,
+        "trace_id": observation.trace_id or None,
+        "name": observation.conversation_name or None,
+        "detail": RequestDetail.of(observation).packed(),
+    }
 
 
-def _finding_rows(breaks: list[Break], rows: list[tuple[Any, ...]], now: int) -> list[Row]:
-    merged: dict[int, list[Any]] = {}
-    for found, (*_, finding, _, example, _) in zip(breaks, rows, strict=True):
-        if row := merged.get(finding):
-            row[5:8] = min(row[5], found.time), max(row[6], found.time), example
-        else:
-            identity = (finding, found.integration, found.first_edit.cause, found.first_edit.place)
-            merged[finding] = [*identity, found.across_releases, found.time, found.time, example, now]
-    return [merged[finding] for finding in sorted(merged)]
+def _break(found: Occurrence) -> Values:
+    return {name: getattr(found, name) for name in DIMENSIONS} | {
+        "id": int(found.id, 16),
+        "time": found.time,
+        "finding": int(found.finding, 16),
+        "recovery": "",
+        "detail": _json(found).decode(),
+        "kind": found.kind,
+    }
 
 
-def _hourly_finding_rows(broken: list[tuple[Observation, Break]], now: int) -> list[Row]:
-    sums: defaultdict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0] * len(schema.FINDING_COUNTS))
-    for observation, found in broken:
-        lost = found.thinking_tokens if found.outcome in LOSING else 0
-        counts = [found.outcome == outcome for outcome in OUTCOMES]
-        costs = (found.blocks, lost, found.thinking_tokens - lost, found.cache_write_tokens)
-        totals = sums[hour_of(found.time), *observation.series, int(found.finding, 16)]
-        totals[:] = map(int.__add__, totals, (*counts, observation.first_of_its_finding, *costs))
-    return [(*key, *totals, now) for key, totals in sorted(sums.items())]
-
-
-def _turn_rows(observations: list[Observation], now: int) -> list[Row]:
-    sums: dict[tuple[str, int, str, int], list[Any]] = {}
+def _findings(observations: list[Observation]) -> list[Values]:
+    candidates: defaultdict[str, list[tuple[int, float, str, Occurrence]]] = defaultdict(list)
     for observation in observations:
-        if observation.verdict not in JUDGED or observation.origin is None:
-            continue
-        found, series = observation.new_break, observation.series
-        for finding in (0, int(found.finding, 16)) if found and observation.first_of_its_finding else (0,):
-            key = (series.integration, finding, series.release, observation.turn)
-            totals = sums.setdefault(key, [0, 0, observation.time, observation.time])
-            totals[0] += 1
-            totals[1] += observation.began_in_this_release
-            totals[3] = max(totals[3], observation.time)
-    return [(*key, *totals, now) for key, totals in sorted(sums.items())]
+        places = {share.finding: share.place for share in observation.shares}
+        for found in observation.occurrences:
+            precedence = int(found.kind != "latent" and found.first_edit.cause != "empty_blocks_skipped")
+            for finding in found.findings:
+                candidates[finding].append((precedence, found.time, places[finding], found))
+    rows = []
+    for finding, seen in candidates.items():
+        precedence, _, place, example = max(reversed(seen), key=lambda each: each[:2])
+        times = [time for _, time, _, _ in seen]
+        rows.append(
+            {
+                "id": int(finding, 16),
+                "integration": example.integration,
+                "cause": example.edit_of(finding).cause,
+                "place": place,
+                "across_releases": example.across_releases,
+                "first_seen": min(times),
+                "last_seen": max(times),
+                "example": _json(example).decode(),
+                "kind": example.kind,
+                "precedence": precedence,
+            }
+        )
+    return rows
+
+
+def _locations(observations: list[Observation]) -> list[Values]:
+    shares = [share for observation in observations for share in observation.shares]
+    counts = Counter([(share.finding, location) for share in shares for location in share.locations])
+    return [
+        {"finding": int(finding, 16), "location": location, "occurrences": number}
+        for (finding, location), number in counts.items()
+    ]
+
+
+def _rollups(tallies: Tallies, observations: list[Observation]) -> Iterator[tuple[Table, list[Values]]]:
+    for period, start_of, (of_tallies, of_entries, of_findings) in (
+        ("hour", hour_of, (schema.hourly, schema.hourly_entries, schema.hourly_findings)),
+        ("minute", minute_of, (schema.minutely, schema.minutely_entries, schema.minutely_findings)),
+    ):
+        requests: defaultdict[tuple[int, Series], list[Tally]] = defaultdict(list)
+        for (minute, series), tally in tallies.counts.items():
+            requests[start_of(minute), series].append(tally)
+        yield of_tallies, [_sum(Tally.total(parts), series, {period: at}) for (at, series), parts in requests.items()]
+
+        listed: Counter[tuple[int, Series, str, str]] = Counter()
+        for (minute, series, kind, reason), number in tallies.entries.items():
+            listed[start_of(minute), series, kind, reason] += number
+        yield (
+            of_entries,
+            [
+                series._asdict() | {period: at, "transformation": kind, "reason": reason, "entries": number}
+                for (at, series, kind, reason), number in listed.items()
+            ],
+        )
+
+        shares: defaultdict[tuple[int, Series, str], list[FindingTally]] = defaultdict(list)
+        for observation in observations:
+            for share in observation.shares:
+                shares[start_of(observation.time), observation.series, share.finding].append(share.tally)
+        yield (
+            of_findings,
+            [
+                _sum(FindingTally.total(parts), series, {period: at, "finding": int(finding, 16)})
+                for (at, series, finding), parts in shares.items()
+            ],
+        )
+
+
+def _sum(counts: Counts, series: Series, key: Values) -> Values:
+    return asdict(counts) | series._asdict() | key
+
+
+def _turns(observations: list[Observation]) -> list[Values]:
+    groups: defaultdict[tuple[str, int, str, int], list[Observation]] = defaultdict(list)
+    for observation in observations:
+        findings = [int(share.finding, 16) for share in observation.shares if share.tally.conversations]
+        for finding in (0, *findings) if observation.tally.follow_ups or findings else ():
+            groups[observation.series.integration, finding, observation.series.release, observation.turn].append(
+                observation
+            )
+    return [
+        {
+            "integration": integration,
+            "finding": finding,
+            "release": release,
+            "turn": turn,
+            "conversations": len(group),
+            "begun_in_release": sum([each.began_in_this_release for each in group]),
+            "first_seen": min([each.time for each in group]),
+            "last_seen": max([each.time for each in group]),
+        }
+        for (integration, finding, release, turn), group in groups.items()
+    ]

@@ -5,17 +5,16 @@ A column's `merge` says what happens when a row is written again. `written` is w
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
-from prefixwatch.model.dimensions import Series
-from prefixwatch.model.observation import OUTCOMES
-from prefixwatch.model.tally import Tally
+from prefixwatch.model.dimensions import DIMENSIONS
+from prefixwatch.model.tally import FindingTally, Tally
 
-REVISION = "0001"
-# The oldest revision whose code can still use this schema, which lets services upgrade one by one.
+REVISION = "0002"
+# The oldest revision whose code can still write to this schema, which lets services upgrade one by one.
 USABLE_FROM = "0001"
 
-FINDING_COUNTS = (*OUTCOMES, "conversations", "blocks", "lost_tokens", "at_risk_tokens", "cache_write_tokens")
+FINDING_COUNTS = FindingTally.__struct_fields__
 
 # On SQLite only a column of exactly this type is the table's own key, and needs no second index.
 _KEY = BigInteger().with_variant(Integer, "sqlite")
@@ -23,8 +22,9 @@ _KEY = BigInteger().with_variant(Integer, "sqlite")
 metadata = MetaData()
 
 
-def _column(name: str, kind: Any, merge: str = "") -> Column[Any]:
-    return Column(name, kind, nullable=False, info={"merge": merge})
+def _column(name: str, kind: Any, merge: str = "", default: str | None = None) -> Column[Any]:
+    """A column that an older revision's code doesn't write needs a default."""
+    return Column(name, kind, nullable=False, server_default=default, info={"merge": merge})
 
 
 def _key(name: str, kind: Any = _KEY) -> Column[Any]:
@@ -32,13 +32,22 @@ def _key(name: str, kind: Any = _KEY) -> Column[Any]:
 
 
 def _table(name: str, *items: Any, **options: Any) -> Table:
-    return Table(name, metadata, *items, _column("written", BigInteger, "replace"), **options)
+    return Table(name, metadata, *items, _column("written", BigInteger, "max"), **options)
 
 
-def _rollup(name: str, keys: list[Column[Any]], counts: tuple[str, ...]) -> Table:
-    series = [_key(label, Text) for label in Series._fields]
-    sums = [_column(count, BigInteger, "add") for count in counts]
-    return _table(name, _key("hour"), *series, *keys, *sums, sqlite_with_rowid=False)
+def _rollups(period: str, prefix: str) -> tuple[Table, Table, Table]:
+    """Tallies, transformations and findings, by series and by the start of an hour or a minute."""
+
+    def rollup(suffix: str, keys: list[Column[Any]], counts: tuple[str, ...]) -> Table:
+        series = [_key(name, Text) for name in DIMENSIONS]
+        sums = [_column(count, BigInteger, "add", "0") for count in counts]
+        return _table(prefix + suffix, _key(period), *series, *keys, *sums, sqlite_with_rowid=False)
+
+    return (
+        rollup("", [], Tally.__struct_fields__),
+        rollup("_entries", [_key("transformation", Text), _key("reason", Text)], ("entries",)),
+        rollup("_findings", [_key("finding")], FINDING_COUNTS),
+    )
 
 
 facts = Table("facts", metadata, _key("name", Text), _column("value", Text))
@@ -55,37 +64,63 @@ requests = _table(
     Column("request_id", Text),
     Column("trace_id", Text),
     _column("detail", LargeBinary),
+    Column("name", Text),
+    Index("requests_name", "name", sqlite_where=text("name IS NOT NULL"), postgresql_where=text("name IS NOT NULL")),
     Index("requests_conversation", "conversation"),
     Index("requests_response_id", "response_id"),
     Index("requests_request_id", "request_id"),
     Index("requests_trace_id", "trace_id"),
 )
+# Breaks, and the first occurrence in each conversation of the other kinds. `finding` is that of the first edit.
 breaks = _table(
     "breaks",
     _key("id"),
     _column("time", Double),
-    *[_column(label, Text) for label in Series._fields],
+    *[_column(name, Text) for name in DIMENSIONS],
     _column("finding", BigInteger),
     _column("recovery", Text),
     _column("detail", Text),
+    _column("kind", Text, default="edit"),
     Index("breaks_time", "time"),
     Index("breaks_finding", "finding", "time"),
 )
+# The further findings of a row of `breaks` that has several.
+break_findings = _table("break_findings", _key("id"), _key("finding"), _column("time", Double))
+Index("break_findings_finding", break_findings.c.finding, break_findings.c.time)
 findings = _table(
     "findings",
     _key("id"),
     _column("integration", Text),
-    _column("cause", Text),
+    _column("cause", Text, "example"),
     _column("place", Text),
     _column("across_releases", Boolean),
     _column("first_seen", Double, "min"),
     _column("last_seen", Double, "max"),
-    _column("example", Text, "replace"),
+    _column("example", Text, "example"),
+    _column("kind", Text, "example", "edit"),
+    # A break outranks a latent edit of the same finding, and `thinking_stripped` outranks `empty_blocks_skipped`.
+    _column("precedence", Integer, "max", "1"),
 )
-hourly = _rollup("hourly", [], Tally.__struct_fields__)
-hourly_entries = _rollup("hourly_entries", [_key("transformation", Text), _key("reason", Text)], ("entries",))
-hourly_findings = _rollup("hourly_findings", [_key("finding")], FINDING_COUNTS)
-# How many conversations broke at each turn; under finding 0, how many were judged at it.
+finding_locations = _table(
+    "finding_locations",
+    _key("finding"),
+    _key("location", Text),
+    _column("occurrences", BigInteger, "add"),
+    sqlite_with_rowid=False,
+)
+# It has no `written`, so retention leaves it alone.
+ignored = Table(
+    "ignored",
+    metadata,
+    _key("finding"),
+    _column("reason", Text, "replace"),
+    _column("since", Double, "replace"),
+    Column("until", Double, info={"merge": "replace"}),
+    _column("author", Text, "replace"),
+)
+hourly, hourly_entries, hourly_findings = _rollups("hour", "hourly")
+minutely, minutely_entries, minutely_findings = _rollups("minute", "minutely")
+# How many conversations first showed a finding at each turn. Under finding 0, how many requests reached that turn.
 turns = _table(
     "turns",
     _key("integration", Text),

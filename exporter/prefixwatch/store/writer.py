@@ -1,7 +1,7 @@
 """The store as a writer sees it: a shared ledger, and one transaction per batch."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from secrets import randbits
 
@@ -11,13 +11,12 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from prefixwatch.errors import StoreError
 from prefixwatch.prefix.digests import KeyedHash
-from prefixwatch.prefix.ledger import LedgerEntry, references
+from prefixwatch.prefix.entries import LedgerEntry, decode, references
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import bulk, schema
 from prefixwatch.store.database import Database, fact
 from prefixwatch.store.rows import Rows
 
-_ENTRY: msgspec.msgpack.Decoder[LedgerEntry] = msgspec.msgpack.Decoder(LedgerEntry)
 _SET_RECOVERY = (
     schema.breaks.update()
     .where(schema.breaks.c.id == bindparam("break_id"), schema.breaks.c.recovery == "")
@@ -41,8 +40,10 @@ def key_check(key: bytes) -> str:
 class Writer:
     """Every method raises `StoreError`. Claims stay uncommitted until `write`, so a batch lands whole or not at all."""
 
-    def __init__(self, database: Database, key: bytes, settings: Settings) -> None:
-        self.database = database
+    def __init__(
+        self, database: Database, key: bytes, settings: Settings, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.database, self._clock = database, clock
         self.renew_every = min(settings.retention_days, settings.content_retention_days * 4) * DAY / 8
         """Seconds after which an entry that is still in use gets a new lease."""
         self._key = key
@@ -80,7 +81,7 @@ class Writer:
         """An entry that is asked for is in use. If its lease is old it is renewed, with all that it refers to."""
         found: dict[int, LedgerEntry] = {}
         aging: list[int] = []
-        now = int(time.time())
+        now = int(self._clock())
         with self.database.errors():
             connection = self.connection
             columns = f"key || ':' || written || ':' || {bulk.hex_of(connection, 'value')}"
@@ -89,7 +90,7 @@ class Writer:
                 for row in bulk.joined(connection, schema.ledger, columns, keys):
                     key, written, value = row.split(":")
                     with suppress(msgspec.DecodeError):  # A kind of entry that a newer version wrote.
-                        entry = found[int(key)] = _ENTRY.decode(bytes.fromhex(value))
+                        entry = found[int(key)] = decode(bytes.fromhex(value))
                         if renew and int(written) < now - self.renew_every:
                             aging.append(int(key))
                             referred.update(references(entry))
@@ -124,7 +125,7 @@ class Writer:
     def claim_in(self, table: Table, keys: Collection[int]) -> Collection[int]:
         if not keys:
             return ()
-        claimant, now = randbits(31), int(time.time())
+        claimant, now = randbits(31), int(self._clock())
         with self.database.errors():
             connection = self.connection
             if bulk.insert(connection, table, [(key, claimant, now) for key in sorted(keys)], merge=False) == len(keys):

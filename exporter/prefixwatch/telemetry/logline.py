@@ -1,4 +1,4 @@
-"""One log line for each new break, and none for repeats."""
+"""One log line for each new break, and one for each conversation in which another kind of finding occurs."""
 
 import logging
 from collections.abc import Iterable
@@ -6,28 +6,38 @@ from collections.abc import Iterable
 from prefixwatch.logs import log
 from prefixwatch.model.causes import describe
 from prefixwatch.model.observation import Observation
+from prefixwatch.model.occurrence import Occurrence
+from prefixwatch.wire.models import runs_check
 
-_LINE = "%s at %s (%s) invalidated %s on turn %d: %s. integration=%s model=%s conversation=%s caller=%s. Fix: %s"
+_LINE = "%s at %s (%s) %s. finding=%s kind=%s integration=%s model=%s conversation=%s caller=%s. Fix: %s"
 
 
 def log_breaks(observations: Iterable[Observation]) -> None:
     if not log.isEnabledFor(logging.WARNING):
         return
     for observation in observations:
-        if found := observation.new_break:
-            edit = found.first_edit
+        for found in observation.notable if observation.occurrences else ():
+            edit, cause = found.first_edit, describe(found.first_edit.cause)
             log.warning(
                 _LINE,
                 edit.cause,
                 edit.path,
                 edit.detail,
-                found.block,
-                found.turn,
-                found.outcome,
+                _effect(found),
+                ",".join(found.findings),
+                found.kind,
                 found.integration,
                 found.model,
                 found.conversation_name or found.conversation or "unknown",
                 found.broken_by.call_site or "unknown",
-                describe(edit.cause).fix,
-                extra={"prefixwatch_cause": edit.cause},
+                cause.fix if runs_check(found.model) else cause.on_older_models or cause.fix,
+                extra={"prefixwatch_cause": edit.cause, "prefixwatch_finding": found.finding},
             )
+
+
+def _effect(found: Occurrence) -> str:
+    if found.kind == "edit":
+        return f"invalidated {found.block} on turn {found.turn}: {found.outcome}"
+    if found.kind == "latent":
+        return f"edited the history on turn {found.turn}, with no thinking to lose yet"
+    return f"{'failed the request' if found.outcome == 'rejected' else 'lost thinking'} on turn {found.turn}"

@@ -4,12 +4,17 @@ import base64
 import secrets
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from prefixwatch.analysis.recording import record_of
 from prefixwatch.model.transformations import ALLOWED, DROPPED, PREFIX_MISMATCH, Transformation
-from prefixwatch.prefix.check import PrefixCheck, summary_key
+from prefixwatch.prefix import keys
+from prefixwatch.prefix.check import PrefixCheck
+from prefixwatch.prefix.entries import Record, Snapshot
 from prefixwatch.prefix.fingerprinter import Fingerprinter, Prefix
-from prefixwatch.prefix.history import NO_PREDECESSOR, History, ThinkingBlock
-from prefixwatch.prefix.ledger import Ledger, Record, Snapshot
+from prefixwatch.prefix.fingerprints import THINKING_TYPES
+from prefixwatch.prefix.history import NO_PREDECESSOR, ThinkingBlock
+from prefixwatch.prefix.ledger import Ledger
 from prefixwatch.wire.jsonio import Json
 from prefixwatch.wire.models import runs_check
 from prefixwatch.wire.rejections import BETA
@@ -24,7 +29,7 @@ class RefusalError(Exception):
         self.status = status
 
 
-class Caller(Struct, frozen=True):
+class Routing(Struct, frozen=True):
     model: str
     organization: str
 
@@ -41,71 +46,99 @@ class Binder:
     def __init__(self) -> None:
         self._fingerprinter = Fingerprinter(b"stand-in")
         self._ledger = Ledger()
-        self._callers: dict[int, Caller] = {}
+        self._routings: dict[int, Routing] = {}
+        self._replies: dict[str, list[Json]] = {}
+        """The content of each reply, by the signature of each of its thinking blocks."""
         self._threads: dict[str, Prefix] = {}
 
-    def prefix_of(self, request: Request) -> tuple[Prefix, int]:
-        """The whole prefix, and how many of its messages a thread supplied."""
+    def prefix_of(self, request: Request) -> Prefix:
+        """The whole prefix, with any messages that a thread supplies."""
         prefix = self._fingerprinter.of_request(request)
         if not (request.thread and (previous := request.thread.previous_message_id)):
-            return prefix, 0
+            return prefix
         if previous not in self._threads:
             raise RefusalError("thread.previous_message_id: no such message.", 404)
         held = self._threads[previous]
-        return Prefix(held.system, held.tools, History(held.history.steps + prefix.history.steps)), len(
-            held.history.steps
-        )
+        return Prefix(held.system, held.tools, held.history.extended(prefix.history.steps))
 
-    def check(self, prefix: Prefix, caller: Caller, behavior: str) -> list[Transformation]:
+    def check_integrity(self, messages: list[Json]) -> None:
+        """Every signature must be ours, and the thinking of a tool round that is under way must be unchanged."""
+        for index, message in enumerate(messages):
+            sent = _thinking_of(message.get("content"))
+            for place, block in sent:
+                if _signature(block) not in self._replies:
+                    raise RefusalError(f"messages.{index}.content.{place}: Invalid `signature` in `thinking` block")
+            if sent and _is_answered_call(messages, index):
+                received = _thinking_of(self._replies[_signature(sent[0][1])])
+                if [_essence(*each) for each in sent] != [_essence(*each) for each in received]:
+                    raise RefusalError(
+                        f"messages.{index}.content.{sent[0][0]}: `thinking` or `redacted_thinking` blocks in the "
+                        "latest assistant message cannot be modified."
+                    )
+
+    def check(self, prefix: Prefix, routing: Routing, behavior: str) -> list[Transformation]:
         """`behavior` is `error`, `drop_block` or `allow`."""
         check = PrefixCheck(prefix, self._ledger)
         entries: list[Transformation] = []
         dropped: ThinkingBlock | None = None
-        for thought in prefix.history.thoughts[prefix.history.first_live :]:
-            record = self._ledger.peek(thought.key, Record)
-            if record is None:
-                raise RefusalError(f"{thought.path}: Invalid `signature` in `thinking` block.")
-            same_run = dropped and (dropped.message, dropped.index + 1) == (thought.message, thought.index)
-            if self._callers[thought.key].organization != caller.organization:
-                entries.append(Transformation(DROPPED, "organization_binding_mismatch", thought.path))
-            elif record.checked and not runs_check(caller.model):
-                entries.append(Transformation(DROPPED, "model_binding_mismatch", thought.path))
-            elif same_run or (record.checked and check.state(thought, record, thought.predecessor) == "stale"):
+        for block in prefix.history.thinking:
+            record = self._ledger.peek(block.key, Record)
+            assert record
+            same_run = dropped and (dropped.message, dropped.index + 1) == (block.message, block.index)
+            if self._routings[block.key].organization != routing.organization:
+                entries.append(Transformation(DROPPED, "organization_binding_mismatch", block.path))
+            elif record.checked and not runs_check(routing.model):
+                entries.append(Transformation(DROPPED, "model_binding_mismatch", block.path))
+            elif same_run or (record.checked and check.state(block, record, block.predecessor) == "stale"):
                 if behavior == "error":
-                    raise RefusalError(_rejection(thought, system_differs=record.system != prefix.system.key))
-                entries.append(
-                    Transformation(DROPPED if behavior == "drop_block" else ALLOWED, PREFIX_MISMATCH, thought.path)
-                )
-                dropped = thought if behavior == "drop_block" else None
+                    raise RefusalError(_rejection(block, system_differs=record.system != prefix.system.key))
+                kind = DROPPED if behavior == "drop_block" else ALLOWED
+                entries.append(Transformation(kind, PREFIX_MISMATCH, block.path))
+                dropped = block if behavior == "drop_block" else None
         return entries
 
-    def bind(
-        self, prefix: Prefix, caller: Caller, content: list[Json], entries: list[Transformation], thread: str
-    ) -> None:
-        """Record the prefix of each block that is about to be sent."""
-        history, ledger = prefix.history, self._ledger
-        gone = {entry.path for entry in entries if entry.type == DROPPED}
-        kept = next((each.key for each in reversed(history.thoughts) if each.path not in gone), NO_PREDECESSOR)
-        summarised = ledger.put_history(history) if content[0]["type"] == "compaction" else 0
-        replayed = len(history.thoughts)
-        history.extend([self._fingerprinter.of_reply(content)])
+    def bind(self, prefix: Prefix, routing: Routing, content: list[Json], gone: set[str], thread: str) -> None:
+        """Record the prefix of each block that is about to be sent. `gone` holds the paths that were dropped."""
+        ledger, before, checked = self._ledger, prefix.history, runs_check(routing.model)
+        kept = next((each.key for each in reversed(before.thinking) if each.path not in gone), NO_PREDECESSOR)
+        after = replace(prefix, history=before.extended([self._fingerprinter.of_reply(content)]))
         ledger.keep(prefix.tools.key, prefix.tools)
-        if summarised:
-            ledger.put(summary_key(history.compaction), Snapshot(0, 0, summarised))
-        for thought in history.thoughts[replayed:]:
-            record = Record.of(thought, Snapshot(prefix.system.key, prefix.tools.key, 0), runs_check(caller.model))
-            record.other_predecessor = kept
-            ledger.put(thought.key, record)
-            self._callers[thought.key] = caller
+        if content[0]["type"] == "compaction":
+            summarised = Snapshot(0, 0, ledger.put_history(before), checked=checked)
+            ledger.put(keys.summary(after.history.compaction), summarised)
+        for block in after.history.thinking[len(before.thinking) :]:
+            record = record_of(block, after, Snapshot(0, 0, 0, checked=checked))
+            ledger.put(block.key, replace(record, other_predecessor=kept))
+            self._routings[block.key], self._replies[_signature(content[block.index])] = routing, content
         if thread:
-            self._threads[thread] = prefix
-        ledger.unsaved.clear()
+            self._threads[thread] = after
+        ledger.take_unsaved()
         self._fingerprinter.age()
 
 
-def _rejection(thought: ThinkingBlock, *, system_differs: bool) -> str:
+def _thinking_of(content: object) -> list[tuple[int, Json]]:
+    blocks = enumerate(content if isinstance(content, list) else ())
+    return [
+        (place, block) for place, block in blocks if isinstance(block, dict) and block.get("type") in THINKING_TYPES
+    ]
+
+
+def _signature(block: Json) -> str:
+    return str(block.get("signature") or block.get("data"))
+
+
+def _essence(place: int, block: Json) -> tuple[int, object, str]:
+    return place, block.get("thinking"), _signature(block)
+
+
+def _is_answered_call(messages: list[Json], index: int) -> bool:
+    is_latest = all(message.get("role") != "assistant" for message in messages[index + 1 :])
+    return is_latest and any(block.get("type") == "tool_use" for block in messages[index]["content"])
+
+
+def _rejection(block: ThinkingBlock, *, system_differs: bool) -> str:
     return (
-        f"{thought.path}: Invalid `signature` in `thinking` block. The block is bound to a different conversation. "
+        f"{block.path}: Invalid `signature` in `thinking` block. The block is bound to a different conversation. "
         'Remove the block, or set `thinking.block_binding.prefix_mismatch_behavior` to "drop_block". '
         f"That setting requires the `{BETA}` value in the `anthropic-beta` header."
     ) + (" The `system` prompt differs from the one this block was created with." if system_differs else "")

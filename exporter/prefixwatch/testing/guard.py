@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from prefixwatch.insights.diagnostics import breaks_as_text
 from prefixwatch.insights.report import Report, build_report
 from prefixwatch.model.exchange import Exchange, Position
-from prefixwatch.model.observation import Break
+from prefixwatch.model.occurrence import Occurrence
 from prefixwatch.runtime.loader import Loader
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.taps.callsite import call_site
@@ -21,13 +21,13 @@ class PrefixGuard(StandIn):
 
     def __init__(self, *, enforce: bool = False) -> None:
         super().__init__(enforce=enforce)
-        self.breaks: list[Break] = []
-        """Each edit of the history so far. A test that expects one clears this list."""
+        self.breaks: list[Occurrence] = []
+        """Each break and each corrupted block so far. A test that expects one clears this list."""
         self.on_exchange = self._observe
         self._loader = Loader.temporary()
         self.requests = 0
 
-    def diagnosis(self, breaks: list[Break] | None = None) -> str:
+    def diagnosis(self, breaks: list[Occurrence] | None = None) -> str:
         with self._lock:
             return breaks_as_text(self.breaks if breaks is None else breaks, Queries(self._loader.database))
 
@@ -46,8 +46,10 @@ class PrefixGuard(StandIn):
             started=time.time(),
             labels=labels_from_headers(headers),
             client="test",
+            user_agent=headers.get("user-agent", ""),
             beta_sent=BETA in headers.get("anthropic-beta", ""),
             call_site=call_site(),
             position=Position("", self.requests),
         )
-        self.breaks += [found for each in self._loader.add([exchange]) if (found := each.new_break)]
+        occurrences = [found for observation in self._loader.add([exchange]) for found in observation.notable]
+        self.breaks += [found for found in occurrences if found.kind in ("edit", "corrupted")]

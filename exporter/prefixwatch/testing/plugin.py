@@ -34,7 +34,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
             error.add_note(guard.diagnosis())
         raise
     if guard and guard.breaks:
-        pytest.fail(f"The conversation's history was edited.\n\n{guard.diagnosis()}", pytrace=False)
+        pytest.fail(f"The conversation's history didn't come back as it was.\n\n{guard.diagnosis()}", pytrace=False)
     if guard and not guard.requests:
         pytest.fail(
             "No request reached prefix_guard, so nothing was checked. Make the client inside the test, or give it "

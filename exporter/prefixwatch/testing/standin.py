@@ -4,14 +4,18 @@ import secrets
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import httpx2
 import msgspec
 from msgspec import Struct
 
-from prefixwatch.testing.binding import Binder, Caller, RefusalError, always_enforces, new_signature
+from prefixwatch.model.transformations import DROPPED
+from prefixwatch.testing.binding import Binder, RefusalError, Routing, always_enforces, new_signature
 from prefixwatch.testing.events import as_sse, events_of
+from prefixwatch.testing.prompt_cache import BYTES_PER_TOKEN, PromptCache
 from prefixwatch.testing.script import Reply
 from prefixwatch.wire.jsonio import UNREADABLE, Json
 from prefixwatch.wire.models import plain_name
@@ -23,7 +27,6 @@ if TYPE_CHECKING:
 
 _BATCHES = "/v1/messages/batches"
 _ERROR_TYPES = {400: "invalid_request_error", 404: "not_found_error", 429: "rate_limit_error", 529: "overloaded_error"}
-_BYTES_PER_TOKEN = 4
 
 
 class Response(Struct):
@@ -45,6 +48,7 @@ class StandIn:
         )
         """Asked for the reply to a request's body when the script has run out."""
         self.on_exchange: Callable[[str, Mapping[str, str], bytes, Response], None] | None = None
+        self.prompt_cache = PromptCache()
         self._script: deque[Reply] = deque()
         self._binder = Binder()
         self._batches: dict[str, list[Json]] = {}
@@ -56,14 +60,16 @@ class StandIn:
 
     def client(self, **options: Any) -> "anthropic.Anthropic":
         """A real SDK client whose requests stay in this process."""
-        import anthropic
-
-        return anthropic.Anthropic(**_CLIENT | options, http_client=httpx2.Client(transport=self.transport()))
+        client: anthropic.Anthropic = _sdk().Anthropic(
+            **_CLIENT | options, http_client=httpx2.Client(transport=self.transport())
+        )
+        return client
 
     def async_client(self, **options: Any) -> "anthropic.AsyncAnthropic":
-        import anthropic
-
-        return anthropic.AsyncAnthropic(**_CLIENT | options, http_client=httpx2.AsyncClient(transport=self.transport()))
+        client: anthropic.AsyncAnthropic = _sdk().AsyncAnthropic(
+            **_CLIENT | options, http_client=httpx2.AsyncClient(transport=self.transport())
+        )
+        return client
 
     def transport(self) -> httpx2.MockTransport:
         def handle(request: httpx2.Request) -> httpx2.Response:
@@ -97,14 +103,14 @@ class StandIn:
                 return ("text/event-stream", list(map(as_sse, events_of(message)))) if streams else _json(message)
             if (method, path) == ("POST", "/v1/messages/count_tokens"):
                 self._message(body, has_beta, only_check=True)
-                return _json({"input_tokens": len(body) // _BYTES_PER_TOKEN})
+                return _json({"input_tokens": len(body) // BYTES_PER_TOKEN})
             if (method, path) == ("POST", _BATCHES):
                 batch = f"msgbatch_{secrets.token_hex(12)}"
                 self._batches[batch] = [
                     self._batch_result(item, has_beta) for item in msgspec.json.decode(body)["requests"]
                 ]
                 return _json(_batch(origin, batch))
-        except (*UNREADABLE, KeyError, TypeError) as error:
+        except (*UNREADABLE, KeyError, TypeError, AttributeError) as error:
             raise RefusalError(f"The request body is invalid: {error}") from None
         if method == "GET" and batch in self._batches:
             lines = [msgspec.json.encode(result) + b"\n" for result in self._batches[batch]]
@@ -127,10 +133,11 @@ class StandIn:
             raise RefusalError(
                 f"thinking.{fields['thinking'].get('type')}.block_binding: Extra inputs are not permitted"
             )
-        caller = Caller(plain_name(fields["model"]), self.organization)
-        unset = unset or ("error" if self.enforce or always_enforces(caller.model) else "allow")
-        prefix, held = self._binder.prefix_of(request)
-        entries = self._binder.check(prefix, caller, request.mismatch_behavior or unset)
+        routing = Routing(plain_name(fields["model"]), self.organization)
+        unset = unset or ("error" if self.enforce or always_enforces(routing.model) else "allow")
+        self._binder.check_integrity(fields["messages"])
+        prefix = self._binder.prefix_of(request)
+        entries = self._binder.check(prefix, routing, request.mismatch_behavior or unset)
         if only_check:
             return {}, False
 
@@ -146,23 +153,21 @@ class StandIn:
             thinks = (fields.get("thinking") or {}).get("type") != "disabled"
             content, stop = _content(reply, thinks), "tool_use" if reply.tool_calls else "end_turn"
         message_id = f"msg_{secrets.token_hex(12)}"
-        self._binder.bind(prefix, caller, content, entries, message_id if request.thread else "")
+        gone = {entry.path for entry in entries if entry.type == DROPPED}
+        self._binder.bind(prefix, routing, content, gone, message_id if request.thread else "")
         thinking_tokens = reply.thinking_tokens if content[0]["type"] == "thinking" else 0
-        # An edit misses the prompt cache, so the whole prompt is written again.
-        written = len(body if entries or held else request.messages[-1]) // _BYTES_PER_TOKEN
         message = {
             "id": message_id,
             "type": "message",
             "role": "assistant",
-            "model": caller.model,
+            "model": routing.model,
             "content": content,
             "stop_reason": stop,
             "stop_sequence": None,
             "usage": {
                 "input_tokens": 4,
-                "cache_creation_input_tokens": written,
-                "cache_read_input_tokens": len(body) // _BYTES_PER_TOKEN - written,
-                "output_tokens": thinking_tokens + len(reply.text) // _BYTES_PER_TOKEN,
+                **self.prompt_cache.usage(prefix, routing.model),
+                "output_tokens": thinking_tokens + len(reply.text) // BYTES_PER_TOKEN,
                 "output_tokens_details": {"thinking_tokens": thinking_tokens},
             },
         }
@@ -184,6 +189,12 @@ class Chunks(httpx2.SyncByteStream, httpx2.AsyncByteStream):
 
 
 _CLIENT: Json = {"api_key": "stand-in", "base_url": "http://stand-in.invalid"}
+
+
+def _sdk() -> Any:
+    if not find_spec("anthropic"):
+        raise ImportError("client() needs the Anthropic SDK: pip install anthropic. Other clients can use serve().")
+    return import_module("anthropic")
 
 
 def _content(reply: Reply, thinks: bool) -> list[Json]:

@@ -143,7 +143,18 @@ def _delta(part: _BlockDelta) -> Delta:
 
 
 def _usage(response: _Response) -> Json:
-    return {"cache_creation_input_tokens": (response.usage or {}).get("cacheWriteInputTokens")}
+    usage = response.usage or {}
+    details = usage.get("cacheDetails")
+    by_ttl = {
+        f"ephemeral_{each.get('ttl')}_input_tokens": each.get("inputTokens")
+        for each in (details if type(details) is list else ())
+        if type(each) is dict
+    }
+    return {
+        "cache_read_input_tokens": usage.get("cacheReadInputTokens"),
+        "cache_creation_input_tokens": usage.get("cacheWriteInputTokens"),
+        "cache_creation": by_ttl or None,
+    }
 
 
 def _entries(response: _Response) -> Any:

@@ -16,6 +16,7 @@ class Message(Struct, gc=False):
     content: Any = None
     usage: Any = None
     input_transformations: Any = None
+    diagnostics: Any = None
 
     @property
     def blocks(self) -> list[Json]:
@@ -33,8 +34,16 @@ class Message(Struct, gc=False):
             for item in self.input_transformations
         ]
 
+    @property
+    def cache_miss_reason(self) -> str:
+        return str(_at(self.diagnostics, "cache_miss_reason", "type") or "")
+
     def tokens(self, *path: str) -> int:
-        value = self.usage
-        for name in path:
-            value = value.get(name) if type(value) is dict else None
+        value = _at(self.usage, *path)
         return value if type(value) is int and 0 <= value < 2**31 else 0
+
+
+def _at(value: Any, *path: str) -> Any:
+    for name in path:
+        value = value.get(name) if type(value) is dict else None
+    return value

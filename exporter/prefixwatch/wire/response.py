@@ -16,13 +16,23 @@ from prefixwatch.wire.routes import Route
 _MESSAGE = Decoder(Message, float_hook=whole_number)
 
 
-class ParsedResponse(Struct, gc=False):
+class CacheUse(Struct, frozen=True, gc=False):
+    """Tokens, as `usage` reports them."""
+
+    read: int = 0
+    written: int = 0
+    written_5m: int = 0
+    written_1h: int = 0
+
+
+class ParsedResponse(Struct, kw_only=True, frozen=True, gc=False):
     status: int
-    request_id: str = ""
-    organization: str = ""
-    hint: str = ""
-    """The API's own words on what differs. Never relied on."""
+    request_id: str
+    organization: str
+    hint: str
+    """What the API says differs. Never relied on."""
     rejection: rejections.Rejection | None = None
+    corruption: rejections.Corruption | None = None
     lacked_beta: bool = False
     answered: bool = False
     """A message began, so the fields below mean something."""
@@ -31,31 +41,58 @@ class ParsedResponse(Struct, gc=False):
     blocks: list[Json] = []
     entries: list[Transformation] | None = None
     thinking_tokens: int = 0
-    cache_write_tokens: int = 0
+    cache: CacheUse = CacheUse()
+    cache_miss_reason: str = ""
 
 
 def parse_response(route: Route, status: int, raw_headers: RawHeaders, content: bytes) -> ParsedResponse:
     headers = {name.lower(): value for name, value in raw_headers}
-    reply = ParsedResponse(
-        status,
-        _header(headers.get(b"request-id") or headers.get(b"x-amzn-requestid")),
-        _header(headers.get(b"anthropic-organization-id")),
-        _header(headers.get(b"anthropic-thinking-prefix-mismatch")),
+    request_id = _header(headers.get(b"request-id") or headers.get(b"x-amzn-requestid"))
+    organization = _header(headers.get(b"anthropic-organization-id"))
+    hint = _header(headers.get(b"anthropic-thinking-prefix-mismatch"))
+    message = _read_message(route, content) if 200 <= status < 300 else None
+    if message is None:
+        # Gateways pass the API's 400 on under other statuses, and Bedrock as the first event of a 200 stream.
+        error = content if status >= 300 or _is_error_event(content) else b""
+        rejection = rejections.prefix_rejection(error)
+        return ParsedResponse(
+            status=status,
+            request_id=request_id,
+            organization=organization,
+            hint=(rejection and rejection.hint) or hint,
+            rejection=rejection,
+            corruption=rejections.corruption(error),
+            lacked_beta=rejections.lacked_beta(error),
+        )
+    blocks = message.blocks
+    return ParsedResponse(
+        status=status,
+        request_id=request_id,
+        organization=organization,
+        hint=hint,
+        answered=True,
+        id=label(message.id or ""),
+        model=_serving_model(message, blocks),
+        blocks=blocks,
+        entries=message.entries,
+        thinking_tokens=message.tokens("output_tokens_details", "thinking_tokens"),
+        cache=_cache_use(message),
+        cache_miss_reason=label(message.cache_miss_reason) if message.diagnostics else "",
     )
-    if not 200 <= status < 300:
-        # Gateways pass the API's 400 on under other statuses too.
-        reply.rejection = rejections.prefix_rejection(content)
-        reply.lacked_beta = rejections.lacked_beta(content)
-        reply.hint = (reply.rejection and reply.rejection.hint) or reply.hint
-    elif message := _read_message(route, content):
-        reply.answered = True
-        reply.id = label(message.id or "")
-        reply.blocks = message.blocks
-        reply.model = _serving_model(message, reply.blocks)
-        reply.entries = message.entries
-        reply.thinking_tokens = message.tokens("output_tokens_details", "thinking_tokens")
-        reply.cache_write_tokens = message.tokens("cache_creation_input_tokens")
-    return reply
+
+
+def _cache_use(message: Message) -> CacheUse:
+    read, written = message.tokens("cache_read_input_tokens"), message.tokens("cache_creation_input_tokens")
+    if not written:
+        return CacheUse(read)
+    by_ttl = [message.tokens("cache_creation", f"ephemeral_{ttl}_input_tokens") for ttl in ("5m", "1h")]
+    return CacheUse(read, written, *by_ttl)
+
+
+def _is_error_event(content: bytes) -> bool:
+    if eventstream.is_framed(content):
+        return eventstream.error_in(eventstream.frames(content)) is not None
+    return b'"error"' in content[:256]
 
 
 def _header(value: bytes | None) -> str:

@@ -35,6 +35,7 @@ class Event(Struct, gc=False):
     message: Message | None = None
     usage: Json | None = None
     input_transformations: Any = None
+    diagnostics: Any = None
     incomplete: Any = None
 
 
@@ -84,6 +85,7 @@ def _finish(message: Message, event: Event) -> None:
     if event.usage:
         earlier = message.usage if type(message.usage) is dict else {}
         message.usage = earlier | {name: value for name, value in event.usage.items() if value is not None}
+    message.diagnostics = event.diagnostics or message.diagnostics
     for entries in (event.delta and event.delta.input_transformations, event.input_transformations):
         if entries is not None:
             message.input_transformations = entries

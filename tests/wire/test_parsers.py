@@ -94,13 +94,15 @@ def test_the_400_is_found_inside_any_wrapping(before, after, drops_backticks):
     [
         (
             "Remove the block, or set `a.b` to x. The content differs, first at `messages.2.content.0`. More.",
-            "The content differs, first at `messages.2.content.0`.",
+            "The API points to `messages.2.content.0`.",
         ),
         ('Request body: {"system": "MARKER block."}', ""),
         ("The user said MARKER and left.", ""),
+        ("My MARKER block is missing from the report.", ""),
+        ("The `tools` list differs, as MARKER was added.", "The API points to `tools`."),
     ],
 )
-def test_only_the_apis_own_words_are_kept_as_a_hint(tail, hint):
+def test_a_hint_holds_only_what_is_parsed_out(tail, hint):
     assert prefix_rejection(rejection(hint=tail)["error"]["message"].encode()).hint == hint
 
 

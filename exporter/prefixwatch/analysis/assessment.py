@@ -1,0 +1,32 @@
+"""What is known of a request before anything that counts once has been claimed."""
+
+from msgspec import Struct
+
+from prefixwatch.analysis.linking import Link, Replayed
+from prefixwatch.analysis.parsed import ParsedExchange
+from prefixwatch.analysis.verdict import Judgement
+from prefixwatch.prefix.entries import Record, Turn
+
+
+class Assessment(Struct, frozen=True, gc=False):
+    parsed: ParsedExchange
+    link: Link
+    judgement: Judgement
+
+    @property
+    def last_turn(self) -> Replayed | None:
+        """The request's last reply, if it comes back with no thinking and was seen produced."""
+        turns, prefix = self.link.turns, self.parsed.prefix
+        return turns[-1] if turns and prefix and turns[-1][0].message == prefix.history.last_reply else None
+
+    @property
+    def previous(self) -> Record | Turn | None:
+        """What was recorded of the request that this one continues."""
+        thinking, prefix = self.parsed.thinking, self.parsed.prefix
+        if thinking and prefix and thinking[-1].message == prefix.history.last_reply:
+            return self.judgement.records[-1]
+        return last[1] if (last := self.last_turn) else None
+
+    @property
+    def replays_empty_thinking(self) -> bool:
+        return any(record.empty for record in self.judgement.records if record)

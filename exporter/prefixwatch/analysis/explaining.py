@@ -1,0 +1,130 @@
+"""Gathers everything that one request shows: its occurrences of each kind, and what they cost."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from prefixwatch.analysis import breaks, caching, routing, stripping
+from prefixwatch.analysis.assessment import Assessment
+from prefixwatch.analysis.corruption import Damage
+from prefixwatch.analysis.loss import Loss, tokens_of
+from prefixwatch.analysis.occurrences import Waste, occurrence_of, retry_shares, shares_of
+from prefixwatch.analysis.recording import Recorder
+from prefixwatch.model.edit import Edit
+from prefixwatch.model.observation import FindingShare
+from prefixwatch.model.occurrence import Caller, Occurrence, Recovery
+from prefixwatch.prefix import keys
+from prefixwatch.prefix.entries import Incident
+from prefixwatch.prefix.ledger import Ledger
+
+
+class Candidates(Struct, frozen=True, gc=False):
+    """The blocks that a request fails or loses. Each counts only on the first request, in any process, to claim it."""
+
+    assessment: Assessment
+    missing: dict[int, int]
+    damage: Damage | None = None
+    was_replayed_earlier: bool = False
+
+    @property
+    def claims(self) -> list[int]:
+        judgement = self.assessment.judgement
+        # With its body let go, a request can't tell a new failure from a repeat.
+        if self.assessment.parsed.skipped == "memory_pressure" or not (judgement.failures or self.has_losses):
+            return []
+        lost = [*self.missing, *[each.key for each in judgement.routed if each.outcome != "allowed"]]
+        lost += [self.damage.key] if self.damage else []
+        return [failure.key for failure in judgement.failures] + [keys.lost_block(key) for key in lost]
+
+    @property
+    def has_losses(self) -> bool:
+        return bool(self.missing or self.assessment.judgement.routed or self.damage)
+
+    @property
+    def incident_key(self) -> int:
+        """Where the break would be, if this is a 400 or may be the retry of one. Otherwise 0."""
+        link = self.assessment.link
+        may_be_retry = self.assessment.judgement.failures or self.missing or link.is_rewritten_retry
+        return keys.incident(link.conversation, link.turn) if may_be_retry and link.conversation else 0
+
+
+class Explanation(Struct, frozen=True, gc=False):
+    occurrences: tuple[Occurrence, ...] = ()
+    shares: tuple[FindingShare, ...] = ()
+    recovered: tuple[int, Recovery] | None = None
+
+
+_NOTHING = Explanation()
+
+
+def explain(candidates: Candidates, won: set[int], ledger: Ledger, recorder: Recorder) -> Explanation:
+    """`won` holds those of its claims that the request was the first to make."""
+    assessment, incident_key = candidates.assessment, candidates.incident_key
+    parsed = assessment.parsed
+    if not (incident_key or won or candidates.damage or assessment.link.turns):
+        return _NOTHING
+    failures = [failure for failure in assessment.judgement.failures if failure.key in won]
+    missing = {key: message for key, message in candidates.missing.items() if keys.lost_block(key) in won}
+    stripped = stripping.explain(assessment, missing, ledger) if missing else None
+    others = list(_other_losses(candidates, won, ledger))
+    occurrences: list[Occurrence] = []
+    shares: list[FindingShare] = []
+    recovered = None
+
+    if not failures and incident_key and (incident := ledger.peek(incident_key, Incident)):
+        shares += retry_shares(incident, parsed.response.rejection is not None, _waste(assessment, ledger), stripped)
+        recovered, stripped = (incident.break_id, _recovery(candidates)), None
+    elif edited := (
+        breaks.explain(parsed, failures, ledger, recorder)
+        if failures
+        else breaks.latent(assessment, stripped is not None, ledger, recorder)
+    ):
+        waste = _waste(assessment, ledger)
+        occurrences.append(occurrence_of(assessment, edited, waste, ledger))
+        shares += shares_of(occurrences[0], waste)
+        if parsed.response.rejection and incident_key:
+            findings = tuple([(share.finding, share.cause, share.place) for share in shares])
+            ledger.put(incident_key, Incident(int(occurrences[0].id, 16), findings))
+
+    for loss in (*others, stripped) if stripped else others:
+        occurrences.append(occurrence_of(assessment, loss, Waste(), ledger))
+        shares += shares_of(occurrences[-1], Waste())
+    return Explanation(tuple(occurrences), tuple(shares), recovered)
+
+
+def _other_losses(candidates: Candidates, won: set[int], ledger: Ledger) -> Iterator[Loss]:
+    assessment, damage = candidates.assessment, candidates.damage
+    if damage and (error := assessment.parsed.response.corruption):
+        is_new = keys.lost_block(damage.key) in won
+        yield Loss(
+            kind="corrupted",
+            key=damage.key,
+            edits=[Edit(error.cause, damage.path, damage.detail, role="assistant")],
+            block=damage.path,
+            outcome="rejected",
+            blocks=int(is_new),
+            tokens=tokens_of([damage.record]) if is_new else 0,
+            producer=damage.record.producer if damage.record else 0,
+        )
+    if routed := [each for each in assessment.judgement.routed if keys.lost_block(each.key) in won]:
+        yield from routing.explain(assessment.parsed, routed, ledger)
+
+
+def _waste(assessment: Assessment, ledger: Ledger) -> Waste:
+    previous, series = assessment.previous, assessment.parsed.series
+    if not (previous and previous.cache):
+        return Waste()
+    # Another model or account would have missed the cache with no edit.
+    producer = ledger.get(previous.producer, Caller)
+    if producer and (producer.model, producer.account) != (series.model, series.account):
+        return Waste()
+    return Waste(*caching.wasted(assessment.parsed, previous.cache))
+
+
+def _recovery(candidates: Candidates) -> Recovery:
+    parsed = candidates.assessment.parsed
+    if not parsed.response.answered:
+        return ""
+    if parsed.mismatch_behavior == "drop_block":
+        return "drop_block"
+    return "stripped" if candidates.missing or candidates.assessment.link.is_rewritten_retry else ""

@@ -1,0 +1,110 @@
+"""Splits two histories into stretches of messages that correspond."""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from msgspec import Struct
+
+from prefixwatch.prefix.align import align, common_length, differing_middle
+from prefixwatch.prefix.check import Placed
+from prefixwatch.prefix.fingerprints import THINKING_TYPES, BlockFingerprint
+
+
+class Message(Struct, gc=False):
+    index: int
+    role: str
+    settings: int
+    blocks: list[BlockFingerprint]
+    """Content only: thinking is compared as a chain, not here."""
+    identities: list[int]
+    digest: Hashable
+
+
+Stretch = Sequence[Message]
+
+
+def messages_before(placed: Sequence[Placed], key: int | None) -> list[Message]:
+    """The prefix of the thinking block with this key: from the last compaction block up to the block itself."""
+    messages: list[Message] = []
+    for index, message in placed:
+        blocks: list[BlockFingerprint] = []
+        identities = []
+        reached = False
+        for block in message.blocks:
+            if block.type in THINKING_TYPES:
+                identities.append(block.digest)
+                if reached := block.digest == key:
+                    break
+            elif block.type != "fallback":
+                if block.type == "compaction":
+                    messages, blocks = [], []
+                blocks.append(block)
+                if block.identity:
+                    identities.append(block.identity)
+        if blocks or reached or message.role != "assistant":
+            digest = (message.role, message.settings, *[block.digest for block in blocks])
+            messages.append(Message(index, message.role, message.settings, blocks, identities, digest))
+        if reached:
+            break
+    return messages
+
+
+def content_of(messages: Stretch) -> list[Hashable]:
+    """Equal for stretches that differ only in how an assistant turn is split into messages."""
+    return [
+        digest
+        for message in messages
+        for digest in ([block.digest for block in message.blocks] if message.role == "assistant" else [message.digest])
+    ]
+
+
+def stretches(old: list[Message], new: list[Message]) -> Iterator[tuple[Stretch, Stretch]]:
+    """Covers both histories, in order. Their last messages correspond."""
+    cut = len(old) - len(new)
+    if cut > 0 and common_length(_digests(old[cut:-1]), _digests(new[:-1])) == len(new) - 1:
+        # Tried first, since a repeated message such as "Go on." would make a truncation look like a cut.
+        yield old[:cut], ()
+        yield old[cut:-1], new[:-1]
+        yield old[-1:], new[-1:]
+        return
+    i, j = _common_start(old, new)
+    yield old[:i], new[:j]
+    if i == len(old):
+        return
+    for removed, added in align(old[i:-1], new[j:-1], (_identities, _digest, _digest)):
+        start, end = differing_middle(_digests(removed), _digests(added))
+        yield removed[:start], added[:start]
+        yield removed[start : len(removed) - end], added[start : len(added) - end]
+        yield removed[len(removed) - end :], added[len(added) - end :]
+    yield old[-1:], new[-1:]
+
+
+def _common_start(old: list[Message], new: list[Message]) -> tuple[int, int]:
+    """How many messages on each side say the same. A paused turn may be two on one side and one on the other."""
+    i = j = 0
+    while i < len(old) and j < len(new):
+        if old[i].digest == new[j].digest and (i + 1 == len(old)) == (j + 1 == len(new)):
+            i, j = i + 1, j + 1
+            continue
+        old_end, new_end = _turn_end(old, i), _turn_end(new, j)
+        both_or_neither_end = (old_end == len(old)) == (new_end == len(new))
+        are_replies = old_end > i and new_end > j
+        if not (both_or_neither_end and are_replies and content_of(old[i:old_end]) == content_of(new[j:new_end])):
+            break
+        i, j = old_end, new_end
+    return i, j
+
+
+def _turn_end(messages: list[Message], start: int) -> int:
+    return next((n for n in range(start, len(messages)) if messages[n].role != "assistant"), len(messages))
+
+
+def _digests(messages: Stretch) -> list[Hashable]:
+    return [message.digest for message in messages]
+
+
+def _identities(message: Message) -> list[Hashable]:
+    return [(message.role, identity) for identity in message.identities]
+
+
+def _digest(message: Message) -> tuple[Hashable]:
+    return (message.digest,)

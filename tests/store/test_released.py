@@ -1,0 +1,94 @@
+"""A store that a release wrote opens whole, and its conversations go on. `released/make.py` writes the fixtures."""
+
+import gzip
+import json
+from pathlib import Path
+
+import psycopg
+import pytest
+from alembic.script import ScriptDirectory
+from typer.testing import CliRunner
+
+from prefixwatch.cli.main import app
+from prefixwatch.store import migrations, schema
+
+RELEASED = sorted(Path(__file__).with_name("released").glob("0*"))
+
+
+def run(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def report(store):
+    return json.loads(run("report", "--json", "--store", store))
+
+
+def restricted(value, model):
+    """Without the fields that have been added since `model` was written."""
+    if isinstance(model, dict):
+        return {name: restricted(value[name], each) for name, each in model.items()}
+    return list(map(restricted, value, model)) if isinstance(model, list) and len(value) == len(model) else value
+
+
+@pytest.fixture(params=RELEASED, ids=lambda folder: folder.name)
+def folder(request):
+    return request.param
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def upgraded(request, folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("PREFIXWATCH_KEY", "released")
+    store = tmp_path / "store.db"
+    if request.param == "sqlite":
+        store.write_bytes(gzip.decompress((folder / "store.db.gz").read_bytes()))
+    else:
+        store = request.getfixturevalue("postgres_server").new_database(migrate=False)
+        with psycopg.connect(store) as connection:
+            connection.execute(gzip.decompress((folder / "postgresql.sql.gz").read_bytes()))
+    run("migrate", "--store", store)
+    return store
+
+
+def test_each_earlier_revision_has_fixtures():
+    revisions = {each.revision for each in ScriptDirectory(str(Path(migrations.__file__).parent)).walk_revisions()}
+    assert {folder.name for folder in RELEASED} | {schema.REVISION} == revisions
+
+
+def test_its_totals_findings_and_examples_are_all_there(upgraded, folder):
+    then, now = json.loads((folder / "report.json").read_text()), report(upgraded)
+    del then["totals"]["broken_share"]  # A rate, whose definition isn't the store's.
+    assert restricted(now["totals"], then["totals"]) == then["totals"]
+    kept = ("id", "cause", "place", "breaks", "conversations", "blocks", "lost_tokens", "at_risk_tokens")
+    old, new = ({tuple(each[name] for name in kept) for each in side["findings"]} for side in (then, now))
+    assert len(old) == 4
+    assert new == old
+    for side in (then, now):
+        for found in side["breaks"]:
+            del found["conversation"], found["id"], found["time"]  # Each store drew or was given its own.
+    assert restricted(now["breaks"], then["breaks"]) == then["breaks"]
+    examples = {each["id"]: each["example"]["edits"] for each in now["findings"]}
+    for each in then["findings"]:
+        assert restricted(examples[each["id"]], each["example"]["edits"]) == each["example"]["edits"]
+
+
+def test_what_it_imported_is_not_imported_again(upgraded, folder):
+    assert "Imported 0 requests" in run("import", "--store", upgraded, folder / "earlier.jsonl")
+
+
+def test_its_conversations_go_on_with_no_false_break(upgraded, folder):
+    before = report(upgraded)
+    run("import", "--store", upgraded, folder / "later.jsonl")
+    after = report(upgraded)
+    growth = {name: after["totals"][name] - before["totals"][name] for name in ("requests", "conversations", "breaks")}
+    assert growth == {"requests": 8, "conversations": 0, "breaks": 0}
+    assert after["totals"]["predicted_clean"] - before["totals"]["predicted_clean"] == 6
+    assert len(after["findings"]) == len(before["findings"])
+
+    run("import", "--store", upgraded, folder / "edited.jsonl")
+    assert [edit["detail"] for edit in report(upgraded)["breaks"][-1]["edits"]] == [
+        "line 2: only a date differs",
+        "description: the text differs",
+        "user text went from 14 to 10 bytes",
+    ]
