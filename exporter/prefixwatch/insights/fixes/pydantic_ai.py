@@ -4,7 +4,8 @@ from prefixwatch.insights.fixes.recipe import SHORTENING, Recipe, Recipes
 
 _COMPACT = Recipe(
     "Remove the history processor (ProcessHistory or history_processors) that drops or summarises messages, and let "
-    "the API compact them. If a summary fails, the run raises UnexpectedModelBehavior and the history is kept.",
+    "the API compact them, which needs AnthropicModel. If a summary fails, the run raises UnexpectedModelBehavior and "
+    "the history is kept.",
     """
     from pydantic_ai.capabilities import CompactionThreshold, NativeCompaction
 
@@ -26,7 +27,8 @@ RECIPES = Recipes(
         ),
         **dict.fromkeys(SHORTENING, _COMPACT),
         "tool_results_rewritten": Recipe(
-            "Remove the history processor that shortens old tool returns, and let the server clear them.",
+            "Remove the history processor that shortens old tool returns, and let the server clear them, which needs "
+            "AnthropicModel.",
             """
             agent = Agent(model, tools=tools, model_settings={
                 "anthropic_betas": ["context-management-2025-06-27"],

@@ -40,8 +40,8 @@ RECIPES = Recipes(
             "to another agent, remove their reasoningContent blocks, which costs that reasoning."
         ),
         "tool_results_rewritten": Recipe(
-            "The sliding window, and Offload strategies that wait for a result to age, change results "
-            "that the model has read. Shorten each one as it arrives, to as much as the model needs.",
+            "The sliding window, and Offload strategies that wait for a result to age, change results that the model "
+            "has read. Shorten each one as it arrives, to as much as the model needs.",
             """
             from strands.context_manager import Offload
 
