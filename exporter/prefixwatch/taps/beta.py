@@ -116,15 +116,6 @@ class BetaPolicy:
     def __init__(self, enabled: bool) -> None:
         self._enabled = enabled
         self._routes: dict[int, _Support] = {}
-        self.paused: dict[tuple[str, str], float] = {}
-
-    def allows(self, host: str, model: str) -> bool:
-        """Replaced by `begin`."""
-        return self._enabled and time.monotonic() >= self.paused.get((host, model), 0)
-
-    def pause(self, host: str, model: str) -> None:
-        """Replaced by `begin`."""
-        self.paused[host, model] = time.monotonic() + PAUSE_SECONDS
 
     def begin(self, route: Route, model: str, credential: str = "") -> "BetaCall":
         """For a request that can take the beta, lacks it, and could be sent twice."""
@@ -148,10 +139,6 @@ class BetaCall:
         self._support, self._creates_batch = support, creates_batch
         self.adds_beta = support is not None and support.wants_beta()
         self._started, self._first_status, self._is_recorded = time.monotonic(), 0, False
-
-    @property
-    def is_accepted(self) -> bool:
-        return self._support is not None and self._support.accepted
 
     def start_over(self) -> None:
         """For a client that retries the same bytes by itself."""
