@@ -5,11 +5,13 @@ import json
 import boto3
 import pytest
 from botocore.config import Config
-from botocore.exceptions import ClientError, EndpointConnectionError
+from botocore.exceptions import ClientError, EndpointConnectionError, EventStreamError
 from botocore.stub import Stubber
 
-from prefixwatch.testing import serve
-from support.clouds import ACCESS_KEY, REGION, SECRET_KEY, Cloud
+from prefixwatch.testing import Reply, serve
+from prefixwatch.testing.standin import Response
+from prefixwatch.wire.rejections import BETA
+from support.clouds import ACCESS_KEY, JSON, REGION, SECRET_KEY, Cloud
 from support.programs import free_port
 from support.watch import MODEL, first_edits
 
@@ -17,10 +19,10 @@ MODEL_ID = f"us.anthropic.{MODEL}-v1:0"
 REPORTING = {"modelId": MODEL_ID, "additionalModelResponseFieldPaths": ["/input_transformations"]}
 
 
-def client_for(url):
+def client_for(url, attempts=1):
     keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY, "aws_account_id": "123456789012"}
     return boto3.client(
-        "bedrock-runtime", REGION, endpoint_url=url, config=Config(retries={"total_max_attempts": 1}), **keys
+        "bedrock-runtime", REGION, endpoint_url=url, config=Config(retries={"total_max_attempts": attempts}), **keys
     )
 
 
@@ -132,3 +134,70 @@ def test_a_stubber_sees_the_callers_parameters(cloud, watch):
     with Stubber(cloud.client) as stubber:
         stubber.add_response("invoke_model", {"body": b"{}", "contentType": "x"}, parameters)
         assert cloud.client.invoke_model(**parameters)["body"] == b"{}"
+
+
+@pytest.mark.parametrize("ask", [invoke_streaming, converse_streaming])
+def test_a_refusal_inside_a_200_stream_never_reaches_the_application(cloud, watch, ask):
+    cloud.api.refuse_beta = cloud.errors_in_stream = True
+    talk(ask, cloud.client)
+    assert watch.verdicts == ["no_thinking", "predicted_clean", "predicted_mismatch"]
+    assert cloud.signed == 4
+
+
+@pytest.mark.parametrize("ask", [invoke_streaming, converse_streaming])
+def test_a_prefix_rejection_inside_a_200_stream_is_counted(cloud, watch, ask):
+    cloud.api.enforce = cloud.errors_in_stream = True
+    with pytest.raises(EventStreamError, match="bound to a different conversation"):
+        talk(ask, cloud.client)
+    assert [each.outcome for each in watch.report().breaks] == ["rejected"]
+    assert cloud.signed == 3
+
+
+def test_a_500_is_resent_before_botocore_retries_it_with_the_beta(api, watch):
+    cloud, sent = Cloud(api), []
+
+    def gateway(method, url, headers, body):
+        sent.append(BETA.encode() in body)
+        return Response(500, JSON, [b"{}"]) if sent[-1] else cloud.handle(method, url, headers, body)
+
+    with serve(gateway) as url:
+        body = invoke_body("", [{"role": "user", "content": "Hi."}])
+        response = client_for(url, attempts=3).invoke_model(modelId=MODEL_ID, body=body)
+        assert json.loads(response["body"].read())["type"] == "message"
+    assert (sent, response["ResponseMetadata"]["RetryAttempts"]) == ([True, False], 0)
+    assert watch.verdicts == ["no_thinking"]
+
+
+def test_a_refusal_that_follows_botocores_own_retry_is_resent(api, watch):
+    api.refuse_beta = True
+    cloud, throttled = Cloud(api), [Response(429, JSON, [b"{}"])]
+    with serve(lambda *request: throttled.pop() if throttled else cloud.handle(*request)) as url:
+        invoke(client_for(url, attempts=2), "", [{"role": "user", "content": "Hi."}])
+    assert watch.verdicts == ["error", "no_thinking"]
+
+
+@pytest.fixture
+def profile(request, monkeypatch):
+    """An application's inference profile, whose ARN doesn't name its model."""
+    arn = f"arn:aws:bedrock:{REGION}:123456789012:application-inference-profile/{abs(hash(request.node.name)):x}"
+    monkeypatch.setitem(REPORTING, "modelId", arn)
+
+
+@pytest.mark.parametrize("ask", [converse, converse_streaming])
+def test_a_profile_is_known_as_claude_once_it_signs_its_reasoning(cloud, watch, profile, ask):
+    sent = []
+    cloud.api.on_exchange = lambda url, headers, body, response: sent.append(headers["anthropic-beta"])
+    talk(ask, cloud.client)
+    assert sent == ["", BETA, BETA]
+    assert watch.verdicts == ["no_thinking", "clean", "mismatch"]
+
+
+@pytest.mark.parametrize("ask", [converse, converse_streaming])
+def test_a_profile_of_another_vendor_gets_no_beta_and_is_not_counted(cloud, watch, profile, ask):
+    sent = []
+    cloud.api.on_exchange = lambda url, headers, body, response: sent.append(headers["anthropic-beta"])
+    cloud.api.default_reply = lambda request: Reply("Add your signature.", thinking=None)
+    operation = cloud.client.converse if ask is converse else cloud.client.converse_stream
+    for _ in range(2):
+        list(operation(**REPORTING, messages=[{"role": "user", "content": [{"text": "Hi"}]}]).get("stream", ()))
+    assert (sent, watch.spans) == (["", ""], [])

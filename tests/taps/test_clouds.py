@@ -93,3 +93,24 @@ def test_bedrocks_count_tokens(watch, cloud):
     with pytest.raises(anthropic.BadRequestError):
         chat.client.messages.count_tokens(model=chat.options["model"], messages=chat.messages, system="Be kind.")
     assert first_edits(watch.report().breaks) == [("system_rerendered", "system.0")]
+
+
+@pytest.mark.parametrize("middleware", [[], [lambda request, call_next: call_next(request)]])
+def test_errors_inside_a_200_bedrock_stream(watch, cloud, middleware):
+    cloud.errors_in_stream = cloud.api.refuse_beta = cloud.api.enforce = True
+    chat = chat_with(cloud, "AnthropicBedrock", middleware=middleware)
+    streamed_turn(chat, "Be brief.")
+    with pytest.raises((anthropic.APIError, ValueError), match="bound to a different conversation"):
+        streamed_turn(chat, "Be kind.")
+    assert [each.outcome for each in watch.report().breaks] == ["rejected"]
+    assert (watch.report().totals.requests, cloud.signed) == (2, 3)
+
+
+def test_a_refusal_inside_an_async_bedrock_stream(watch, cloud):
+    async def ask(chat):
+        async with chat.client, chat.client.messages.stream(**chat.request()) as stream:
+            return await stream.get_final_text()
+
+    cloud.errors_in_stream = cloud.api.refuse_beta = True
+    assert asyncio.run(ask(chat_with(cloud, "AnthropicBedrock", "Async"))) == "Reply 1."
+    assert (watch.verdicts, cloud.signed) == (["no_thinking"], 2)

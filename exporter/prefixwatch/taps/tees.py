@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 from prefixwatch.taps.beta import BetaCall, Headers
 from prefixwatch.taps.response_buffer import ResponseBuffer
+from prefixwatch.wire import eventstream
 
 Chunks = TypeVar("Chunks")
 
@@ -26,6 +27,9 @@ class _Tee(Generic[Chunks]):
     def _pass(self, chunk: bytes) -> bytes:
         if self.buffer:
             self.buffer.add(chunk)
+            # botocore raises for an error event and leaves the stream open until it is garbage collected.
+            if eventstream.ERROR_HEADER in chunk and eventstream.error_in(eventstream.frames(chunk)):
+                self.finish()
         return chunk
 
 

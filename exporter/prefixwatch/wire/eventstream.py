@@ -11,6 +11,8 @@ from msgspec.json import Decoder
 
 from prefixwatch.wire.jsonio import UNREADABLE
 
+ERROR_HEADER = b":exception-type"
+
 # A frame is its total length, its headers' length, a checksum, the headers, the payload and another checksum.
 _PRELUDE = struct.Struct(">II4x")
 _CHECKSUM_BYTES = 4
