@@ -22,7 +22,7 @@ from prefixwatch.taps.proxy import open_files
 from prefixwatch.taps.proxy.connections import Clients
 from prefixwatch.taps.proxy.forwarding import Forwarder
 from prefixwatch.taps.proxy.traffic import Traffic
-from prefixwatch.taps.proxy.upstream import MAX_HEADER_BYTES, READ_BUFFER_BYTES, Upstream
+from prefixwatch.taps.proxy.upstream import MAX_HEADER_BYTES, Upstream
 
 T = TypeVar("T")
 
@@ -56,19 +56,22 @@ def run_loop(main: Coroutine[Any, Any, T]) -> T:
 
 class _Server(web.Server):
     def __init__(self, forwarder: Forwarder) -> None:
-        super().__init__(
-            self._handle,
-            handler_cancellation=True,
+        super().__init__(self._handle, handler_cancellation=True)
+        self._forwarder = forwarder
+        self.busy_connections: set[web.RequestHandler] = set()
+
+    def new_handler(self, read_size: int) -> web.RequestHandler:
+        return web.RequestHandler(
+            self,
+            loop=asyncio.get_running_loop(),
             auto_decompress=False,
             access_log=None,
             # aiohttp's log of a malformed request quotes its headers.
             logger=_SILENT,
             max_line_size=MAX_HEADER_BYTES,
             max_field_size=MAX_HEADER_BYTES,
-            read_bufsize=READ_BUFFER_BYTES,
+            read_bufsize=read_size // 2,  # aiohttp stops reading when it holds over twice this.
         )
-        self._forwarder = forwarder
-        self.busy_connections: set[web.RequestHandler] = set()
 
     def drain(self) -> None:
         """Idle connections close now, and the others after the request that they carry."""
@@ -137,7 +140,7 @@ async def serving(
     traffic = Traffic(observer.count, file_limit)
     async with upstream.session(file_limit) as session:
         server = _Server(Forwarder(upstream.url, session, observer, traffic))
-        clients = Clients(server, open_files.max_clients(file_limit), traffic.note_turned_away)
+        clients = Clients(server.new_handler, open_files.max_clients(file_limit), traffic.note_turned_away)
         if isinstance(address, socket.socket):
             listener = await loop.create_server(clients, sock=address, backlog=_BACKLOG)
         else:

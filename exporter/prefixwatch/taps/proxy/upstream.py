@@ -15,7 +15,7 @@ from prefixwatch.taps.proxy.open_files import upstream_socket
 
 CLAUDE_API = "https://api.anthropic.com"
 MAX_HEADER_BYTES = 65_536
-READ_BUFFER_BYTES = 2**13
+_READ_BUFFER_BYTES = 2**15
 # No limit on a whole call or on a silence: the client decides how long to wait, and its leaving ends the call.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=30)
 
@@ -50,7 +50,7 @@ class Upstream(NamedTuple):
             skip_auto_headers=(hdrs.ACCEPT, hdrs.ACCEPT_ENCODING, hdrs.USER_AGENT, hdrs.CONTENT_TYPE),
             max_line_size=MAX_HEADER_BYTES,
             max_field_size=MAX_HEADER_BYTES,
-            read_bufsize=READ_BUFFER_BYTES,
+            read_bufsize=_READ_BUFFER_BYTES,
         )
 
 
