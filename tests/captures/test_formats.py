@@ -12,9 +12,10 @@ import anthropic
 import pytest
 import yaml
 
+from prefixwatch.captures import documents, files
 from prefixwatch.cli import loading
 from prefixwatch.testing import StandIn, serve
-from support.captures import bodies, check, lines, refusal, saved
+from support.captures import bodies, check, exchanges_in, lines, refusal, saved
 from support.clouds import to_converse
 from support.programs import BIN, cli, reported
 from support.proxy import proxy_to
@@ -359,8 +360,8 @@ def cut_lines(pairs, side):
     return lines(records)
 
 
-def redacted_signatures(pairs):
-    return re.sub(rb'"signature": "[^"]+"', b'"signature": "[REDACTED]"', lines(capture(pairs[:2])))
+def with_signatures(pairs, signature):
+    return re.sub(rb'"signature": "[^"]+"', b'"signature": "%s"' % signature, lines(capture(pairs[:2])))
 
 
 @pytest.mark.parametrize(
@@ -372,7 +373,10 @@ def redacted_signatures(pairs):
         (lambda pairs: re.sub(rb'"postData"', b'"other"', har(pairs[:2])), "recorded without its body"),
         (lambda pairs: lines({"input": b, "response": parsed(t)} for b, t in pairs), "somewhere that isn't read"),
         (lambda pairs: lines({"request": {"json": b}, "response": parsed(t)} for b, t in pairs), "isn't read"),
-        (redacted_signatures, "the signatures were redacted"),
+        (lambda pairs: lines({"request": {"body": None}, "response": parsed(t)} for _, t in pairs), "without its body"),
+        (lambda pairs: lines({"request": repr(b), "response": parsed(t)} for b, t in pairs), "other than JSON"),
+        (lambda pairs: with_signatures(pairs, b"[REDACTED]"), "the signatures were redacted"),
+        (lambda pairs: with_signatures(pairs, b"EqQBCkYIChgCKkDv... (300 more)"), "long strings were cut short"),
         (lambda pairs: b"name,city\n" + b"Ada,London\n" * 5000, "the file is neither JSON nor a cassette"),
         (lambda pairs: b"# Notes\n\nSome words.\n", "the file is neither JSON nor a cassette"),
         (lambda pairs: lines([{"level": "info"}] * 50), "this isn't a capture"),
@@ -382,6 +386,16 @@ def test_what_cannot_be_judged_gets_one_message(pairs, tmp_path, write, words):
     result = check(saved(tmp_path, write(pairs)))
     (message,) = [line for line in result.stderr.splitlines() if "Passed over" not in line]
     assert (result.exit_code, words in message, "unobserved" in result.stdout) == (2, True, False), message
+
+
+@pytest.mark.parametrize("size", [50, 333])
+@pytest.mark.parametrize("write", [lines, lambda r: json.dumps(r).encode(), lambda r: json.dumps(r, indent=1).encode()])
+def test_long_lines_and_arrays_are_read_in_pieces(pairs, tmp_path, monkeypatch, size, write):
+    for module in (files, documents):
+        monkeypatch.setattr(module, "PIECE_BYTES", size)
+    records = capture(pairs)
+    exchanges, messages = exchanges_in(saved(tmp_path, write(records[:2]) + b"\n" + write(records[2:])))
+    assert ([json.loads(bytes(each.request)) for each in exchanges], messages) == ([body for body, _ in pairs], [])
 
 
 def test_many_bad_lines_are_counted_and_the_rest_is_still_read(pairs, tmp_path):

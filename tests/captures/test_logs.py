@@ -52,6 +52,12 @@ def test_bedrock_from_s3_and_cloudwatch(tmp_path, export):
     assert found(saved(tmp_path, export([*records, other]))) == [BREAK]
 
 
+def test_a_cut_cloudwatch_event_costs_no_other(tmp_path):
+    events = [{"message": json.dumps(each)} for each in bedrock()]
+    exchanges, (message,) = exchanges_in(saved(tmp_path, {"events": [{"message": '{"schemaType": "Mo'}, *events]}))
+    assert (len(exchanges), "an entry can't be read" in message) == (3, True)
+
+
 def test_bedrock_labels_and_errors(tmp_path):
     records = [
         bedrock(requestMetadata={"release": "1.2"})[0],
@@ -242,7 +248,8 @@ def test_claude_code_erasing_redacted_thinking_is_no_edit(tmp_path):
     traffic = Traffic()
     for _ in range(4):
         traffic.send({"type": "redacted_thinking", "data": "<REDACTED>"}, thinking("<REDACTED>"), text("Yes."))
-    raw_bodies(tmp_path, [(each["request"]["body"], each["response"]["body"]) for each in traffic.captured])
+    raw_bodies(tmp_path, [(each["request"]["body"], each["response"]["body"]) for each in traffic.captured[:-1]])
+    saved(tmp_path, traffic.captured[-1]["request"]["body"], "unanswered.request.json")
     assert found(tmp_path) == []
 
 

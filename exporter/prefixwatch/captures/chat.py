@@ -18,7 +18,7 @@ from prefixwatch.wire.jsonio import ANY, UNREADABLE, Json, decode, whole_number
 
 # With any of these, the log doesn't say in what order the reply's blocks came.
 _UNORDERED_FIELDS = ("citations", "web_search_results", "tool_results", "server_tool_calls", "compaction_blocks")
-_MAX_CACHED_BYTES = 16_384
+_MAX_CACHED_BYTES = 8192
 
 
 class _Function(Struct, gc=False):
@@ -38,6 +38,15 @@ class _Message(Struct, gc=False):
     tool_calls: list[_ToolCall] | None = None
     tool_call_id: str | None = None
     provider_specific_fields: Json | None = None
+
+
+class _Usage(Struct, gc=False):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    prompt_tokens_details: Json | None = None
+    completion_tokens_details: Json | None = None
 
 
 _MESSAGE, _TOOLS = Decoder(_Message, float_hook=whole_number), Decoder(list[Json] | None)
@@ -63,7 +72,10 @@ def as_message(response: Json) -> bytes:
     if not response.get("choices"):
         return msgspec.json.encode(response) if "content" in response else b""
     reply = msgspec.convert(msgspec.convert(response["choices"], list[Json])[0].get("message") or {}, _Message)
-    extra, usage = reply.provider_specific_fields or {}, msgspec.convert(response.get("usage") or {}, Json)
+    extra, usage = (
+        reply.provider_specific_fields or {},
+        msgspec.convert(response.get("usage") or {}, _Usage, strict=False),
+    )
     is_ordered = len(reply.thinking_blocks or ()) <= 1 and not any(map(extra.get, _UNORDERED_FIELDS))
     message = {
         "id": response.get("id"),
@@ -118,15 +130,14 @@ def _tool(tool: Json) -> Json:
     return settings | {"input_schema": schema}
 
 
-def _usage(usage: Json) -> Json:
+def _usage(usage: _Usage) -> Json:
     """OpenAI's `prompt_tokens` includes the cached ones, and Anthropic's `input_tokens` doesn't."""
-    prompt, output = (usage.get(f"{side}_tokens_details") or {} for side in ("prompt", "completion"))
-    read, written = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
+    read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
     return {
-        "input_tokens": (usage.get("prompt_tokens") or 0) - read - written,
-        "output_tokens": usage.get("completion_tokens"),
+        "input_tokens": (usage.prompt_tokens or 0) - read - written,
+        "output_tokens": usage.completion_tokens,
         "cache_read_input_tokens": read,
         "cache_creation_input_tokens": written,
-        "cache_creation": prompt.get("cache_creation_token_details"),
-        "output_tokens_details": {"thinking_tokens": output.get("reasoning_tokens")},
+        "cache_creation": (usage.prompt_tokens_details or {}).get("cache_creation_token_details"),
+        "output_tokens_details": {"thinking_tokens": (usage.completion_tokens_details or {}).get("reasoning_tokens")},
     }

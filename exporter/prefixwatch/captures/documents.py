@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from prefixwatch.captures.files import MAX_RECORD_BYTES
+from prefixwatch.captures.files import MAX_RECORD_BYTES, PIECE_BYTES
 from prefixwatch.errors import CaptureError
 
 _SCANNER = json.JSONDecoder()
@@ -18,6 +18,7 @@ _TOML_START = re.compile(rb"version = \d|\[\[interactions")
 # A CloudWatch Logs export puts the time before each record.
 _EXPORT_TIME = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+Z ")
 _ARRAY_START = re.compile(rb"\[\s*(?:[{\]]|$)")
+_LONGEST_TOKEN = 32
 _SSE_START = (b"event:", b"data:")
 
 
@@ -45,16 +46,14 @@ def documents(lines: Iterator[bytes]) -> Iterator[Document]:
         yield Document(error.line, b"", fault=str(error))
 
 
-def _documents(lines: Iterator[bytes]) -> Iterator[Document]:
-    numbered = enumerate(lines, 1)
-    first = next(((number, line) for number, line in numbered if not line.isspace()), None)
-    if first is None:
+def _documents(pieces: Iterator[bytes]) -> Iterator[Document]:
+    start, first = next(((number, piece) for number, piece in enumerate(pieces, 1) if not piece.isspace()), (0, b""))
+    if not first:
         return
-    start, opening = first[0], first[1].lstrip()
-    rest = chain([first], numbered)
-    text = (line for _, line in rest)
+    opening, text = first.lstrip(), chain([first], pieces)
+    rest = _numbered_lines(start, text)
     if _ARRAY_START.match(opening):
-        yield from _array_items(start, whole(text))
+        yield from _array_items(start, text)
     elif opening.startswith(_SSE_START):
         body = whole(text).decode(errors="replace")
         yield Document(start, msgspec.json.encode({"response": {"status": 200, "body": body}}))
@@ -67,6 +66,19 @@ def _documents(lines: Iterator[bytes]) -> Iterator[Document]:
         yield from _objects((number, line) for number, line in records if line.startswith(b"{"))
     else:
         yield from _objects(rest)
+
+
+def _numbered_lines(number: int, pieces: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
+    for piece in pieces:
+        if not piece.endswith(b"\n"):
+            line = bytearray(piece)
+            while not line.endswith(b"\n") and (piece := next(pieces, b"")):
+                line += piece
+                _within_limit(len(line), number)
+            piece = bytes(line)
+            del line
+        yield number, piece
+        number += 1
 
 
 def _objects(numbered: Iterator[tuple[int, bytes]]) -> Iterator[Document]:
@@ -97,25 +109,47 @@ def _objects(numbered: Iterator[tuple[int, bytes]]) -> Iterator[Document]:
         raise cut
 
 
-def _array_items(line: int, data: bytes) -> Iterator[Document]:
-    """Item by item, so that those before a fault or a cut are still read."""
-    # Latin-1 gives one character for each byte, and JSON's own punctuation is ASCII.
-    text, end = data.decode("latin-1"), 0
+def _array_items(line: int, pieces: Iterator[bytes]) -> Iterator[Document]:
+    """Item by item, so that memory stays bounded and those before a fault or a cut are still read."""
+    text, end, is_closed = "", 0, False
     while between := _BETWEEN_ITEMS.match(text, end):
         start = between.end()
         line += text.count("\n", end, start)
         if text.startswith("]", start):
-            end = start + 1
-            if not text[end:].strip():
-                return
-            continue  # Arrays that were joined.
+            end, is_closed = start + 1, True  # Another array may follow, where files were joined.
+            continue
+        is_closed &= start == len(text) and not between[0].strip()
         try:
             end = _SCANNER.raw_decode(text, start)[1]
-        except (ValueError, RecursionError):
-            yield Document(line, data[start:], is_last=True)  # Whoever reads it names the fault.
-            return
-        yield Document(line, data[start:end])
+        except (ValueError, RecursionError) as error:
+            rest = text[start:]
+            more = _take(pieces, max(PIECE_BYTES, len(rest))) if _may_be_incomplete(error) else ""
+            if not more:
+                if not is_closed:
+                    yield Document(line, rest.encode("latin-1"), is_last=True)  # Whoever reads it names the fault.
+                return
+            text, end = rest + more, 0
+            _within_limit(len(rest), line)
+            continue
+        yield Document(line, text[start:end].encode("latin-1"))
         line += text.count("\n", start, end)
+
+
+def _take(pieces: Iterator[bytes], size: int) -> str:
+    """As Latin-1, which gives one character for each byte. JSON's own punctuation is ASCII."""
+    data = bytearray()
+    for piece in pieces:
+        data += piece
+        if len(data) >= size:
+            break
+    return data.decode("latin-1")
+
+
+def _may_be_incomplete(error: Exception) -> bool:
+    """An open string is reported where it starts. Any other fault of a cut is reported within a token of the end."""
+    return isinstance(error, json.JSONDecodeError) and (
+        error.msg.startswith("Unterminated") or len(error.doc) - error.pos < _LONGEST_TOKEN
+    )
 
 
 def _yaml(line: int, data: bytes) -> Iterator[Document]:

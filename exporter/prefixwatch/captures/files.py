@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 MAX_RECORD_BYTES = 512 * 2**20
+PIECE_BYTES = 4 * 2**20
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".har", ".yaml", ".yml", ".toml", ".sse", ".gz")
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -32,14 +33,16 @@ def reading_order(path: object) -> list[int | str]:
 
 
 def lines_of(file: IO[bytes], on_read: Callable[[int], None]) -> Iterator[bytes]:
+    """A line longer than `PIECE_BYTES` comes in several pieces."""
     stream = io.BufferedReader(_Raw(getattr(file, "readinto1", None) or file.readinto, on_read), _BUFFER_BYTES)  # type: ignore[attr-defined]
     if stream.peek(2).startswith(_GZIP_MAGIC):
         stream = io.BufferedReader(_Raw(gzip.GzipFile(fileobj=stream).readinto1, lambda size: None), _BUFFER_BYTES)
     encoding = json.detect_encoding(stream.peek(4)[:4])
     if not encoding.startswith("utf-8"):
-        return (line.encode() for line in io.TextIOWrapper(stream, encoding, errors="replace"))
+        text = io.TextIOWrapper(stream, encoding, errors="replace")
+        return (line.encode() for line in iter(lambda: text.readline(PIECE_BYTES), ""))
     # Each of several files that were joined may bring its own byte-order mark.
-    return (line.removeprefix(codecs.BOM_UTF8) for line in iter(lambda: stream.readline(MAX_RECORD_BYTES + 1), b""))
+    return (line.removeprefix(codecs.BOM_UTF8) for line in iter(lambda: stream.readline(PIECE_BYTES), b""))
 
 
 class _Raw(io.RawIOBase):

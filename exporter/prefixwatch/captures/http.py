@@ -20,6 +20,8 @@ from prefixwatch.wire.routes import route_of
 
 T = TypeVar("T")
 
+NO_REQUEST_BODY = Unusable("the request was recorded without its body, so no edit can be found. Record the bodies too")
+
 _COMPRESSION_MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
 # JSON, server-sent events, an AWS event stream or an HTML error page.
 _PLAIN_STARTS = b'{[" \r\n\0ed:<'
@@ -87,7 +89,7 @@ def _read_entry(request: Side, response: Side | None, started: float) -> Item:
     exchange.started, exchange.request = started, body_of(request)
     route = route_of(exchange.url)
     if route and route.method == "POST" and not exchange.request:
-        return Unusable("the request was recorded without its body, so no edit can be found. Record the bodies too")
+        return NO_REQUEST_BODY
     if response is None:
         return Saved(exchange, "request", is_nested=True)
     return Saved(with_response(exchange, response), is_nested=True)

@@ -32,6 +32,7 @@ _AMBIGUOUS = (
     'missed. Give each body a "conversation_id", or save the responses'
 )
 _BY_POSITION = "only its place in the file ties this request to the one before it, which may be another conversation's"
+_ALONE = "this response has no request with it, so it counts towards the rates but no edit can be named"
 _UNMATCHED = "no request could be matched to this response, so it was left out"
 _UNMATCHED_FAILURE = "this response reports a break, but no request could be matched to it"
 
@@ -76,7 +77,8 @@ def _held_in_order(
 
     # Where responses were saved beside their requests, one that is left over would count its request twice.
     beside = {each.group for each in entries if each.part == "request"} | {each.group for each in pairs.values()}
-    left_over = {entry for entry in pairing.unpaired(responses, pairs) if entry.group in beside}
+    asked = {each.custom_id for each in entries if each.part == "request" and each not in pairs} - {""}
+    left_over = {each for each in pairing.unpaired(responses, pairs) if each.group in beside or each.custom_id in asked}
     for entry in sorted(left_over, key=lambda entry: entry.number):
         _report_unmatched(spool.get(entry), problems)
     left_out = left_over | set(pairs.values())
@@ -91,8 +93,12 @@ def _held_in_order(
             yield replace(
                 exchange, status=saved.status, response=saved.response, response_headers=saved.response_headers
             )
+        elif entry.part == "request":
+            yield _with_reply(exchange, answers.get(entry), spool)
         else:
-            yield _with_reply(exchange, answers.get(entry), spool) if entry.part == "request" else exchange
+            if entry.part == "response":
+                problems.note(_position(exchange), _ALONE)
+            yield exchange
         on_progress(done, len(entries))
 
 

@@ -89,7 +89,7 @@ def fault_in(document: Document, error: Exception) -> Fault:
         words = "the JSON is nested too deeply"
     elif isinstance(error, UnicodeError):
         words = "the text isn't UTF-8"
-    elif isinstance(error, msgspec.ValidationError | TypeError | AttributeError):
+    elif isinstance(error, msgspec.ValidationError | TypeError):
         words = f"this isn't a capture: {error}"
     elif isinstance(error, msgspec.DecodeError):
         if "truncated" in words and document.is_last:

@@ -24,7 +24,7 @@ __all__ = ["Problem", "Source", "load_captures"]
 
 # A file with nothing of use in this many lines is taken to be no capture, and the rest of it isn't read.
 _MAX_OPENING_FAULTS = 1000
-_BAD_DOCUMENT = (CaptureError, msgspec.DecodeError, ValueError, TypeError, AttributeError, RecursionError)
+_BAD_DOCUMENT = (CaptureError, msgspec.DecodeError, ValueError, TypeError, RecursionError)
 _SETTINGS_SUFFIXES = (".yaml", ".yml", ".toml")
 
 
@@ -102,7 +102,7 @@ class _Reader:
                     else:
                         self._problems.add(Position(source.name, 0, document.line), item.cause)
             except _BAD_DOCUMENT as error:
-                is_other_json &= isinstance(error, NotACaptureError | msgspec.ValidationError)
+                is_other_json &= isinstance(error, NotACaptureError)
                 opening.append(fault_in(document, error))
                 if len(opening) >= _MAX_OPENING_FAULTS and not is_capture:
                     break

@@ -7,19 +7,27 @@ from msgspec import Raw
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from prefixwatch.captures.saved import MESSAGES_URL, Foreign, Saved, Unusable, first_byte
-from prefixwatch.captures.signatures import newest_signature
+from prefixwatch.captures.saved import MESSAGES_URL, Foreign, Saved, Unusable
+from prefixwatch.model.exchange import Exchange
 from prefixwatch.wire.jsonio import decode
 from prefixwatch.wire.routes import route_of
 
 _LOOKS_LIKE_CLAUDE = re.compile(rb'"type"\s*:\s*"message(?:_start)?"|bound to a different conversation')
 _NOT_CLAUDE = re.compile(rb'"object"\s*:\s*"(?:response|chat\.completion)|"type"\s*:\s*"response\.')
 # One placeholder for every signature. Those with a number in them still tell the blocks apart.
-_PLACEHOLDER = re.compile(rb"\D{0,20}(?:redacted|filtered|scrubbed|masked|\*\*\*)\D{0,20}", re.IGNORECASE)
+_REDACTED_SIGNATURE = re.compile(
+    rb'"signature"\s*:\s*"[^"\d]{0,20}(?i:redacted|filtered|scrubbed|masked|\*\*\*)[^"\d]{0,20}"'
+)
+# An application may shorten a tool's result, but only a logger shortens a signature.
+_CUT_SIGNATURE = re.compile(rb'"signature"\s*:\s*"[\w+/]{16,}\s*(?:\.\.\.|\xe2\x80\xa6|\\u2026|[\[<(])')
+_TAIL_BYTES = 16_384
+_OBJECT_START = re.compile(rb'\s*\{\s*(?:["}]|$)')
 _ANY_JSON = Decoder(Raw)
 
 _CUT_REQUEST = Unusable("the request's body was cut short by whatever saved it. Raise that logger's limit on size")
 _CUT_RESPONSE = Unusable("the response's body was cut short by whatever saved it. Raise that logger's limit on size")
+_NOT_JSON = Unusable("the request's body was saved as something other than JSON")
+_CUT_STRINGS = Unusable("long strings were cut short by whatever saved them. Raise that logger's limit on size")
 _REDACTED = Unusable("the signatures were redacted, so one thinking block can't be told from another")
 
 
@@ -35,10 +43,8 @@ def screened(saved: Saved) -> list[Saved | Unusable | Foreign]:
         return [Foreign(route.model, not saved.is_nested)]
     elif route.operation not in ("messages", "converse"):
         return [saved]
-    if _is_cut_json(exchange.request):
-        return [_CUT_REQUEST]
-    if exchange.status in (0, 200) and _PLACEHOLDER.fullmatch(newest_signature(exchange.response or exchange.request)):
-        return [_REDACTED]
+    if damage := _damage(exchange):
+        return [damage]
     if exchange.status != 200:
         return [saved]
     is_cut = _is_cut_json(exchange.response) or _is_cut_stream(exchange.response)
@@ -55,9 +61,23 @@ def is_other_vendors(bedrock_model: str) -> bool:
     return "." in name and "anthropic" not in name and "claude" not in name
 
 
+def _damage(exchange: Exchange) -> Unusable | None:
+    request = exchange.request
+    if request and isinstance(request, bytes) and not _OBJECT_START.match(request):
+        return _NOT_JSON
+    if _is_cut_json(request):
+        return _CUT_REQUEST
+    if exchange.status not in (0, 200):
+        return None  # A damaged signature that the API refused is the application's doing.
+    body = exchange.response or memoryview(request)[-_TAIL_BYTES:]
+    if _CUT_SIGNATURE.search(body):
+        return _CUT_STRINGS
+    return _REDACTED if _REDACTED_SIGNATURE.search(body) else None
+
+
 def _is_cut_json(body: bytes | Raw) -> bool:
     """A `Raw` body has been parsed already, as a part of its document."""
-    if isinstance(body, Raw) or first_byte(body) != b"{":
+    if isinstance(body, Raw) or not _OBJECT_START.match(body):
         return False
     try:
         decode(_ANY_JSON, body)

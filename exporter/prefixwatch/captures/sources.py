@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path, PurePath
@@ -72,8 +73,11 @@ class Sources:
         if source is None:
             return None
         self._used.add(source.name)
-        with source.open() as file:
-            return whole(lines_of(file, source.on_read))
+        try:
+            with source.open() as file:
+                return whole(lines_of(file, source.on_read))
+        except (OSError, EOFError, zlib.error) as error:
+            raise CaptureError(f"{source.name} can't be read: {getattr(error, 'strerror', None) or error}") from None
 
 
 def _beside(log: Source, name: str) -> Source | None:

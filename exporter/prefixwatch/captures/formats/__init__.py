@@ -10,8 +10,9 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from prefixwatch.captures.formats.lines import Line
-from prefixwatch.captures.saved import BodyFiles, Foreign, Format, Saved, Unusable
+from prefixwatch.captures.saved import BodyFiles, Foreign, Format, NotACaptureError, Saved, Unusable
 from prefixwatch.captures.screening import screened
+from prefixwatch.errors import CaptureError
 from prefixwatch.wire.jsonio import decode
 
 # A document goes to the first whose keys it has, or else is read as a `Line`.
@@ -50,11 +51,17 @@ class DocumentReader:
     def read(self, data: bytes) -> Iterator[Saved | Unusable | Foreign]:
         for item in self._decoded(data).read(data, self._body_files):
             if isinstance(item, bytes):
-                yield from self.read(item)
+                yield from self._read_nested(item)
             elif isinstance(item, Saved):
                 yield from screened(item)
             else:
                 yield item
+
+    def _read_nested(self, data: bytes) -> Iterator[Saved | Unusable | Foreign]:
+        try:
+            yield from self.read(data)
+        except (CaptureError, msgspec.DecodeError) as error:
+            yield Unusable(f"an entry can't be read: {error}")
 
     def _decoded(self, data: bytes) -> Format:
         # Listing a document's keys is one more pass over it, so try the format of the last that began the same way.
@@ -62,11 +69,15 @@ class DocumentReader:
         if known := self._by_first_key.get(first_key):
             with suppress(msgspec.ValidationError):
                 return decode(_decoder(known), data)
-        keys = decode(_FIELDS, data).keys()
-        found = next((each for each in _FORMATS if each.keys <= keys), None)
-        if found or "messages" in keys:
-            self._by_first_key[first_key] = found or Line
-        return decode(_decoder(found or Line), data)
+        try:
+            keys = decode(_FIELDS, data).keys()
+            found = next((each for each in _FORMATS if each.keys <= keys), Line if "messages" in keys else None)
+            if found is None:
+                return decode(_decoder(Line), data)  # It may be a response on its own.
+        except msgspec.ValidationError:
+            raise NotACaptureError from None
+        self._by_first_key[first_key] = found
+        return decode(_decoder(found), data)
 
 
 @cache

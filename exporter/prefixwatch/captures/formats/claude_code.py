@@ -33,10 +33,10 @@ class IndexLine(Format):
         version = _VERSION.match(request, max(0, request.rfind(b"cc_version=")))
         exchange = Exchange(
             url=MESSAGES_URL,
-            request=_without_erased_blocks(request),
+            request=without_erased_blocks(request),
             status=200,
             response_headers=[(b"request-id", (self.request_id or "").encode())],
-            response=_without_erased_blocks(response or b""),
+            response=without_erased_blocks(response or b""),
             started=unix_time(self.timestamp),
             client=_CLIENT,
             user_agent=f"{_CLIENT}/{version[1].decode()}" if version else _CLIENT,
@@ -54,6 +54,6 @@ class TranscriptLine(Format):
         return [Unusable(f"a Claude Code transcript doesn't hold the requests as they were sent. {RAW_BODIES_ADVICE}")]
 
 
-def _without_erased_blocks(body: bytes) -> bytes:
+def without_erased_blocks(body: bytes) -> bytes:
     """Blocks whose data was erased would all look like one block. A blank text block holds each one's place."""
     return _ERASED_BLOCK.sub(b'"type":"text","text":""', body) if b'"redacted_thinking"' in body else body

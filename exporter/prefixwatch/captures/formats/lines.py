@@ -4,10 +4,11 @@ import re
 from contextlib import suppress
 from typing import Any, ClassVar
 
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct, ValidationError, field
 from msgspec.json import Decoder
 
 from prefixwatch.captures import http
+from prefixwatch.captures.formats.claude_code import without_erased_blocks
 from prefixwatch.captures.saved import (
     ABSENT,
     MESSAGES_URL,
@@ -91,16 +92,19 @@ class Line(Format):
 
     def _request_body(self, request: _Half, data: bytes) -> bytes | Raw:
         if self.messages:
-            return Raw(data)
+            return Raw(without_erased_blocks(data))
         if isinstance(self.request, str):
             return self.request.encode()
         return decode(_HALVES, data).request if request.messages else http.body_of(request)
 
     def _with_own_response(self, exchange: Exchange, data: bytes) -> Exchange:
         """For a document that is a response, or holds one and nothing else."""
-        whole, message = decode(_HALF, data), (self.result or self).message
+        try:
+            whole, message = decode(_HALF, data), (self.result or self).message
+        except ValidationError:
+            raise NotACaptureError from None
         if whole.type in ("message", "error") or whole.input_transformations:
-            exchange.status, exchange.response = http.status_of(data), Raw(data)
+            exchange.status, exchange.response = http.status_of(data), Raw(without_erased_blocks(data))
         elif first_byte(message) == b"{":
             exchange.status, exchange.response = 200, message
         elif whole.body and (whole.status or whole.status_code):
@@ -123,12 +127,14 @@ def _with_response(exchange: Exchange, response: _Half | str, data: bytes) -> Ex
 
 def _without_request(exchange: Exchange, data: bytes, is_lone: bool) -> Item:
     exchange.url = exchange.url or MESSAGES_URL
-    if route_of(exchange.url):
+    if (route := route_of(exchange.url)) and route.method == "POST":
         if not exchange.response:
             return Unusable("this exchange has neither a request body nor a response body")
         if len(_HOLDS_MESSAGES.findall(data)) > len(_HOLDS_MESSAGES.findall(exchange.response)):
             return Unusable(_UNREAD)
-    return Saved(exchange, "response" if is_lone else "exchange")
+        if not is_lone:
+            return http.NO_REQUEST_BODY
+    return Saved(exchange, "response" if is_lone and route and route.method == "POST" else "exchange")
 
 
 def _url_for(body: bytes | Raw) -> str:

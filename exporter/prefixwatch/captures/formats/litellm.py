@@ -15,8 +15,9 @@ from prefixwatch.wire.jsonio import ANY, Json, decode
 
 # Not the upstream's URL: LiteLLM can answer a 400 by stripping the thinking and retrying, and logs only the success.
 _URL = "//litellm/v1/messages"
+_MAY_BE_CLAUDE = re.compile(r"claude|application-inference-profile", re.IGNORECASE)
 _HEADER_PREFIX = "llm_provider-"
-_CUT_FOR_DATABASE = re.compile(rb"\(litellm_truncated skipped \d+ chars")
+_CUT_FOR_DATABASE = b"... (litellm_truncated skipped "
 _REDACTED_BYTES = 256
 
 _CUT = Unusable("LiteLLM cut this payload short for its logger. Use one that keeps it whole, such as s3_v2")
@@ -75,11 +76,11 @@ class Payload(Format):
 
     def read(self, data: bytes, body_files: BodyFiles) -> list[Item]:
         model = self.model or ""
-        if "claude" not in model.lower() and self.custom_llm_provider != "anthropic":
+        if not _MAY_BE_CLAUDE.search(model) and self.custom_llm_provider != "anthropic":
             return [Foreign(model or self.call_type)]
         if self.cache_hit is True:
             return [Foreign("LiteLLM's own cache")]
-        if isinstance(self.messages, str) or _CUT_FOR_DATABASE.search(data):
+        if isinstance(self.messages, str) or _CUT_FOR_DATABASE in data:
             return [_CUT]
         if not (isinstance(self.messages, list) and self.messages) or _is_redacted(self.messages[-1]):
             return [_REDACTED]

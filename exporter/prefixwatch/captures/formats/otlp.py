@@ -41,7 +41,7 @@ class _Attribute(_Otlp):
 
 
 class _Value(_Otlp):
-    string_value: str = ""
+    string_value: str | None = None
 
 
 _VALUE = Decoder(_Value)
@@ -55,7 +55,7 @@ class _Attributes:
 
     def __getitem__(self, key: str) -> str:
         value = self._values.get(key)
-        return decode(_VALUE, value).string_value if value else ""
+        return (decode(_VALUE, value).string_value or "") if value else ""
 
 
 class _Event(_Otlp):
@@ -69,8 +69,8 @@ class _Status(_Otlp):
 
 class _Span(_Otlp):
     name: str = ""
-    start_time_unix_nano: int | str = 0
-    end_time_unix_nano: int | str = 0
+    start_time_unix_nano: float | str = 0
+    end_time_unix_nano: float | str = 0
     attributes: list[_Attribute] = []
     dropped_attributes_count: int = 0
     events: list[_Event] = []
