@@ -200,7 +200,7 @@ CAUSES: dict[Cause, Description] = {
         "The client didn't send thinking back",
         "Turns were replayed without their thinking, so the model lost that reasoning. The API doesn't report this.",
         "Send back each assistant turn as it was received. Fix any edit of the history first, since stripping hides it "
-        "from the prefix check.",
+        "from the prefix check. If you strip on purpose, for a hand-off or after a cut, this is what it costs.",
     ),
     "empty_blocks_skipped": Description(
         "Thinking blocks with empty text were left out",
