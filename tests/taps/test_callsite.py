@@ -126,6 +126,15 @@ def test_a_package_called_agents_can_be_the_applications(install):
     assert sdk.framework == "openai-agents/1.2.3"
 
 
+def test_an_installed_application_called_agents_is_no_framework(install):
+    site = install("agents", from_a_folder=True).call()
+    assert (site.framework, functions(site)[0]) == ("", "call")
+
+
+def test_code_that_a_library_generates_is_passed_over():
+    assert eval("call_site()", {"__name__": "some_library", "call_site": call_site}).innermost.endswith("passed_over")
+
+
 @pytest.mark.parametrize("way", ["in_task", "in_gather", "in_wait", "in_wait_for", "in_task_group", "in_anyio"])
 def test_the_line_that_awaits_a_frameworks_task_is_found(install, way):
     framework = install("pydantic_ai", distribution="pydantic_ai_slim")

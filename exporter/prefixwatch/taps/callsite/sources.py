@@ -26,10 +26,10 @@ _LIBRARIES = frozenset(
     wrapt
     """.split()  # noqa: SIM905
 )
-# Applications use these names for their own modules too, so they mean a library only in site-packages.
+# Applications use these names for their own modules too, so they mean a library only when it came from an index.
 _COMMON_NAMES = ("agents", "workflows")
 _SITE_PACKAGES = f"-packages{os.sep}"
-_PYTHON_ITSELF = (f"{Path(os.__file__).parent}{os.sep}", "<frozen")
+_STANDARD_LIBRARY = f"{Path(os.__file__).parent}{os.sep}"
 # uvloop has no Python frames, so the first frame beyond it is the runner's.
 _EVENT_LOOP_MODULES = ("asyncio.events", "asyncio.runners")
 _SCRIPTS = f"{Path(sys.prefix, 'Scripts' if os.name == 'nt' else 'bin')}{os.sep}"
@@ -66,15 +66,16 @@ def _classify(file: str, module: str) -> Source:
         return EVENT_LOOP
     folder, is_installed, within = file.rpartition(_SITE_PACKAGES)
     package = within.partition(os.sep)[0].removesuffix(".py") if is_installed else module.partition(".")[0]
-    if is_installed or package not in _COMMON_NAMES:
+    root = folder + is_installed if is_installed else file.rpartition(f"{package}{os.sep}")[0]
+    if package not in _COMMON_NAMES or (is_installed and _is_from_an_index(package, root)):
         if package in _RANKS:
-            root = folder + is_installed if is_installed else file.rpartition(f"{package}{os.sep}")[0]
             return _framework(_RANKS[package], root)
         if package in _LIBRARIES and not module.startswith("prefixwatch.demo."):
             return LIBRARY
     if is_installed:
-        return Source(label(within), package if _is_from_an_index(package, folder + is_installed) else "")
-    if file.startswith((*_PYTHON_ITSELF, _SCRIPTS)):
+        return Source(label(within), package if _is_from_an_index(package, root) else "")
+    is_generated = file.startswith("<") and module != "__main__"
+    if is_generated or file.startswith((_STANDARD_LIBRARY, _SCRIPTS)):
         return LIBRARY
     with suppress(ValueError, OSError):
         file = str(Path(file).relative_to(Path.cwd()))
