@@ -78,12 +78,12 @@ def _write_demo_source(folder: Path) -> None:
     needs = [
         need.partition(";")[0].strip()
         for need in installed.requires or ()
-        if "extra" not in need or "dashboard'" in need
+        if "extra" not in need or "demo'" in need
     ]
     (project / "pyproject.toml").write_text(
         '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n\n'
         f'[project]\nname = "prefixwatch"\nversion = "{installed.version}"\n\n'
-        f"[project.optional-dependencies]\ndashboard = {json.dumps(needs)}\n\n"
+        f"[project.optional-dependencies]\ndemo = {json.dumps(needs)}\n\n"
         f"[tool.hatch.build.targets.wheel]\npackages = {json.dumps(_PACKAGES)}\n"
     )
     compose = folder / "compose.yaml"
