@@ -95,6 +95,27 @@ tests:
           - {labels: 'series:prefixwatch_mismatch:ratio15m{integration="bot"}', value: 0.1}
           - {labels: 'series:prefixwatch_mismatch:ratio15m{integration="trickle"}', value: 1}
 
+  - name: corrupted thinking
+    interval: 1m
+    input_series:
+      - {series: 'prefixwatch_requests_total{integration="bot", verdict="clean"}', values: 0+9x20}
+      - {series: 'prefixwatch_requests_total{integration="bot", verdict="error"}', values: 0+1x20}
+      - {series: 'prefixwatch_corrupted_requests_total{integration="bot"}', values: 0+1x20}
+      - {series: 'prefixwatch_requests_total{integration="trickle", verdict="error"}', values: 0x5 2x15}
+      - {series: 'prefixwatch_corrupted_requests_total{integration="trickle"}', values: 0x5 2x15}
+      - {series: 'prefixwatch_requests_total{integration="busy", verdict="clean"}', values: 0+200x20}
+      - {series: 'prefixwatch_corrupted_requests_total{integration="busy"}', values: 0+1x20}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: PrefixwatchThinkingCorrupted
+        exp_alerts:
+          - exp_labels: {severity: critical, integration: bot}
+            exp_annotations:
+              summary: 10% of bot's requests fail on corrupted thinking.
+              app_url: http://localhost:8501/findings?from=24h&integration=bot&kind=corrupted
+              runbook_url: http://localhost:8501/runbook#prefixwatchthinkingcorrupted
+      - {eval_time: 10m, alertname: PrefixwatchRequestsRejected}
+
   - name: conversations
     interval: 1m
     input_series:

@@ -1,6 +1,5 @@
 """The dashboard's panels, row by row."""
 
-from collections.abc import Callable
 from typing import Any
 
 from grafana_foundation_sdk.builders import common
@@ -8,18 +7,16 @@ from grafana_foundation_sdk.builders import common
 from mixin import config
 from mixin.panels import bars, figure, lines, query
 from mixin.promql import share
-from mixin.queries import in_range, per_minute
+from mixin.queries import coverage, in_range, per_minute, verdict_share
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
-from prefixwatch.model.observation import JUDGED
 from prefixwatch.telemetry import definitions as metric
 
-_JUDGED = "|".join(JUDGED)
+_COVERAGE = "Of the requests that replay thinking, those that were judged, with a record of every block."
 
 
-def _verdict_share(over: Callable[..., str], part: str, whole: str, by: str = "") -> str:
-    return share(
-        over(metric.REQUESTS, f'verdict=~"{part}"', by=by), over(metric.REQUESTS, f'verdict=~"{whole}"', by=by)
-    )
+def _ranked(title: str, description: str, name: str, by: str, span: int = 8) -> Any:
+    legend = ": ".join(f"{{{{{label}}}}}" for label in by.split(", "))
+    return bars(title, description, f"sort_desc({in_range(name, by=by)} > 0)", legend, span)
 
 
 def _headline() -> list[Any]:
@@ -34,7 +31,7 @@ def _headline() -> list[Any]:
         figure(
             "Mismatch rate",
             "Of the requests that replay thinking and that the API judged, those with a stale block.",
-            _verdict_share(in_range, "mismatch", "mismatch|clean"),
+            verdict_share(in_range, "mismatch", "mismatch|clean"),
             "percentunit",
             config.MAX_BROKEN_SHARE,
         ),
@@ -42,14 +39,14 @@ def _headline() -> list[Any]:
         figure("Rejected requests", "400s from the prefix check.", in_range(metric.REJECTED_REQUESTS), "short", 1),
         figure(
             "Thinking tokens lost",
-            "An estimate: to breaks, or stripped by the client.",
+            "An estimate, over every way of losing them.",
             in_range(metric.LOST_TOKENS),
             "short",
         ),
         figure(
             "Coverage",
-            "Of the requests that replay thinking, those that could be judged.",
-            _verdict_share(in_range, _JUDGED, f"{_JUDGED}|unknown"),
+            _COVERAGE,
+            coverage(in_range),
             "percentunit",
         ),
     ]
@@ -62,7 +59,7 @@ def _rates() -> list[Any]:
                 f"{title} by {label}",
                 description,
                 "percentunit",
-                query(_verdict_share(per_minute, part, whole, label), f"{{{{{label}}}}}"),
+                query(verdict_share(per_minute, part, whole, label), f"{{{{{label}}}}}"),
             )
             for label in METRIC_DIMENSIONS
         ]
@@ -97,12 +94,7 @@ def _breaks() -> list[Any]:
             query(per_minute(metric.TRANSFORMATIONS, by="transformation, reason"), "{{transformation}}: {{reason}}"),
             span=12,
         ),
-        bars(
-            "Causes",
-            "Breaks by their first invalidating edit. The app names the edit and its fix.",
-            f"sort_desc({in_range(metric.BREAKS_BY_CAUSE, by='integration, cause')} > 0)",
-            "{{integration}}: {{cause}}",
-        ),
+        _ranked("Causes", "Breaks by their first invalidating edit.", metric.BREAKS_BY_CAUSE, "integration, cause"),
         bars(
             "Where the first failing block sits",
             "Breaks by message index, up to each bound. Index 1 points to the system prompt, the tools or truncation.",
@@ -120,6 +112,35 @@ def _breaks() -> list[Any]:
     ]
 
 
+def _other_losses() -> list[Any]:
+    return [
+        figure(
+            "Corrupted requests",
+            "400s for a thinking block that didn't come back as it was received.",
+            in_range(metric.CORRUPTED_REQUESTS),
+            "short",
+            1,
+        ).height(8),
+        lines(
+            "Other findings per minute",
+            "Latent edits, and thinking that was stripped, corrupted or dropped in routing. None is a mismatch.",
+            "short",
+            query(per_minute(metric.OCCURRENCES, by="kind"), "{{kind}}"),
+            span=10,
+        ),
+        _ranked("Other findings", "Their occurrences, by cause.", metric.OCCURRENCES, "integration, kind, cause", 10),
+        _ranked("Thinking tokens lost, by kind", "An estimate.", metric.LOST_TOKENS, "loss", 4),
+        lines(
+            "Wasted cache tokens per minute",
+            "Tokens that were in the prompt cache, and were written again because of a finding.",
+            "short",
+            query(per_minute(metric.WASTED_CACHE_TOKENS, by="integration"), "{{integration}}"),
+            span=10,
+        ),
+        _ranked("Wasted cache tokens", "The app prices them.", metric.WASTED_CACHE_TOKENS, "integration, cause", 10),
+    ]
+
+
 def _coverage() -> list[Any]:
     return [
         lines(
@@ -130,9 +151,9 @@ def _coverage() -> list[Any]:
         ),
         lines(
             "Coverage by integration",
-            "Of the requests that replay thinking, those that could be judged.",
+            _COVERAGE,
             "percentunit",
-            query(_verdict_share(per_minute, _JUDGED, f"{_JUDGED}|unknown", "integration"), "{{integration}}"),
+            query(coverage(per_minute, "integration"), "{{integration}}"),
         ),
         lines(
             "Beta header arriving",
@@ -191,6 +212,7 @@ ROWS = {
     "In this range": _headline,
     "Rates": _rates,
     "Breaks": _breaks,
+    "Other losses, and the prompt cache": _other_losses,
     "Coverage": _coverage,
     "prefixwatch itself": _exporter,
 }

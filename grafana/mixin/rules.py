@@ -23,6 +23,7 @@ def _recorded(level: str, name: str, by: str, window: str = _SHORT) -> str:
 
 _REQUESTS = _recorded("series_verdict", metric.REQUESTS, f"{_SERIES}, verdict")
 _REJECTED = _recorded("series", metric.REJECTED_REQUESTS, _SERIES)
+_CORRUPTED = _recorded("integration", metric.CORRUPTED_REQUESTS, "integration")
 _CAUSES = _recorded("integration_cause", metric.BREAKS_BY_CAUSE, "integration, cause")
 _RESPONSES = _recorded("integration_array", metric.RESPONSES, "integration, array")
 _JUDGED = _recorded("integration", metric.JUDGED_CONVERSATIONS, "integration", _LONG)
@@ -87,6 +88,15 @@ def alerts() -> dict[str, Any]:
             f" and {rejected} >= {config.MIN_REJECTED_REQUESTS}",
             "The API is rejecting {{ $value | humanizePercentage }} of {{ $labels.integration }}'s replaying requests.",
             _FINDINGS_OF_RECENT_CAUSES,
+        ),
+        _alert(
+            "PrefixwatchThinkingCorrupted",
+            "critical",
+            "2m",
+            f"{share(_CORRUPTED, total(_REQUESTS, 'integration'))} > {config.MAX_REJECTED_SHARE}"
+            f" and {_CORRUPTED} >= {config.MIN_REJECTED_REQUESTS}",
+            "{{ $value | humanizePercentage }} of {{ $labels.integration }}'s requests fail on corrupted thinking.",
+            f"{_FINDINGS}&kind=corrupted",
         ),
         _alert(
             "PrefixwatchConversationsBreaking",

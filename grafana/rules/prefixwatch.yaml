@@ -28,6 +28,19 @@ groups:
           and ignoring (model, account, integration) (count_values without () ("run", prefixwatch_start_time_seconds offset 15m) or max_over_time(((min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s]) > time() - 900)
           or -sum without () (prefixwatch_rejected_requests_total offset 15m)) > 0, "second", "yes", "", "")
       ))
+  - record: integration:prefixwatch_corrupted_requests:increase15m
+    expr: |-
+      sum by (integration) (max without (second) (
+        sum without (model, account) (max without (second) (
+        last_over_time(prefixwatch_corrupted_requests_total[15m]) - ((prefixwatch_corrupted_requests_total offset 15m or min_over_time(prefixwatch_corrupted_requests_total[15m]) unless ignoring (model, account, integration) prefixwatch_start_time_seconds offset 15m unless count_over_time(prefixwatch_corrupted_requests_total[15m]) < ignoring (model, account, integration) group_left () (count_over_time(prefixwatch_start_time_seconds[15m]) - 1 and changes(prefixwatch_start_time_seconds[15m]) == 0 unless prefixwatch_start_time_seconds offset 15m))
+          unless ignoring (model, account, integration) (min_over_time(prefixwatch_start_time_seconds[15m]) > time() - 900 - 300 unless min_over_time(prefixwatch_start_time_seconds[15m]) == last_over_time(prefixwatch_start_time_seconds[300s] offset 15m))) >= 0
+        or last_over_time(prefixwatch_corrupted_requests_total[15m])
+        or label_replace(increase(prefixwatch_corrupted_requests_total[15m]) * (1 - 1 / count_over_time(prefixwatch_corrupted_requests_total[15m])) and resets(prefixwatch_corrupted_requests_total[15m]) > 0, "second", "yes", "", "")
+      ))
+        or label_replace(sum without (run) (max_over_time((sum without (model, account) (last_over_time(prefixwatch_corrupted_requests_total[15s])) * ignoring (model, account, integration, run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s])
+          and ignoring (model, account, integration) (count_values without () ("run", prefixwatch_start_time_seconds offset 15m) or max_over_time(((min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s])) * ignoring (run) group_left (run) count_values without () ("run", (min_over_time(prefixwatch_start_time_seconds[15s]) == max_over_time(prefixwatch_start_time_seconds[15s]))))[15m:15s]) > time() - 900)
+          or -sum without (model, account) (prefixwatch_corrupted_requests_total offset 15m)) > 0, "second", "yes", "", "")
+      ))
   - record: integration_cause:prefixwatch_breaks_by_cause:increase15m
     expr: |-
       sum by (integration, cause) (max without (second) (
@@ -143,6 +156,18 @@ groups:
       summary: The API is rejecting {{ $value | humanizePercentage }} of {{ $labels.integration }}'s replaying requests.
       runbook_url: http://localhost:8501/runbook#prefixwatchrequestsrejected
       app_url: http://localhost:8501/findings?from=24h{{ if ne $labels.integration "__other__" }}&integration={{ $labels.integration | urlquery }}{{ end }}&kind=edit{{ range printf "max_over_time(integration_cause:prefixwatch_breaks_by_cause:increase15m{integration=%q}[24h]) > 0" $labels.integration | query | sortByLabel "cause" }}&cause={{ .Labels.cause | urlquery }}{{ end }}
+  - alert: PrefixwatchThinkingCorrupted
+    expr: |-
+      integration:prefixwatch_corrupted_requests:increase15m
+      /
+      (sum by (integration) (series_verdict:prefixwatch_requests:increase15m) > 0) > 0.01 and integration:prefixwatch_corrupted_requests:increase15m >= 3
+    for: 2m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $value | humanizePercentage }} of {{ $labels.integration }}''s requests fail on corrupted thinking.'
+      runbook_url: http://localhost:8501/runbook#prefixwatchthinkingcorrupted
+      app_url: http://localhost:8501/findings?from=24h{{ if ne $labels.integration "__other__" }}&integration={{ $labels.integration | urlquery }}{{ end }}&kind=corrupted
   - alert: PrefixwatchConversationsBreaking
     expr: |-
       integration:prefixwatch_broken_conversations:increase1h

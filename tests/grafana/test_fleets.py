@@ -1,6 +1,7 @@
 """Every panel and rule against what a seeded fleet really did, on a real Prometheus."""
 
 import math
+from collections import defaultdict
 
 import pytest
 
@@ -31,10 +32,12 @@ class Truth:
 
 
 def ratio(parts, wholes):
-    return {
-        group: (parts[group][0] / most, parts[group][1] / least) if least else (0, math.inf)
-        for group, (least, most) in wholes.items()
+    """The fleet's metrics are independent of each other, so a part can be negative."""
+    quotients = {
+        group: [part / whole for part in parts[group] for whole in bounds] if bounds[0] else [-math.inf, math.inf]
+        for group, bounds in wholes.items()
     }
+    return {group: (min(each), max(each)) for group, each in quotients.items()}
 
 
 def mismatch_rate(*by):
@@ -46,7 +49,18 @@ def predicted_rate(*by):
 
 
 def coverage(*by):
-    return lambda truth: truth.verdicts(JUDGED, f"{JUDGED}|unknown", *by)
+    def covered(truth):
+        judged, unrecorded = (
+            truth.count(metric.REQUESTS, *by, verdict=JUDGED),
+            truth.count(metric.UNRECORDED_REQUESTS, *by),
+        )
+        bounds = {
+            group: (least - unrecorded[group][1], most - unrecorded[group][0])
+            for group, (least, most) in judged.items()
+        }
+        return defaultdict(lambda: NOTHING, bounds)
+
+    return share(covered, count(metric.REQUESTS, *by, verdict=f"{JUDGED}|unknown"))
 
 
 def count(*arguments, **matching):
@@ -78,6 +92,12 @@ MEANINGS = {
     "Causes": [count(metric.BREAKS_BY_CAUSE, "integration", "cause")],
     "Where the first failing block sits": [count(metric.FIRST_FAILING_MESSAGE, "le")],
     "Turn of the first break": [count(metric.FIRST_BREAK_TURN, "le")],
+    "Corrupted requests": [count(metric.CORRUPTED_REQUESTS)],
+    "Other findings per minute": [per_minute(metric.OCCURRENCES, "kind")],
+    "Other findings": [count(metric.OCCURRENCES, "integration", "kind", "cause")],
+    "Thinking tokens lost, by kind": [count(metric.LOST_TOKENS, "loss")],
+    "Wasted cache tokens per minute": [per_minute(metric.WASTED_CACHE_TOKENS, "integration")],
+    "Wasted cache tokens": [count(metric.WASTED_CACHE_TOKENS, "integration", "cause")],
     "Requests per minute, by verdict": [per_minute(metric.REQUESTS, "verdict")],
     "Coverage by integration": [coverage("integration")],
     "Beta header arriving": [
@@ -97,6 +117,7 @@ MEANINGS = {
 RECORDS = {
     "series_verdict:prefixwatch_requests:increase15m": count(metric.REQUESTS, *DIMENSIONS, "verdict"),
     "series:prefixwatch_rejected_requests:increase15m": count(metric.REJECTED_REQUESTS, *DIMENSIONS),
+    "integration:prefixwatch_corrupted_requests:increase15m": count(metric.CORRUPTED_REQUESTS, "integration"),
     "integration_cause:prefixwatch_breaks_by_cause:increase15m": count(metric.BREAKS_BY_CAUSE, "integration", "cause"),
     "integration_array:prefixwatch_responses:increase15m": count(metric.RESPONSES, "integration", "array"),
     "integration:prefixwatch_judged_conversations:increase1h": count(metric.JUDGED_CONVERSATIONS, "integration"),
@@ -108,6 +129,7 @@ RECORDS = {
     "series:prefixwatch_predicted_mismatch:ratio15m": predicted_rate(*DIMENSIONS),
 }
 _rejected = count(metric.REJECTED_REQUESTS, "integration")
+_corrupted = count(metric.CORRUPTED_REQUESTS, "integration")
 _judged = count(metric.JUDGED_CONVERSATIONS, "integration")
 _responses = count(metric.RESPONSES, "integration")
 _observed = count(metric.OBSERVATIONS, "job", "instance")
@@ -116,6 +138,10 @@ ALERTS = {
     "PrefixwatchRequestsRejected": (
         "15m",
         [(share(_rejected, count(metric.REQUESTS, "integration", verdict="mismatch|clean")), 0.01), (_rejected, 2.99)],
+    ),
+    "PrefixwatchThinkingCorrupted": (
+        "15m",
+        [(share(_corrupted, count(metric.REQUESTS, "integration")), 0.01), (_corrupted, 2.99)],
     ),
     "PrefixwatchConversationsBreaking": (
         "1h",

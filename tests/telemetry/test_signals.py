@@ -101,6 +101,45 @@ def test_metrics_equal_the_report(api, watch):
     watch.assert_all_accounted_for(7)
 
 
+def test_one_shot_calls_are_not_judged_conversations(api, watch):
+    Chat(api.client()).break_once()
+    Chat(api.client(), system="Classify.").turn()
+    assert [watch.metric(f"{which}conversations_total") for which in ("", "judged_", "broken_")] == [2, 1, 1]
+
+
+def test_other_kinds_of_finding_are_counted_by_cause_and_are_no_mismatch(api, watch):
+    stripping = Chat(api.client()).turns(2)
+    stripping.strip_thinking()
+    stripping.turn()
+
+    corrupting = Chat(api.client(), system="Be quick.").turns(1)
+    corrupting.messages[1]["content"][0]["signature"] = ""
+    with pytest.raises(anthropic.BadRequestError):
+        corrupting.turn()
+
+    routed = Chat(api.client(), system="Be fair.").turns(1)
+    dropped = {"type": "thinking_dropped", "reason": "model_binding_mismatch", "path": "messages.1.content.0"}
+    answering(input_transformations=[dropped]).messages.create(**routed.request())
+
+    api.default_reply = lambda _: Reply("Fine.", thinking=None)
+    cached = Chat(api.client(), cache_control={"type": "ephemeral"})
+    for clock in ("9:00", "9:01"):
+        cached.turn(system="Be thorough.\n" * 2000 + f"It is {clock}.")
+
+    for kind, cause in {
+        "stripped": "thinking_stripped",
+        "corrupted": "signature_corrupted",
+        "routing": "model_binding_mismatch",
+        "latent": "system_rerendered",
+    }.items():
+        assert watch.metric("occurrences_total", kind=kind) == watch.metric("occurrences_total", cause=cause) == 1
+    totals = watch.report().totals
+    assert watch.metric("corrupted_requests_total") == totals.corrupted_requests == 1
+    assert watch.metric("wasted_cache_tokens_total", kind="latent") == totals.wasted_cache_tokens > 0
+    assert watch.metric("lost_thinking_tokens_total", loss="routing") == totals.routed_tokens > 0
+    assert watch.metric("requests_total", verdict="mismatch") == watch.metric("breaks_total") == 0
+
+
 def test_series_start_at_zero(api, watch):
     watch.start(integration="bot")
     Chat(api.client()).turn()
@@ -145,7 +184,7 @@ def test_no_text_signature_or_credential_gets_out(watch, caplog, tmp_path):
     )
     tools = [{"name": "find", "description": "MARKER-description", "input_schema": {"type": "object"}}]
     client = api.client(api_key="MARKER-api-key", base_url="http://user:MARKER-password@stand-in.invalid")
-    chat = Chat(client, ENFORCING_MODEL, system="MARKER-system", tools=tools)
+    chat = Chat(client, ENFORCING_MODEL, system="MARKER-role\nMARKER-system", tools=tools)
     chat.messages[0]["content"] = "MARKER-message"
     signature = chat.turn().content[0].signature
     chat.messages[-1]["content"] = [{"type": "tool_result", "tool_use_id": "toolu_1", "content": "MARKER-result"}]
@@ -153,7 +192,7 @@ def test_no_text_signature_or_credential_gets_out(watch, caplog, tmp_path):
         chat.append(stream.get_final_message())
     chat.messages[0]["content"] = "MARKER-edited"
     with pytest.raises(anthropic.BadRequestError):
-        chat.turn(system="MARKER-system-edited", tools=[tools[0] | {"description": "MARKER-other"}])
+        chat.turn(system="MARKER-role\nMARKER-system-edited", tools=[tools[0] | {"description": "MARKER-other"}])
     report = watch.report()
     assert len(report.breaks[0].edits) == 3
 

@@ -21,7 +21,7 @@ ZEROED_COMBINATIONS = 10
 
 # Samples that the other metrics may take: with every dimension, and then with the integration alone. The budgets are
 # apart, so that nothing crowds out the causes, which alerts name.
-_BUDGETS = {"causes": (1_500, 500), "counters": (1_500, 400), "histograms": (550, 330)}
+_BUDGETS = {"causes": (1_800, 500), "counters": (1_200, 400), "histograms": (550, 330)}
 
 _WIDTH = len(METRIC_DIMENSIONS)
 _NO_DIMENSIONS = (OVERFLOW,) * _WIDTH

@@ -1,10 +1,11 @@
 """Every metric, defined once for Prometheus, OTLP and the Grafana dashboard."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
-from prefixwatch.model.causes import CAUSES_BY_KIND
+from prefixwatch.model.causes import CAUSES_BY_KIND, KINDS, Kind
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
-from prefixwatch.model.observation import OUTCOMES, VERDICTS
+from prefixwatch.model.observation import VERDICTS, SkipReason
+from prefixwatch.model.occurrence import OUTCOMES
 from prefixwatch.model.transformations import ALLOWED, DROPPED, OTHER_BINDINGS, PREFIX_MISMATCH
 
 # The one gauge. It changes exactly when the counters begin again from zero, which lets a query tell a new series from
@@ -34,6 +35,8 @@ class Metric(NamedTuple):
 METRICS: dict[str, Metric] = {}
 # For each field of `Tally` that is exported, its metric and label values.
 FROM_TALLY: dict[str, tuple[str, tuple[str, ...]]] = {}
+# For each field of `FindingTally` that is exported, its metric.
+FROM_FINDING_TALLY: dict[str, str] = {}
 
 
 def _define(name: str, help: str, label: str = "", values: tuple[str, ...] = (), **options: Any) -> str:
@@ -50,6 +53,13 @@ def _tallied(name: str, help: str, label: str = "", *, core: bool = False, **fie
     name = _define(name, help, label, tuple(fields.values()), core=core)
     FROM_TALLY.update({field: (name, (value,) if label else ()) for field, value in fields.items()})
     return name
+
+
+def _by_finding(name: str, help: str, field: str, kinds: tuple[Kind, ...]) -> str:
+    """A field of `FindingTally`, by kind and cause. `kinds` are those whose causes start at zero."""
+    known_values = tuple((kind, cause) for kind in kinds for cause in CAUSES_BY_KIND[kind])
+    FROM_FINDING_TALLY[field] = _define(name, help, labels=("kind", "cause"), known_values=known_values)
+    return FROM_FINDING_TALLY[field]
 
 
 REQUESTS = _tallied(
@@ -90,12 +100,35 @@ BROKEN_CONVERSATIONS = _tallied(
     core=True,
     broken_conversations="",
 )
+OCCURRENCES = _by_finding(
+    "occurrences_total",
+    "Occurrences of findings that are no break.",
+    "other_occurrences",
+    tuple(kind for kind in KINDS if kind != "edit"),
+)
+CORRUPTED_REQUESTS = _tallied(
+    "corrupted_requests_total",
+    "Requests answered with a 400 for a corrupted block, repeats included.",
+    core=True,
+    corrupted_requests="",
+)
+UNRECORDED_REQUESTS = _tallied(
+    "unrecorded_requests_total", "Judged requests that replay a block with no record.", core=True, unrecorded=""
+)
+WASTED_CACHE_TOKENS = _by_finding(
+    "wasted_cache_tokens_total",
+    "Cache tokens written again because of a finding.",
+    "wasted_cache_tokens",
+    ("edit", "latent"),
+)
 LOST_BLOCKS = _tallied(
     "lost_blocks_total",
-    "Thinking blocks lost to a break, or stripped by the client.",
+    "Thinking blocks lost, by how.",
     "loss",
     lost_blocks="break",
     stripped_blocks="stripped",
+    routed_blocks="routing",
+    corrupted_blocks="corrupted",
 )
 LOST_TOKENS = _tallied(
     "lost_thinking_tokens_total",
@@ -103,6 +136,8 @@ LOST_TOKENS = _tallied(
     "loss",
     lost_tokens="break",
     stripped_tokens="stripped",
+    routed_tokens="routing",
+    corrupted_tokens="corrupted",
 )
 AT_RISK_TOKENS = _tallied(
     "at_risk_thinking_tokens_total", "Estimated thinking tokens that enforcement would lose.", at_risk_tokens=""
@@ -147,7 +182,7 @@ SKIPPED = _define(
     "analysis_skipped_total",
     "Requests whose conversation wasn't analysed.",
     "reason",
-    ("too_large", "memory_pressure", "too_many_messages", "unreadable"),
+    get_args(SkipReason),
     per_series=False,
 )
 STORE_ERRORS = _define("store_errors_total", "Failed attempts to use the store.", per_series=False)

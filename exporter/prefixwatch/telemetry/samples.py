@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
+from prefixwatch.model.observation import Observation
 from prefixwatch.telemetry import definitions as metric
-from prefixwatch.telemetry.definitions import FROM_TALLY
+from prefixwatch.telemetry.definitions import FROM_FINDING_TALLY, FROM_TALLY
 
 if TYPE_CHECKING:  # `instrument()` loads this module, and mustn't wait for the analysis code.
     from prefixwatch.analysis.batch import Batch
@@ -25,29 +27,36 @@ class Sample(NamedTuple):
 
 
 def samples_of(batch: "Batch") -> list[Sample]:
-    samples = []
-    for (_, series), counts in batch.tallies.counts.items():
-        for field, number in counts.items():
-            if number and (exported := FROM_TALLY.get(field)):
-                samples.append(Sample(exported[0], series[:_WIDTH] + exported[1], number))
+    counts: Counter[tuple[str, tuple[str, ...]]] = Counter()
+    for (_, series), tally in batch.tallies.counts.items():
+        for field, number in tally.items():
+            if exported := FROM_TALLY.get(field):
+                counts[exported[0], series[:_WIDTH] + exported[1]] += number
     for (_, series, kind, reason), number in batch.tallies.entries.items():
-        samples.append(Sample(metric.TRANSFORMATIONS, (*series[:_WIDTH], kind, reason), number))
+        counts[metric.TRANSFORMATIONS, (*series[:_WIDTH], kind, reason)] += number
+    for reason in batch.skipped:
+        counts[metric.SKIPPED, (reason,)] += 1
 
-    causes: Counter[tuple[str, ...]] = Counter()
+    histograms: list[Sample] = []
     exemplars = {}
     for observation in batch.observations:
+        dimensions = observation.series[:_WIDTH]
+        for share in observation.shares:
+            for field, name in FROM_FINDING_TALLY.items():
+                if number := getattr(share.tally, field):
+                    counts[name, (*dimensions, share.kind, share.cause)] += number
         if found := observation.new_break:
-            labels = observation.series[:_WIDTH]
-            causes[*labels, found.first_edit.cause] += 1
-            exemplars[*labels, found.outcome] = exemplars[*labels, found.first_edit.cause] = found.trace_id
-            if index := _MESSAGE_INDEX.match(found.block):
-                samples.append(Sample(metric.FIRST_FAILING_MESSAGE, labels, int(index[1])))
-            if "broken_conversations" in observation.origin_counts:
-                samples.append(Sample(metric.FIRST_BREAK_TURN, labels, found.turn))
-    samples += [Sample(metric.BREAKS_BY_CAUSE, labels, number) for labels, number in causes.items()]
-    samples += [Sample(metric.SKIPPED, (reason,), number) for reason, number in Counter(batch.skipped).items()]
-    if exemplars:
-        return [
-            each._replace(trace_id=exemplars[each.labels]) if each.labels in exemplars else each for each in samples
-        ]
-    return samples
+            by_cause = (metric.BREAKS_BY_CAUSE, (*dimensions, found.first_edit.cause))
+            counts[by_cause] += 1
+            if found.trace_id:
+                exemplars[by_cause] = exemplars[metric.BREAKS, (*dimensions, str(found.outcome))] = found.trace_id
+            histograms += _where_it_broke(observation, found.block)
+    return [Sample(*key, number, exemplars.get(key, "")) for key, number in counts.items()] + histograms
+
+
+def _where_it_broke(observation: Observation, block: str) -> Iterator[Sample]:
+    dimensions = observation.series[:_WIDTH]
+    if index := _MESSAGE_INDEX.match(block):
+        yield Sample(metric.FIRST_FAILING_MESSAGE, dimensions, int(index[1]))
+    if "broken_conversations" in observation.origin_counts:
+        yield Sample(metric.FIRST_BREAK_TURN, dimensions, observation.turn)
