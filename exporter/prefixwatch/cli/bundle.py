@@ -76,9 +76,7 @@ def _write_demo_source(folder: Path) -> None:
         shutil.copytree(origin, project / name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
     installed = distribution("prefixwatch")
     needs = [
-        need.partition(";")[0].strip()
-        for need in installed.requires or ()
-        if "extra" not in need or "demo'" in need
+        need.partition(";")[0].strip() for need in installed.requires or () if "extra" not in need or "demo'" in need
     ]
     (project / "pyproject.toml").write_text(
         '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n\n'
