@@ -4,14 +4,16 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.sdk.resources import Resource
 
+import prefixwatch
 from prefixwatch.telemetry.definitions import START_TIME
 from prefixwatch.telemetry.pushed import PushedMetrics
 from prefixwatch.testing import serve
 from prefixwatch.testing.standin import Response
 from support.programs import eventually
+from support.watch import Chat
 
 
-def test_an_idle_process_keeps_pushing_with_one_start_time(monkeypatch):
+def test_an_idle_process_keeps_pushing_with_one_start_time(api, watch, monkeypatch):
     pushes = []
 
     def receive(method, url, headers, body):
@@ -20,11 +22,13 @@ def test_an_idle_process_keeps_pushing_with_one_start_time(monkeypatch):
         return Response(200, {}, [])
 
     with serve(receive) as url:
-        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url)
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", url)
         monkeypatch.setenv("OTEL_METRIC_EXPORT_INTERVAL", "50")
-        before, pushed = time.time(), PushedMetrics(None, Resource({}))
-        eventually(lambda: pushed.push_if_due() or len(pushes) >= 3)
-        pushed.close()
+        before = time.time()
+        watch.start()
+        Chat(api.client()).turn()
+        eventually(lambda: sum("prefixwatch_requests" in push for push in pushes) >= 3)
+        prefixwatch.uninstrument()
     (started,) = {push[START_TIME].gauge.data_points[0].as_double for push in pushes}
     assert before <= started <= time.time()
     assert all("prefixwatch_observations" in push for push in pushes)
