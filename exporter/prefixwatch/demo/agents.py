@@ -5,6 +5,7 @@ A conversation is a generator that yields before each request, and is sent the m
 
 import copy
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from datetime import UTC, datetime
 from random import Random
 from typing import Any, NamedTuple
@@ -14,8 +15,13 @@ from anthropic import Anthropic, BadRequestError
 from prefixwatch.wire.jsonio import Json
 
 _DROP_BLOCK = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+_SUPPORT_QUESTIONS = ("Where is my order?", "Can I still change the address?", "When will I get my refund?")
+# About 8,000 tokens, so that a missed cache costs what it would in a real application.
+_HANDBOOK = "".join(
+    f"\nRule {n}: {'Check the records before you answer, and say what you checked. ' * 25}" for n in range(20)
+)
 _QUESTIONS = (
-    "Where is my order?",
+    "What does this mean for us?",
     "Can you look into that further?",
     "What would you recommend?",
     "Does that apply to last month too?",
@@ -36,6 +42,7 @@ class Chat:
 
     def __init__(self, client: Anthropic, model: str, random: Random) -> None:
         self.client, self.model, self.random = client, model, random
+        self.questions: tuple[str, ...] = _QUESTIONS
         self.messages: list[Json] = [{"role": "user", "content": random.choice(_QUESTIONS)}]
 
     def turns(self, fewest: int, most: int) -> range:
@@ -52,7 +59,7 @@ class Chat:
             if block["type"] == "tool_use"
         ]
         self.messages.append({"role": "assistant", "content": content})
-        question = self.random.choice(_QUESTIONS)
+        question = self.random.choice(self.questions)
         self.messages.append({"role": "user", "content": results or question})
 
     def without_thinking(self, keep: Callable[[Json], bool] = lambda block: False) -> list[Json]:
@@ -73,11 +80,14 @@ def _tool(name: str, description: str) -> Json:
 def support_bot(chat: Chat) -> Conversation:
     """Release 2.4.0 puts the time in the system prompt, and 2.4.1 takes it out."""
     recovery: Json = {}
+    chat.questions = _SUPPORT_QUESTIONS
+    chat.messages[0]["content"] = chat.random.choice(chat.questions)
     for _ in chat.turns(3, 5):
         moment = yield
         system = "You are the support assistant of an online shop.\nBe brief, and never promise a refund."
         if moment.release == "2.4.0":
             system += f"\nThe current time is {datetime.fromtimestamp(moment.time, UTC):%H:%M:%S} UTC."
+        system += _HANDBOOK
         try:
             response = chat.client.messages.create(**chat.request(system=system, **recovery))
         except BadRequestError:
@@ -93,7 +103,7 @@ def code_review(chat: Chat) -> Conversation:
         yield
         if turn >= 5:
             chat.messages[2 * (turn - 4)]["content"][0]["content"] = "[older output cleared]"
-        request = chat.request(system="Review this pull request.", tools=tools, thinking=_DROP_BLOCK)
+        request = chat.request(system=f"Review this pull request.{_HANDBOOK}", tools=tools, thinking=_DROP_BLOCK)
         chat.append(chat.client.messages.create(**request))
 
 
@@ -117,7 +127,7 @@ def docs_search(chat: Chat) -> Conversation:
     for _ in chat.turns(2, 4):
         moment = yield
         model = "claude-sonnet-5" if chat.random.random() < 0.04 else chat.model
-        request = chat.request(system="Answer from the documentation.", model=model)
+        request = chat.request(system=f"Answer from the documentation.{_HANDBOOK}", model=model)
         if moment.release == "3.2.0":
             blocks = [{"type": "text", "text": text} for text in (chat.messages[-1]["content"], "Cite your sources.")]
             request["messages"] = [*chat.messages[:-1], {"role": "user", "content": blocks}]
@@ -151,3 +161,23 @@ def mobile_chat(chat: Chat) -> Conversation:
         yield
         messages = chat.without_thinking(keep=lambda block: bool(block["thinking"]))
         chat.append(chat.client.messages.create(**chat.request(messages=messages)))
+
+
+def translator(chat: Chat) -> Conversation:
+    """Has thinking switched off, so its clock breaks nothing yet. It misses the prompt cache on every turn."""
+    for _ in chat.turns(2, 4):
+        moment = yield
+        system = f"Translate for the user.\nIt is {datetime.fromtimestamp(moment.time, UTC):%H:%M:%S}.{_HANDBOOK}"
+        chat.append(chat.client.messages.create(**chat.request(system=system, thinking={"type": "disabled"})))
+
+
+def meeting_notes(chat: Chat) -> Conversation:
+    """A few of its conversations are saved to a column that is too short for a signature, and never recover."""
+    is_saved = chat.random.random() < 0.15
+    for turn in chat.turns(3, 4):
+        yield
+        if is_saved and turn == 2:
+            block = chat.messages[1]["content"][0]
+            block["signature"] = block["signature"][:64]
+        with suppress(BadRequestError):
+            chat.append(chat.client.messages.create(**chat.request(system="Take notes of the meeting.")))

@@ -7,6 +7,8 @@ from prefixwatch.demo import agents
 from prefixwatch.demo.agents import Chat, Conversation
 
 ENFORCING_ACCOUNTS = ("eu-prod",)
+# The one integration that has opted in to content capture.
+CAPTURING_INTEGRATION = "support-bot"
 
 
 class Deployment(NamedTuple):
@@ -39,4 +41,6 @@ FLEET = (
     Deployment("tutor", agents.tutor, "claude-sonnet-4-5", "us-prod", 16, {0: "1.7.0"}),
     Deployment("sales-assistant", agents.sales_assistant, "claude-opus-5-5", "labs", 16, {0: "0.4.2"}, True, 0.15),
     Deployment("mobile-chat", agents.mobile_chat, "claude-haiku-5-5", "us-prod", 12, {0: "8.2.0"}),
+    Deployment("translator", agents.translator, "claude-haiku-5-5", "eu-prod", 10, {0: "2.0.1"}),
+    Deployment("meeting-notes", agents.meeting_notes, "claude-sonnet-5-5", "labs", 8, {0: "0.3.0"}),
 )

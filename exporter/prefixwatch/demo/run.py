@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 import prefixwatch
+from prefixwatch.demo.fleet import CAPTURING_INTEGRATION
 from prefixwatch.demo.simulation import WEEK, SimulatedObserver, Simulation
 from prefixwatch.errors import StoreError
 from prefixwatch.settings import Settings
@@ -33,7 +34,7 @@ def run_demo(store: Path | None, listening: "Listening | None", metrics_port: in
     with tempfile.TemporaryDirectory(prefix="prefixwatch-demo-") as folder:
         store = store or Path(folder, "demo.db")
         _create(store)
-        settings = Settings(store=str(store), capture_content=True)
+        settings = Settings(store=str(store))
         if listening:
             settings = replace(settings, metrics_host=listening.host, metrics_port=metrics_port)
         observer = SimulatedObserver(settings)
@@ -59,6 +60,7 @@ def _create(store: Path) -> None:
     database.migrate()
     with database.connect() as connection:
         connection.execute(schema.facts.insert().values(name="simulated", value="yes"))
+        connection.execute(schema.facts.insert().values(name="content_captured_for", value=CAPTURING_INTEGRATION))
         connection.commit()
 
 

@@ -6,15 +6,17 @@ from collections.abc import Mapping
 from itertools import count
 from random import Random
 
+from msgspec.structs import replace
 from opentelemetry.sdk.trace import TracerProvider
 from prometheus_client import CollectorRegistry
 
 import prefixwatch
 from prefixwatch.demo.agents import Chat, Conversation, Moment
-from prefixwatch.demo.fleet import ENFORCING_ACCOUNTS, FLEET, Deployment
+from prefixwatch.demo.fleet import CAPTURING_INTEGRATION, ENFORCING_ACCOUNTS, FLEET, Deployment
 from prefixwatch.model.exchange import Exchange
-from prefixwatch.runtime.observer import Observer
+from prefixwatch.runtime.observer import EXIT_SECONDS, Observer
 from prefixwatch.settings import DAY, Settings
+from prefixwatch.testing.prompt_cache import PromptCache
 from prefixwatch.testing.script import Reply, ToolCall
 from prefixwatch.testing.standin import Response, StandIn
 from prefixwatch.wire.jsonio import Json
@@ -24,11 +26,13 @@ _DEPLOY_LEAD_SECONDS = 45
 
 
 class SimulatedObserver(Observer):
-    """Stamps each exchange with the simulation's time and replica."""
+    """Stamps each exchange with the simulation's time and replica. One integration has an observer of its own."""
 
     def __init__(self, settings: Settings, registry: CollectorRegistry | None = None) -> None:
         # A provider with no exporter gives breaks their trace ids, and sends nothing anywhere.
-        super().__init__(settings, registry, TracerProvider(shutdown_on_exit=False))
+        provider = TracerProvider(shutdown_on_exit=False)
+        super().__init__(settings, registry, provider)
+        self._capturing = Observer(replace(settings, capture_content=True, metrics_port=None), registry, provider)
         self.time = 0.0
         self.replica = ""
         self.is_watching = True
@@ -36,8 +40,17 @@ class SimulatedObserver(Observer):
     def submit(self, exchange: Exchange) -> None:
         self.time += 1
         exchange.started, exchange.process = self.time, self.replica
-        if self.is_watching:
+        if exchange.labels.integration == CAPTURING_INTEGRATION:
+            self._capturing.submit(exchange)
+        elif self.is_watching:
             super().submit(exchange)
+
+    def flush(self, timeout: float) -> bool:
+        return self._capturing.flush(timeout) and super().flush(timeout)
+
+    def close(self, timeout: float = EXIT_SECONDS) -> None:
+        self._capturing.close(timeout)
+        super().close(timeout)
 
 
 class _BehindGateway(StandIn):
@@ -55,7 +68,7 @@ class Simulation:
         for deployment in FLEET:
             kind = _BehindGateway if deployment.strips_beta else StandIn
             api = kind(enforce=deployment.account in ENFORCING_ACCOUNTS, organization=deployment.account)
-            api.default_reply = self._reply
+            api.default_reply, api.prompt_cache = self._reply, PromptCache(lambda: observer.time)
             self._clients.append(api.client())
 
     def schedule_week(self) -> None:
