@@ -2,7 +2,7 @@
 
 from hashlib import blake2b
 
-from xxhash import xxh3_64_intdigest, xxh3_128_digest
+from xxhash import xxh3_128_digest
 
 PRIME = 2**61 - 1
 # A sequence's digest is the polynomial of its items' digests at this point.
@@ -20,7 +20,3 @@ class KeyedHash:
         keyed = self._keyed.copy()
         keyed.update(xxh3_128_digest(data))
         return int.from_bytes(keyed.digest()) % PRIME
-
-
-def derive(*parts: object) -> int:
-    return xxh3_64_intdigest(repr(parts).encode()) % PRIME

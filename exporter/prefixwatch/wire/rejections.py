@@ -80,7 +80,3 @@ def _text(body: bytes) -> str:
 def _last_path(text: str) -> str:
     paths = _BLOCK_PATH.findall(text)
     return str(paths[-1]) if paths else ""
-
-
-def refuses_beta(body: bytes) -> bool:
-    return b"beta" in body and not prefix_rejection(body)
