@@ -43,7 +43,7 @@ def diagnose_turn(check: PrefixCheck, replayed: TurnKeys, turn: Turn) -> list[Ed
     history = check.prefix.history
     in_prompt = prompt_edits(check, turn.system, turn.tools, (replayed.message, 0))
     if _is_swap(in_prompt):
-        return in_prompt
+        return []  # Sending the history with no thinking is the fix for a swap.
     recorded = check.ledger.messages(turn.history, history) if turn.chain != replayed.chain else None
     if not recorded or (history.compaction and History.of(recorded).compaction != history.compaction):
         return in_prompt

@@ -28,7 +28,9 @@ class Located(Struct, gc=False):
 
 def message_edits(recorded: Sequence[Placed], present: Sequence[Placed], block: int, is_newest: bool) -> list[Located]:
     """The edits before the thinking block with this key, in order. `is_newest`: it is in the request's last reply."""
-    return list(_Comparison(messages_before(recorded, block), messages_before(present, block), is_newest).edits())
+    openers = {message.blocks[0].digest for _, message in recorded if message.blocks}
+    old, new = messages_before(recorded, block), messages_before(present, block, openers)
+    return list(_Comparison(old, new, is_newest).edits())
 
 
 def extends(recorded: Sequence[Placed], present: Sequence[Placed]) -> bool:

@@ -1,12 +1,12 @@
 """Splits two histories into stretches of messages that correspond."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 
 from msgspec import Struct
 
 from prefixwatch.prefix.align import align, common_length, differing_middle
 from prefixwatch.prefix.check import Placed
-from prefixwatch.prefix.fingerprints import THINKING_TYPES, BlockFingerprint
+from prefixwatch.prefix.fingerprints import THINKING_TYPES, BlockFingerprint, MessageFingerprint
 
 
 class Message(Struct, gc=False):
@@ -22,15 +22,21 @@ class Message(Struct, gc=False):
 Stretch = Sequence[Message]
 
 
-def messages_before(placed: Sequence[Placed], key: int | None) -> list[Message]:
-    """The prefix of the thinking block with this key: from the last compaction block up to the block itself."""
+def messages_before(placed: Sequence[Placed], key: int | None, openers: Container[int] = ()) -> list[Message]:
+    """The prefix of the thinking block with this key: from the last compaction block up to the block itself.
+
+    A message is split before each thinking block in `openers`, to undo a client's merging of adjacent replies.
+    """
     messages: list[Message] = []
     for index, message in placed:
         blocks: list[BlockFingerprint] = []
-        identities = []
+        identities: list[int] = []
         reached = False
         for block in message.blocks:
             if block.type in THINKING_TYPES:
+                if blocks and block.digest in openers:
+                    messages.append(_message(index, message, blocks, identities))
+                    blocks, identities = [], []
                 identities.append(block.digest)
                 if reached := block.digest == key:
                     break
@@ -41,8 +47,7 @@ def messages_before(placed: Sequence[Placed], key: int | None) -> list[Message]:
                 if block.identity:
                     identities.append(block.identity)
         if blocks or reached or message.role != "assistant":
-            digest = (message.role, message.settings, *[block.digest for block in blocks])
-            messages.append(Message(index, message.role, message.settings, blocks, identities, digest))
+            messages.append(_message(index, message, blocks, identities))
         if reached:
             break
     return messages
@@ -76,6 +81,11 @@ def stretches(old: list[Message], new: list[Message]) -> Iterator[tuple[Stretch,
         yield removed[start : len(removed) - end], added[start : len(added) - end]
         yield removed[len(removed) - end :], added[len(added) - end :]
     yield old[-1:], new[-1:]
+
+
+def _message(index: int, whole: MessageFingerprint, blocks: list[BlockFingerprint], identities: list[int]) -> Message:
+    digest = (whole.role, whole.settings, *[block.digest for block in blocks])
+    return Message(index, whole.role, whole.settings, blocks, identities, digest)
 
 
 def _common_start(old: list[Message], new: list[Message]) -> tuple[int, int]:
