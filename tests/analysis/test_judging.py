@@ -106,6 +106,13 @@ def test_the_record_itself_outlives_being_overruled():
     assert traffic.send(entries=None).verdicts[-1] == "predicted_clean"
 
 
+def test_a_gateways_empty_array_never_overrules_the_ledger():
+    gateway = "https://llm.example.com/v1/messages"
+    first = Traffic(url=gateway, entries=[]).send().send(system="Other.", entries=listed(1))
+    later = Traffic(first.analyzer, url=gateway, entries=[]).send().send().send(system="Other.")
+    assert later.verdicts == ["no_thinking", "clean", "predicted_mismatch"]
+
+
 def test_on_a_cloud_the_prediction_stands_until_the_route_has_reported_a_failure():
     first = Traffic(url=CLOUD, entries=[]).send().send(system="Other.")
     assert [each.outcome for each in first.breaks] == ["predicted"]
@@ -213,3 +220,47 @@ def test_a_failure_on_a_continuation_is_diagnosed_from_the_thread():
     thread = {"type": "continue", "previous_message_id": traffic.response_id}
     traffic.send(messages=traffic.messages[-1:], thread=thread, system="Other.", entries=listed(1))
     assert traffic.edits == [("system_rerendered", "system.0")]
+
+
+def test_a_name_is_unique_within_its_integration():
+    first = Traffic(labels=Labels("one", conversation="7")).turns(2)
+    second = Traffic(first.analyzer, labels=Labels("two", conversation="7")).turns(2).send(system="Other.")
+    assert [each.origin.series.integration for each in second.observations] == ["two"] * 3
+    assert (second.total("conversations"), first.total("broken_conversations")) == (1, 0)
+
+
+def test_a_session_names_its_conversations_and_joins_none():
+    main = Traffic()
+    subagent = Traffic(main.analyzer, system="You are a subagent.")
+    main.session = subagent.session = "session-1"
+    observations = main.turns(2).observations + subagent.turns(2).observations
+    assert {each.conversation_name for each in observations} == {"session-1"}
+    assert len({each.conversation for each in observations}) == 2
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_retry_that_turns_thinking_into_text_is_the_same_conversation(merged):
+    traffic = Traffic(entries=[]).turns(2)
+    traffic.body["system"] = "Other."
+    traffic.reject()
+    for message in traffic.messages[1::2]:
+        reasoning, answer = "<thinking>Hm.</thinking>", message["content"][1]["text"]
+        message["content"] = [text(reasoning + answer)] if merged else [text(reasoning), text(answer)]
+    traffic.turns(2)
+    assert (traffic.total("conversations"), traffic.findings) == (1, [("edit", "system_rerendered")])
+    assert traffic.observations[3].recovered == (int(traffic.breaks[0].id, 16), "stripped")
+
+
+def test_blocks_produced_elsewhere_lower_the_coverage():
+    traffic = Traffic(entries=[]).send()
+    for _ in range(3):
+        traffic.send(observed=False).send()
+    assert (traffic.total("clean"), traffic.total("unrecorded")) == (3, 3)
+    assert traffic.send().total("unrecorded") == 3
+
+
+def test_a_request_whose_body_was_let_go_keeps_its_verdict_and_makes_no_break():
+    traffic = Traffic(entries=[])
+    traffic.omitted = "memory_pressure"
+    traffic.send().send().send(system="Other.", entries=listed(1, 3))
+    assert (traffic.verdicts, traffic.findings) == (["no_thinking", "clean", "mismatch"], [])

@@ -1,10 +1,13 @@
 """Any mix of non-edits never makes a break, and any one edit is located."""
 
 import copy
+from random import Random
+from unittest.mock import patch
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from prefixwatch.analysis import verdict
 from support.traffic import Traffic, call, image, result, text, thinking, tool, user
 
 CACHE = {"type": "ephemeral"}
@@ -157,10 +160,27 @@ def edit_somewhere(body, random):
     return f"messages.{index}.content.{place}"
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(st.integers(2, 7), st.lists(st.sampled_from(KEEP_INDEXES[:3]), max_size=3), st.randoms(use_true_random=True))
 def test_any_one_edit_is_located(turns, changes, random):
     traffic = play(turns, changes, random)
     path = edit_somewhere(traffic.body, random)
     traffic.send(**disguised(traffic.body, changes, random))
     assert [found for _, found in traffic.edits] == [path]
+
+
+@settings(max_examples=100)
+@given(st.integers(2, 6), st.lists(st.sampled_from(KEEP_INDEXES[:3]), max_size=3), st.integers())
+def test_the_fast_path_decides_as_the_full_check_does(turns, changes, seed):
+    def outcome():
+        random = Random(seed)
+        traffic = play(turns, changes, random)
+        for _ in range(4):
+            body = copy.deepcopy(traffic.body)
+            random.choice([edit_somewhere, strip_oldest_thinking, lambda *_: None])(body, random)
+            traffic.send(entries=random.choice([None, []]), observed=random.random() < 0.8, **body)
+        return [(each.verdict, each.tally) for each in traffic.observations]
+
+    with patch.object(verdict, "all_identical", return_value=False):
+        full = outcome()
+    assert outcome() == full

@@ -65,15 +65,17 @@ def rejection(path="messages.1.content.0", hint=""):
 class Traffic:
     """One conversation. `entries` is the array that the API answers with, and None leaves it out."""
 
-    def __init__(self, analyzer=None, url=CLAUDE_API, entries=None, labels=Labels(), **body):  # noqa: B008
-        self.analyzer, self.url, self.entries, self.labels = analyzer or Analyzer(b"key"), url, entries, labels
+    def __init__(self, analyzer=None, url=CLAUDE_API, entries=None, labels=Labels(), keep_text=False, **body):  # noqa: B008
+        self.analyzer = analyzer or Analyzer(b"key", keep_text=keep_text)
+        self.url, self.entries, self.labels = url, entries, labels
+        self.time, self.session, self.omitted = 0, "", None
         self.body = {
             "model": MODEL,
             "system": "Be brief.",
             "tools": [tool("search")],
             "messages": [user("Hello.")],
         } | body
-        self.observations, self.captured = [], []
+        self.batches, self.observations, self.captured = [], [], []
 
     @property
     def messages(self):
@@ -115,15 +117,18 @@ class Traffic:
         )
         request, reply = json.dumps(body).encode(), json.dumps(response).encode()
         exchange = Exchange(url=self.url, request=request, status=status, response=reply, labels=self.labels)
-        self.observations += self.analyzer.analyse(self.analyzer.parse([exchange])).observations
+        exchange.started, exchange.session = self.time, self.session
+        exchange = exchange.without_request(self.omitted) if self.omitted else exchange
+        self.batches.append(self.analyzer.analyse(self.analyzer.parse([exchange])))
+        self.observations += self.batches[-1].observations
         return self
 
-    def send(self, *content, entries=..., then=None, observed=True, **overrides):
+    def send(self, *content, entries=..., then=None, observed=True, usage=None, **overrides):
         """Send the conversation, and append the reply and a next user turn."""
         number = next(_serial)
         content = list(content) or [thinking(), text(f"Answer {number}.")]
         body, entries = self.body | overrides, self.entries if entries is ... else entries
-        usage = {"output_tokens_details": {"thinking_tokens": 100}, "cache_creation_input_tokens": 7}
+        usage = {"output_tokens_details": {"thinking_tokens": 100}, "cache_creation_input_tokens": 7} | (usage or {})
         self.response_id = f"msg_{number}"
         response = {
             "id": self.response_id,
