@@ -185,6 +185,16 @@ def test_a_fleet(server, begin, seed, kinds):
     check_rules(server, fleet, start)
 
 
+@pytest.mark.integration
+def test_a_month_whose_steps_are_longer_than_a_run(server, begin):
+    fleet, month = Fleet(3, begin, ["restarts", "short_lived"]), 30 * 24 * HOUR
+    server.write(fleet.samples)
+    for title, panel in PANELS.items():
+        if panel["type"] != "timeseries":
+            found = server.values(expanded(panel, month), time=fleet.end)
+            assert_within(found, MEANINGS[title][0](Truth(fleet, fleet.end - month, fleet.end)), title)
+
+
 def check_panels(server, fleet, start):
     for title, panel in PANELS.items():
         for target, meaning in enumerate(MEANINGS[title]):
