@@ -1,4 +1,5 @@
 import re
+import socket
 import subprocess
 import time
 
@@ -7,9 +8,12 @@ import pytest
 
 import prefixwatch
 from prefixwatch.errors import StoreError
+from prefixwatch.store import buffered
 from prefixwatch.store.writer import Writer
 from support.programs import ROOT, cli, eventually, free_port, need, open_folder, reported, running, unprivileged
 from support.watch import Chat, Watch, report_of
+
+DROPPED = "prefixwatch_observations_dropped_total"
 
 
 def test_only_migrate_makes_the_schema(api, postgres_server, caplog):
@@ -63,23 +67,48 @@ def test_the_roles_in_the_docs(api, postgres):
     assert "permission denied" in cli("doctor", "--store", reader).stdout
 
 
-def test_through_pgbouncer_in_transaction_mode(api, postgres, postgres_server):
+@pytest.fixture
+def pooled(postgres, postgres_server):
+    """The store's URL through PgBouncer in transaction mode."""
     program, folder, port = need("pgbouncer"), open_folder(), free_port()
     (folder / "users").write_text('"admin" ""\n')
     (folder / "ini").write_text(
         f"[databases]\n* = host=127.0.0.1 port={postgres_server.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
         f"listen_port = {port}\nunix_socket_dir =\nauth_type = trust\nauth_file = {folder}/users\n"
-        "pool_mode = transaction\ndefault_pool_size = 1\n"
+        "pool_mode = transaction\ndefault_pool_size = 1\nadmin_users = admin\n"
     )
-    pooled = postgres.replace(f":{postgres_server.port}/", f":{port}/")
     with running([program, folder / "ini"], stderr=subprocess.DEVNULL, **unprivileged()):
-        eventually(lambda: cli("report", "--store", pooled).returncode == 0)
-        watch = Watch(pooled).start()
-        for count in range(1, 9):
-            Chat(api.client()).break_once()
-            assert watch.report().totals.breaks == count
-        assert watch.metric("store_errors_total") == 0
+        eventually(lambda: socket.create_connection(("127.0.0.1", port)).close() or True)
+        yield postgres.replace(f":{postgres_server.port}/", f":{port}/")
         prefixwatch.uninstrument()
+
+
+def test_through_pgbouncer_in_transaction_mode(api, pooled):
+    watch = Watch(pooled).start()
+    for count in range(1, 9):
+        Chat(api.client()).break_once()
+        assert watch.report().totals.breaks == count
+    assert watch.metric("store_errors_total") == 0
+
+
+@pytest.mark.integration
+def test_while_pgbouncer_is_paused_spans_metrics_and_the_drop_counter_go_on(api, pooled, monkeypatch, caplog):
+    watch = Watch(pooled).start()
+    Chat(api.client()).break_once()
+    assert prefixwatch.flush()
+    with psycopg.connect(pooled.rpartition("/")[0] + "/pgbouncer", autocommit=True) as console:
+        console.execute("PAUSE")
+        with monkeypatch.context() as patch:
+            patch.setattr(buffered, "MAX_BACKLOG_BYTES", 1)
+            Chat(api.client()).break_once()
+            eventually(lambda: watch.registry.get_sample_value(DROPPED, {"reason": "store"}) == 3)
+        Chat(api.client()).break_once()
+        assert watch.verdicts == ["no_thinking", "clean", "mismatch"] * 3
+        console.execute("RESUME")
+    eventually(prefixwatch.flush)
+    assert (watch.report().totals.breaks, watch.metric("breaks_total")) == (2, 3)
+    assert caplog.text.count("no answer in 4 seconds") == 1
+    watch.assert_all_accounted_for(9)
 
 
 def test_a_server_that_goes_down_and_comes_back_loses_nothing(api, postgres, postgres_server, caplog):

@@ -53,6 +53,23 @@ def test_text_goes_first_then_requests_then_rollups(api, store, monkeypatch, sli
     assert Queries.open(store).span() is None
 
 
+def test_in_the_end_only_the_stores_facts_are_left(api, store):
+    Watch(store).start()
+    chat = Chat(api.client()).turns(2)
+    chat.messages[0]["content"] = "Hi."
+    chat.turn(system="Be kind.")
+    prefixwatch.uninstrument()
+    assert all(rows(store, table) for table in (schema.minutely, schema.break_findings))
+    with database(store).connect() as connection:
+        for table in (schema.minutely, schema.minutely_entries, schema.minutely_findings):
+            connection.execute(table.update().values(minute=table.c.minute - 4 * DAY))
+        connection.commit()
+    days_pass(store, 4)
+    assert (rows(store, schema.minutely), bool(rows(store, schema.hourly))) == (0, True)
+    days_pass(store, 400)
+    assert [name for name, table in schema.metadata.tables.items() if rows(store, table)] == ["facts"]
+
+
 def test_a_conversation_that_is_still_replayed_keeps_its_records(api, store):
     watch = Watch(store).start()
     live, idle = Chat(api.client(), system="It is 2026-12-31.").turns(3), Chat(api.client()).turns(3)

@@ -13,7 +13,7 @@ from sqlalchemy import Table
 
 from prefixwatch.errors import StoreError
 from prefixwatch.logs import log
-from prefixwatch.prefix.ledger import LedgerEntry
+from prefixwatch.prefix.entries import LedgerEntry
 from prefixwatch.settings import Settings
 from prefixwatch.store import schema
 from prefixwatch.store.clock import StoreClock
@@ -69,7 +69,7 @@ class BufferedStore:
                 raise location
             self.key = location.key(settings.key)
             database = Database.at(location, patience=_LOCK_SLICE_SECONDS, reply_seconds=lambda: self._reply_seconds)
-            self._writer = Writer(database, self.key, settings)
+            self._writer = Writer(database, self.key, settings, self._clock.now)
             self._wal = Wal(location.path) if location.path else None
         except StoreError as error:
             # The fallback key is random and no other process has it, so never reconnect.
@@ -144,11 +144,12 @@ class BufferedStore:
         return True
 
     def recover(self, *, now: bool = False) -> None:
-        """Before a batch: store the backlog if the store is back, and learn the store's time."""
-        if self._failures and self._writer and (now or time.monotonic() >= self._retry_at):
-            self._store_backlog()
-        if self.is_up and not self._is_clock_set:
-            self._is_clock_set = bool(self._attempt(lambda writer: self._clock.synchronize(writer.connection), 0.0))
+        """Before a batch: learn the store's time, and store the backlog if the store is back."""
+        is_due = (now or time.monotonic() >= self._retry_at) if self._failures else not self._is_clock_set
+        if is_due and self._writer and self._attempt(lambda writer: self._clock.synchronize(writer.connection), None):
+            self._is_clock_set = True
+            if self._failures:
+                self._store_backlog()
 
     def sweep(self) -> None:
         if self.is_up and (wal := self._wal):
@@ -175,16 +176,13 @@ class BufferedStore:
         return otherwise if result is None else result
 
     def _store_backlog(self) -> None:
-        if self._attempt(lambda writer: writer.connection, None) is None:
-            return
         self._reply_seconds = REPLY_SECONDS
         while self._backlog:
             if not self._store(self._backlog[0]):
                 return
             self._backlog_bytes -= self._backlog.popleft().size
-        if self._store(Rows([], [], 0, 0)):  # Ends the transaction, if there was no backlog.
-            self._failures, self._is_readable = 0, True
-            log.info("the store is back")
+        self._failures, self._is_readable = 0, True
+        log.info("the store is back")
 
     def _shrink_backlog(self, limit: int) -> int:
         dropped = 0

@@ -41,6 +41,8 @@ class Database:
             uri = f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}"
             engine = create_engine("sqlite://", creator=lambda: _sqlite(uri, patience), poolclass=NullPool)
             return cls(engine, str(location), location)
+        if read_only and reply_seconds is None:
+            reply_seconds = _reader_reply_seconds
         try:
             from prefixwatch.store.postgres import engine_for  # psycopg is an extra.
 
@@ -148,6 +150,11 @@ class Database:
             upgrade(connection)
             _state_revision(connection)
         connection.commit()
+
+
+def _reader_reply_seconds() -> float:
+    """A report or `doctor` must not hang on a stalled server. A migration or an import may take any time."""
+    return 60.0
 
 
 def fact(connection: Connection, name: str) -> str | None:

@@ -10,6 +10,16 @@ from prefixwatch.store.clock import StoreClock
 
 _SLICE_ROWS = 20_000
 _KEY_SPACE = 2**62
+_MINUTELY_SECONDS = 3 * DAY
+_MINUTELY = (schema.minutely, schema.minutely_entries, schema.minutely_findings)
+_ROLLUPS = (
+    schema.findings,
+    schema.finding_locations,
+    schema.hourly,
+    schema.hourly_entries,
+    schema.hourly_findings,
+    schema.turns,
+)
 
 
 class Retention:
@@ -22,6 +32,7 @@ class Retention:
             schema.ledger: detail * 1.25,
             schema.marks: detail * 1.25,
             schema.breaks: detail,
+            schema.break_findings: detail,
             schema.receipts: rollups,
         }
         self._requests = detail
@@ -37,9 +48,11 @@ class Retention:
         now = self._clock.synchronize(connection)
         deleted = [self._sweep_requests(connection, now - self._requests, now)]
         deleted += [self._sweep_slice(connection, table, now - age) for table, age in self._keyed.items()]
+        for table in _MINUTELY:
+            _delete_if_any(connection, table, table.c.minute < int(now - min(_MINUTELY_SECONDS, self._rollups)))
         if now >= self._rollups_due:
             self._rollups_due = now + self.interval * 60
-            for table in (schema.findings, schema.hourly, schema.hourly_entries, schema.hourly_findings, schema.turns):
+            for table in _ROLLUPS:
                 _delete_if_any(connection, table, table.c.written < now - self._rollups)
         connection.commit()
         return max(deleted) > _SLICE_ROWS // 10
@@ -47,14 +60,16 @@ class Retention:
     def _sweep_requests(self, connection: Connection, cutoff: float, now: float) -> int:
         """Ids rise with time, so the oldest rows are the first, but for any that a wrong clock dated in the future."""
         requests = schema.requests
-        first = connection.scalar(select(requests.c.id).where(requests.c.written <= now).order_by("id").limit(1)) or 0
+        first = (
+            connection.scalar(select(requests.c.id).where(requests.c.written <= int(now)).order_by("id").limit(1)) or 0
+        )
         return _delete_if_any(
             connection, requests, (requests.c.id < first + _SLICE_ROWS) & (requests.c.written < cutoff)
         )
 
     def _sweep_slice(self, connection: Connection, table: Table, cutoff: float) -> int:
         """Keys are digests, so any range of them is a fair sample, and no index on age has to be kept up."""
-        (key,) = table.primary_key
+        key, *_ = table.primary_key
         start = self._cursors[table]
         end = connection.scalar(select(key).where(key >= start).order_by(key).offset(_SLICE_ROWS).limit(1))
         if end is None:
