@@ -28,8 +28,9 @@ class SpanQueue(SpanProcessor):
         self.bytes = 0
         """Of the spans that are queued or being exported."""
 
-    def is_full(self, *, for_a_break: bool) -> bool:
-        return self.bytes > (MAX_BYTES if for_a_break else MAX_BYTES * 3 // 4)
+    def is_full(self, *, is_notable: bool) -> bool:
+        """The last quarter is kept for spans that show a finding."""
+        return self.bytes > (MAX_BYTES if is_notable else MAX_BYTES * 3 // 4)
 
     def on_end(self, span: ReadableSpan) -> None:
         with self._lock:

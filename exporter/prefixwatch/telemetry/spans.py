@@ -12,7 +12,8 @@ from opentelemetry.trace import Link, NonRecordingSpan, Span, SpanContext, Statu
 
 from prefixwatch.errors import SettingsError
 from prefixwatch.logs import log, warn_once
-from prefixwatch.model.observation import Observation, public_id
+from prefixwatch.model.observation import Observation
+from prefixwatch.model.occurrence import public_id
 from prefixwatch.telemetry import otlp
 from prefixwatch.telemetry.span_queue import SpanQueue
 
@@ -34,7 +35,7 @@ class Spans:
         self._may_make_own = otlp.wants_traces()
         self._provider: Any = None
         self._tracer: trace.Tracer | None = None
-        self._break_tracer: trace.Tracer | None = None
+        self._always_on_tracer: trace.Tracer | None = None
 
     @property
     def is_own(self) -> bool:
@@ -52,7 +53,7 @@ class Spans:
             provider = self._own or self._make_own()
         if provider is not self._provider:
             self._provider, self._tracer = provider, provider.get_tracer("prefixwatch") if provider else None
-            self._break_tracer = _sampling_everything(self._tracer)
+            self._always_on_tracer = _sampling_everything(self._tracer)
         return None if self.is_own else getattr(provider, "resource", None)
 
     def start(self, observations: list[Observation]) -> tuple[list[StartedSpan], list[str]]:
@@ -83,16 +84,16 @@ class Spans:
             self._own.shutdown()
 
     def _start(self, observation: Observation) -> Span:
-        parent, is_break = observation.parent_span, observation.new_break is not None
-        tracer = self._break_tracer if is_break else self._tracer
+        parent, is_notable = observation.parent_span, bool(observation.occurrences and observation.notable)
+        tracer = self._always_on_tracer if is_notable else self._tracer
         if tracer is None:
             return trace.INVALID_SPAN
-        if self.is_own and self._queue and self._queue.is_full(for_a_break=is_break):
+        if self.is_own and self._queue and self._queue.is_full(is_notable=is_notable):
             warn_once("spans", "the OTLP endpoint isn't keeping up, so spans are being dropped")
             return trace.INVALID_SPAN
         context, links = _ROOT, None
         if parent and parent.is_valid:
-            if is_break and not parent.trace_flags.sampled:
+            if is_notable and not parent.trace_flags.sampled:
                 links = [Link(parent)]
             else:
                 context = trace.set_span_in_context(NonRecordingSpan(parent), _ROOT)
@@ -101,6 +102,8 @@ class Spans:
         )
         if observation.status >= 400 and observation.verdict == "mismatch":
             span.set_status(StatusCode.ERROR, "a thinking block failed the prefix check")
+        elif any(each.kind == "corrupted" for each in observation.occurrences):
+            span.set_status(StatusCode.ERROR, "a thinking block didn't come back as it was received")
         return span
 
     def _make_own(self) -> TracerProvider | None:
@@ -138,6 +141,8 @@ def _attributes(observation: Observation) -> dict[str, Any]:
         "gen_ai.conversation.id": observation.conversation_name,
         "prefixwatch.release": series.release,
         "prefixwatch.analysis_skipped": observation.skipped,
+        "prefixwatch.wasted_cache_tokens": observation.tally.wasted_cache_tokens,
+        "prefixwatch.cache_miss_reason": observation.cache_miss_reason,
     }
     attributes: dict[str, Any] = {
         "gen_ai.provider.name": observation.provider,
@@ -159,6 +164,13 @@ def _attributes(observation: Observation) -> dict[str, Any]:
             "prefixwatch.break.block": found.block,
             "prefixwatch.break.outcome": found.outcome,
             "prefixwatch.break.finding": found.finding,
+        }
+    if findings := [(id, each.kind, each.edit_of(id)) for each in observation.occurrences for id in each.findings]:
+        attributes |= {
+            "prefixwatch.findings.ids": [id for id, _, _ in findings],
+            "prefixwatch.findings.kinds": [kind for _, kind, _ in findings],
+            "prefixwatch.findings.causes": [edit.cause for _, _, edit in findings],
+            "prefixwatch.findings.paths": [edit.path for _, _, edit in findings],
             "prefixwatch.conversation": public_id(observation.conversation),
         }
     return attributes
