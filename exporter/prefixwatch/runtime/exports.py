@@ -4,7 +4,6 @@ An exporter can hang, so those of our own are called only by the export thread, 
 """
 
 import logging
-import os
 import secrets
 import time
 from collections.abc import Callable
@@ -14,7 +13,6 @@ from typing import TYPE_CHECKING
 
 from opentelemetry import context
 from opentelemetry.sdk.resources import Resource
-from prometheus_client import REGISTRY
 
 from prefixwatch.errors import SettingsError
 from prefixwatch.logs import guarded, log
@@ -22,9 +20,8 @@ from prefixwatch.model.exchange import Labels
 from prefixwatch.model.observation import Observation
 from prefixwatch.process import Empty, Event, SimpleQueue, process_name, program_name, start_thread
 from prefixwatch.runtime import hub
-from prefixwatch.runtime.outputs import Outputs
+from prefixwatch.runtime.outputs import Outputs, open_endpoint
 from prefixwatch.telemetry import otlp
-from prefixwatch.telemetry.endpoint import MetricsEndpoint
 from prefixwatch.telemetry.logline import log_breaks
 from prefixwatch.telemetry.samples import Sample
 from prefixwatch.telemetry.spans import Spans, StartedSpan
@@ -46,11 +43,7 @@ class Exports:
         resource = otlp.own_resource(settings.integration or program_name(), instance)
         self._spans = Spans(outputs.tracer_provider, resource)
         self._environment_service = otlp.service_of(otlp.environment_resource())
-        self._endpoint = outputs.endpoint
-        try:
-            self._endpoint = self._endpoint or MetricsEndpoint(REGISTRY, settings.metrics_host, None)
-        except OSError as error:
-            log.warning("metrics can't be kept in %s: %s", os.environ.get("PROMETHEUS_MULTIPROC_DIR"), error.strerror)
+        self._endpoint = outputs.endpoint or open_endpoint(settings)
         self._pushed: PushedMetrics | None = None
         with guarded():
             self._pushed = _pushed_metrics(outputs, resource)

@@ -13,7 +13,6 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from prefixwatch import process
 from prefixwatch.logs import log
 from prefixwatch.process import Event, is_green, is_our_thread
 
@@ -25,7 +24,13 @@ class _Poller:
     def __init__(self) -> None:
         self.calls: deque[Callable[[], None]] = deque()
         self.is_running = False
+        self.waiters = 0
         self.last_poll = 0.0
+
+    @property
+    def is_responsive(self) -> bool:
+        is_polled = self.is_running or self.waiters > 0
+        return is_polled and time.monotonic() - self.last_poll < _UNRESPONSIVE_SECONDS
 
     def poll(self) -> None:
         self.last_poll = time.monotonic()
@@ -40,6 +45,15 @@ class _Poller:
                 time.sleep(_POLL_SECONDS)
         finally:
             self.is_running = False
+
+    def poll_until(self, event: Event, deadline: float) -> None:
+        self.waiters, self.last_poll = self.waiters + 1, time.monotonic()
+        try:
+            while not event.is_set() and time.monotonic() < deadline:
+                time.sleep(_POLL_SECONDS)
+                self.poll()
+        finally:
+            self.waiters -= 1
 
 
 _poller = _Poller()
@@ -68,7 +82,7 @@ def call(function: Callable[[], object]) -> None:
 
     poller.calls.append(run)
     while not done.wait(_POLL_SECONDS):
-        if time.monotonic() - poller.last_poll > _UNRESPONSIVE_SECONDS:
+        if not poller.is_responsive:
             try:
                 poller.calls.remove(run)
             except ValueError:
@@ -82,13 +96,10 @@ def wait(event: Event, timeout: float) -> bool:
     if not is_green() or is_our_thread():
         return event.wait(timeout)
     deadline = time.monotonic() + timeout
-    while not event.is_set() and time.monotonic() < deadline:
-        try:
-            time.sleep(_POLL_SECONDS)
-        except (AssertionError, RuntimeError):  # This is the hub itself, in a signal handler, and it can't yield.
-            process.sleep(_POLL_SECONDS)
-        else:
-            _poller.poll()
+    try:
+        _poller.poll_until(event, deadline)
+    except (AssertionError, RuntimeError):  # This is the hub itself, in a signal handler, and it can't yield.
+        return event.wait(max(0.0, deadline - time.monotonic()))
     return event.is_set()
 
 

@@ -18,7 +18,7 @@ from prefixwatch.process import Lock, is_green, is_our_thread
 from prefixwatch.runtime import exits, sigterm
 from prefixwatch.runtime.inbox import room_for_bodies
 from prefixwatch.runtime.open_responses import open_responses
-from prefixwatch.runtime.outputs import Outputs
+from prefixwatch.runtime.outputs import Outputs, open_endpoint
 from prefixwatch.runtime.worker import Worker, import_pipeline
 from prefixwatch.settings import Settings
 from prefixwatch.store.location import Location
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
     from prometheus_client import CollectorRegistry
 
-    from prefixwatch.telemetry.endpoint import MetricsEndpoint
     from prefixwatch.telemetry.samples import Sample
 
 EXIT_SECONDS = 5.0
@@ -51,9 +50,10 @@ class Observer:
     ) -> None:
         self.settings = settings
         self.labels = settings.labels
-        self._outputs = Outputs(
-            settings, _location(settings), _endpoint(settings, registry), tracer_provider, meter_provider
-        )
+        # Opened now if anything could scrape it, so that a pre-fork server's master owns the port.
+        is_scraped = settings.metrics_port is not None or "prometheus_client" in sys.modules
+        endpoint = open_endpoint(settings, registry) if is_scraped else None
+        self._outputs = Outputs(settings, _location(settings), endpoint, tracer_provider, meter_provider)
         self._worker: Worker | None = None
         self._sigterm: sigterm.SigtermGuard | None = None
         self._pid = os.getpid()
@@ -191,17 +191,6 @@ def _location(settings: Settings) -> Location | StoreError:
         return Location(settings.store)
     except StoreError as error:
         return error
-
-
-def _endpoint(settings: Settings, registry: CollectorRegistry | None) -> MetricsEndpoint | None:
-    """Made at once if anything could scrape it, so that a pre-fork server's master owns the port."""
-    if settings.metrics_port is None and "prometheus_client" not in sys.modules:
-        return None
-    from prometheus_client import REGISTRY
-
-    from prefixwatch.telemetry.endpoint import MetricsEndpoint
-
-    return MetricsEndpoint(registry or REGISTRY, settings.metrics_host, settings.metrics_port)
 
 
 def _for_each(action: Callable[[Observer], None]) -> Callable[[], None]:
