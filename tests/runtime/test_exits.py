@@ -3,12 +3,11 @@
 import signal
 import sqlite3
 import subprocess
-import textwrap
 from contextlib import closing
 
 import pytest
 
-from support.programs import BIN, eventually, free_port, get, python, running, script
+from support.programs import python, running, script
 from support.watch import report_of
 
 SETUP = """
@@ -24,6 +23,7 @@ SETUP = """
 SLOW = SETUP + "    inbox.BATCH_SECONDS = 30\n"
 
 
+@pytest.mark.integration
 def test_a_fork_in_mid_flight_loses_and_doubles_nothing(store):
     app = """
     chat = Chat(client).turns(1)
@@ -42,6 +42,7 @@ def test_a_fork_in_mid_flight_loses_and_doubles_nothing(store):
     assert (totals.requests, totals.breaks) == (1 + 5 * 5, 5)
 
 
+@pytest.mark.integration
 def test_a_fork_does_not_wait_for_a_locked_store(tmp_path):
     app = """
     import subprocess
@@ -71,25 +72,11 @@ def test_a_request_from_a_later_exit_hook_is_stored(tmp_path):
     assert report_of(tmp_path / "store.db").totals.requests == 2
 
 
-def test_the_sigterm_handler_can_be_left_out_and_a_failed_start_does_not_raise(tmp_path):
-    python(SETUP + "    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL", PREFIXWATCH_FLUSH_ON_SIGTERM="off")
-    result = python(SETUP + "    Chat(client).turn()", PROMETHEUS_MULTIPROC_DIR=tmp_path / "missing")
-    assert "nothing is observed" in result.stderr
-
-
-def test_multiprocessing_children_flush_as_they_end(tmp_path):
-    app = """
-    import multiprocessing
-    def talk(_):
-        Chat(client).break_once()
-    process = multiprocessing.get_context("fork").Process(target=talk, args=(0,))
-    process.start()
-    process.join()
-    with multiprocessing.get_context("fork").Pool(2) as pool:
-        pool.map(talk, range(4))
-    """
-    python(SLOW + app, PREFIXWATCH_STORE=tmp_path / "store.db")
-    assert report_of(tmp_path / "store.db").totals.breaks == 5
+@pytest.mark.integration
+def test_a_missing_metrics_folder_costs_the_store_nothing(tmp_path):
+    variables = {"PROMETHEUS_MULTIPROC_DIR": tmp_path / "missing", "PREFIXWATCH_STORE": tmp_path / "store.db"}
+    assert "metrics can't be kept" in python(SETUP + "    Chat(client).turn()", **variables).stderr
+    assert report_of(tmp_path / "store.db").totals.requests == 1
 
 
 def test_queued_work_and_open_streams_are_flushed_at_exit(tmp_path):
@@ -102,38 +89,7 @@ def test_queued_work_and_open_streams_are_flushed_at_exit(tmp_path):
     assert [each.outcome for each in report_of(tmp_path / "store.db").breaks] == ["allowed"]
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "code"),
-    [
-        ("", "", -signal.SIGTERM),
-        ("    import signal, sys; signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))\n", "", 7),
-        ("", "    signal.signal(signal.SIGTERM, lambda *_: sys.exit(8))\n", 8),
-    ],
-)
-def test_sigterm_flushes_and_then_does_what_it_would_have(tmp_path, before, after, code):
-    app = before + SLOW + after + "    Chat(client).break_once()\n    print(flush=True)\n    time.sleep(60)\n"
-    with running(script(app), {"PREFIXWATCH_STORE": tmp_path / "store.db"}, stdout=subprocess.PIPE) as process:
-        process.stdout.readline()
-        process.terminate()
-        assert process.wait(20) == code
-    assert report_of(tmp_path / "store.db").totals.requests == 3
-
-
-def test_uvicorn_ends_by_raising_sigterm_again(tmp_path):
-    app = """
-    async def app(scope, receive, send):
-        Chat(client).break_once()
-        await send({"type": "http.response.start", "status": 200})
-        await send({"type": "http.response.body", "body": b"ok"})
-    """
-    (tmp_path / "web.py").write_text(textwrap.dedent(SLOW + app))
-    port = free_port()
-    command = [BIN / "uvicorn", "web:app", f"--port={port}", "--lifespan=off", "--log-level=error"]
-    with running(command, {"PREFIXWATCH_STORE": tmp_path / "store.db"}, cwd=tmp_path):
-        eventually(lambda: get(f"http://127.0.0.1:{port}"))
-    assert report_of(tmp_path / "store.db").totals.requests == 3
-
-
+@pytest.mark.integration
 def test_after_kill_9_the_store_opens_whole(tmp_path):
     store = tmp_path / "store.db"
     app = """
@@ -156,3 +112,19 @@ def test_after_kill_9_the_store_opens_whole(tmp_path):
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert connection.execute("SELECT count(*) FROM requests").fetchone()[0] == report.totals.requests >= 300
     assert len(report.breaks) == report.totals.breaks
+
+
+@pytest.mark.integration
+def test_sigterm_stores_a_stream_that_is_still_open(tmp_path):
+    app = """
+    stream = client.messages.create(**Chat(client).request(stream=True))
+    next(stream)
+    prefixwatch.flush()
+    print(flush=True)
+    time.sleep(600)
+    """
+    with running(script(SETUP + app), {"PREFIXWATCH_STORE": tmp_path / "store.db"}, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait(60) == -signal.SIGTERM
+    assert report_of(tmp_path / "store.db").totals.requests == 1

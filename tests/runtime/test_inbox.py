@@ -1,6 +1,10 @@
-"""The worker waits to fill a batch, but never when waiting could cost something."""
+"""The queue waits to fill a batch, but never when waiting could cost something, and it is bounded in bytes."""
+
+import threading
+from contextlib import contextmanager
 
 import pytest
+from opentelemetry.sdk.trace import SpanProcessor
 
 import prefixwatch
 from prefixwatch.runtime import inbox
@@ -36,3 +40,45 @@ def test_a_small_queue_is_emptied_before_it_fills(api, watch):
     watch.start(queue_megabytes=1)
     Chat(api.client(), system="x" * 300_000).turns(2)
     assert eventually(lambda: stored(watch)) == 2
+
+
+class Stall(SpanProcessor):
+    """The application's processor, which holds up the worker."""
+
+    def __init__(self):
+        self.began, self.over = threading.Event(), threading.Event()
+
+    def on_end(self, span):
+        self.began.set()
+        self.over.wait(60)
+
+
+@contextmanager
+def stalled(api, watch, **settings):
+    """Makes one request first."""
+    watch.provider.add_span_processor(stall := Stall())
+    watch.start(**settings)
+    Chat(api.client()).turn()
+    prefixwatch.flush(0)
+    assert stall.began.wait(60)
+    try:
+        yield
+    finally:
+        stall.over.set()
+
+
+def test_under_pressure_bodies_go_and_verdicts_stay(api, watch):
+    with stalled(api, watch, queue_megabytes=1):
+        for _ in range(4):
+            Chat(api.client(), system="x" * 250_000).turns(2).turn(system="y" * 250_000)
+    assert watch.verdicts[1:] == ["no_thinking", "clean", "mismatch"] * 4
+    skipped = [span.attributes.get("prefixwatch.analysis_skipped") for span in watch.spans[1:]]
+    assert skipped == [None] * 3 + ["memory_pressure"] * 9
+    assert (watch.report().totals.mismatch_rate, watch.metric("observations_dropped_total")) == (0.5, 0)
+
+
+def test_what_does_not_fit_even_so_is_counted(api, watch):
+    with stalled(api, watch, queue_megabytes=0.02):
+        Chat(api.client()).turns(20)
+    assert 10 < watch.metric("observations_dropped_total", reason="queue_full") < 20
+    watch.assert_all_accounted_for(21)
