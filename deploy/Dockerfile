@@ -2,7 +2,7 @@
 FROM python:3.13-slim AS build
 COPY . /source
 RUN python -m venv /opt/prefixwatch \
-    && /opt/prefixwatch/bin/pip install --no-cache-dir -c /source/constraints.txt "/source[dashboard,postgres,proxy]"
+    && /opt/prefixwatch/bin/pip install --no-cache-dir -c /source/constraints.txt "/source[dashboard,demo,postgres,proxy]"
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --user-group --create-home prefixwatch

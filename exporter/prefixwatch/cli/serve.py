@@ -33,9 +33,10 @@ def demo(
 ) -> None:
     """Play a week of simulated traffic through the real SDK into a store of its own, and open the app."""
     if app:
-        require_extra("dashboard", "streamlit")
+        require_extra("demo", "streamlit")
     elif store is None:
         raise PrefixwatchError("--no-app needs --store, or the traffic would be thrown away.")
+    require_extra("demo", "anthropic")
     from prefixwatch.demo.run import run_demo
 
     listening = None
