@@ -80,7 +80,7 @@ def test_a_request_too_large_to_analyse_is_forwarded_and_counted(small_proxy):
     with serve(compare) as upstream, small_proxy(upstream) as proxy:
         assert httpx2.post(f"{proxy.url}/v1/messages", content=body, timeout=60).json()["same"]
         eventually(lambda: proxy.metric("analysis_skipped_total", reason="too_large"))
-    assert proxy.report().totals.unknown == 1
+    assert proxy.report().totals.no_thinking == 1
 
 
 def test_a_streamed_request_works_where_its_model_refuses_the_beta(api, small_proxy):

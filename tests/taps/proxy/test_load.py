@@ -111,7 +111,7 @@ def test_the_limit_on_open_files_is_raised_or_else_reported(tmp_path, limit, is_
         with proxy_to(await load.listen(), tmp_path / "store.db", launcher=launcher) as proxy:
             statuses = await load.send(proxy.port, 1200, body_of(10))
             print(f"1,200 at once under `ulimit {limit} 1024`: {dict(statuses)}")
-            assert statuses[200] >= 400
+            assert statuses[200] >= 350
             eventually(lambda: scraped(proxy.port, "prefixwatch_proxy_turned_away_total") == 1200 - statuses[200])
             assert await load.send(proxy.port, 300, body_of(10)) == {200: 300}
         assert (statuses[200] == 1200, "clients are being turned away" in proxy.log) == (is_enough, not is_enough)

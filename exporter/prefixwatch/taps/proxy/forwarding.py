@@ -53,7 +53,10 @@ class Forwarder:
         if request.headers.get(hdrs.AUTHORIZATION, "").startswith("AWS4-") or "X-Amz-Signature=" in target:
             self._traffic.note_unobserved("signed")
             return refusal(400, _SIGNED)
-        headers = end_to_end(request.headers, LABEL_PREFIX)
+        headers = end_to_end(request.headers)
+        for name in request.headers:
+            if name.lower().startswith(LABEL_PREFIX):
+                headers.popall(name, None)
         headers.popall(hdrs.HOST, None)
         if headers.pop(hdrs.EXPECT, "").lower() == "100-continue" and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -62,7 +65,6 @@ class Forwarder:
         route = route_of(url)
         if route is None or request.method != route.method:
             return await self._pass(request, url, headers)
-        self._observer.share_cpu()
         exchange = self._begin(request, url)
         body = RequestBody(request.content, exchange, self._budget)
         try:
@@ -137,7 +139,7 @@ class Forwarder:
         call.finish(exchange)
         self._observer.submit(exchange)
         if route.operation != "count_tokens":
-            self._traffic.note_observed()
+            self._traffic.note_observed(exchange.user_agent)
 
     def _failure(self, error: BaseException) -> web.Response:
         if open_files.is_exhausted(error):

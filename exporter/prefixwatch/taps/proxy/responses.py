@@ -4,34 +4,31 @@ import asyncio
 
 import aiohttp
 from aiohttp import hdrs, web
-from multidict import CIMultiDict, CIMultiDictProxy
+from multidict import CIMultiDict, CIMultiDictProxy, istr
 
 from prefixwatch.taps.response_buffer import ResponseBuffer
 
-_HOP_BY_HOP = frozenset(
-    (
-        "connection",
-        "keep-alive",
-        "proxy-authenticate",
-        "proxy-authorization",
-        "proxy-connection",
-        "te",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-    )
+_HOP_BY_HOP = (
+    hdrs.KEEP_ALIVE,
+    hdrs.PROXY_AUTHENTICATE,
+    hdrs.PROXY_AUTHORIZATION,
+    istr("Proxy-Connection"),
+    hdrs.TE,
+    hdrs.TRAILER,
+    hdrs.TRANSFER_ENCODING,
+    hdrs.UPGRADE,
 )
 _ADDED_BY_AIOHTTP = (hdrs.SERVER, hdrs.DATE, hdrs.CONTENT_TYPE)
 
 
-def end_to_end(headers: CIMultiDictProxy[str], private_prefix: str = "\0") -> CIMultiDict[str]:
-    """Without those that describe one connection, and those that begin with the prefix."""
-    named = headers.get(hdrs.CONNECTION, "").lower().replace(" ", "").split(",")
+def end_to_end(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:
+    """Without those that describe one connection."""
     result = headers.copy()
-    for name in headers:
-        lower = name.lower()
-        if lower in _HOP_BY_HOP or lower in named or lower.startswith(private_prefix):
-            result.popall(name, None)
+    for name in filter(headers.__contains__, _HOP_BY_HOP):
+        del result[name]
+    for names in result.popall(hdrs.CONNECTION, ()):
+        for named in names.split(","):
+            result.popall(named.strip(), None)
     return result
 
 

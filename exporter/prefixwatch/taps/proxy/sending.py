@@ -1,7 +1,7 @@
 """Sends a request upstream with the beta, and again without it if it may have been refused."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from functools import lru_cache, partial
 
 import aiohttp
@@ -31,8 +31,10 @@ class Sender:
         self._policy = beta.BetaPolicy(adds_beta)
         self._streamed = StreamedBeta()
 
-    async def send(self, method: str, url: URL, headers: CIMultiDict[str], payload: Payload) -> aiohttp.ClientResponse:
-        return await self._session.request(method, url, headers=headers, data=payload, allow_redirects=False)
+    def send(
+        self, method: str, url: URL, headers: CIMultiDict[str], payload: Payload
+    ) -> Awaitable[aiohttp.ClientResponse]:
+        return self._session.request(method, url, headers=headers, data=payload, allow_redirects=False)
 
     async def send_observed(
         self, method: str, headers: CIMultiDict[str], body: RequestBody, exchange: Exchange, route: Route

@@ -34,10 +34,12 @@ class Traffic:
         self._count, self._file_limit = count, file_limit
         self.observed = self.turned_away = 0
         self.unobserved: Counter[Reason] = Counter()
+        self.last_user_agent = ""
         self._warn_at = 0.0
 
-    def note_observed(self) -> None:
+    def note_observed(self, user_agent: str) -> None:
         self.observed += 1
+        self.last_user_agent = user_agent
 
     def note_unobserved(self, reason: Reason) -> None:
         self.unobserved[reason] += 1
