@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 from typer import Argument, Option
 
 from prefixwatch.cli import options
-from prefixwatch.cli.console import require_extra
+from prefixwatch.cli.console import complain, require_extra
 from prefixwatch.errors import PrefixwatchError
 
 if TYPE_CHECKING:
@@ -83,9 +83,11 @@ def _run_instrumented(command: "Command") -> NoReturn:
     paths = (str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH"))
     command = command.with_variables({"PYTHONPATH": os.pathsep.join(filter(None, paths))})
     notes = None
-    with suppress(OSError):  # A container may have no folder that can be written to. The command still runs.
+    try:
         notes = Notes(command.words)
         command = command.with_variables({VARIABLE: str(notes.path)})
+    except OSError:
+        complain("with no temporary folder to write to (TMPDIR), `run` can't tell you if it observes nothing.")
     try:
         if sys.platform == "win32":
             code = command.start_on_console().wait()

@@ -11,22 +11,26 @@ from prefixwatch.cli.console import complain
 from prefixwatch.taps.proxy.traffic import Traffic
 from prefixwatch.telemetry import definitions as metric
 from prefixwatch.text import count_of
+from prefixwatch.wire.frameworks import framework_of, parse_framework
 
+_FINDINGS_SHOWN = 5
 _MAX_HELD_WARNINGS = 20
 _CLOUD_SWITCHES = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 
 
 class Summary(logging.Handler):
-    """Keeps the first log line of each cause. On a terminal it holds warnings too, or they would garble the display."""
+    """Keeps the first log line of each finding. Warnings wait too, where they would garble a terminal."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._line_by_cause: dict[str, str] = {}
+        self._first_lines: dict[str, str] = {}
+        self._times: Counter[str] = Counter()
         self._warnings: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        if cause := getattr(record, "prefixwatch_cause", None):
-            self._line_by_cause.setdefault(cause, record.getMessage())
+        if finding := getattr(record, "prefixwatch_finding", None):
+            self._first_lines.setdefault(finding, record.getMessage())
+            self._times[finding] += 1
         elif not (sys.stderr and sys.stderr.isatty()):
             complain(record.getMessage())
         elif len(self._warnings) < _MAX_HELD_WARNINGS:
@@ -44,11 +48,17 @@ class Summary(logging.Handler):
             f"{count_of(verdicts.total(), 'request')} observed, of which {judged:,} replayed thinking and could be "
             f"judged: {count_of(causes.total(), 'break')}."
         )
-        for cause, number in causes.most_common():
-            complain(f"  {count_of(number, 'break')}, the first: {self._line_by_cause.get(cause, cause)}")
+        for finding, times in self._times.most_common(_FINDINGS_SHOWN):
+            complain(f"  {count_of(times, 'time')}: {self._first_lines[finding]}")
+        if len(self._times) > _FINDINGS_SHOWN:
+            complain(f"  and {count_of(len(self._times) - _FINDINGS_SHOWN, 'more finding')}.")
+        client, _ = parse_framework(framework_of(traffic.last_user_agent))
+        if self._times and client and client.is_product:
+            complain(f"Only the makers of {client.title} can change what it sends, unless a plugin or gateway does.")
         if traffic.unobserved.keys() - {"other_path"}:
             complain(f"not observed: {traffic.unobserved_in_words()}.")
-        complain("`prefixwatch report` has the details, and the findings that aren't breaks.")
+        if self._times:
+            complain("`prefixwatch report` has the details.")
 
 
 def _hint() -> str:

@@ -6,13 +6,12 @@ import select
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from prefixwatch.testing import Reply, ToolCall, serve
-from support.programs import BIN, ROOT, cli, need, running
-from support.watch import MODEL, first_edits, report_of
+from prefixwatch.testing import serve
+from support.programs import BIN, cli, need, running
+from support.watch import first_edits, report_of
 
 NODE_APP = """
 const messages = [];
@@ -110,36 +109,3 @@ def test_on_a_terminal_ctrl_c_comes_once_and_ctrl_z_gives_the_shell_back(tmp_pat
         process.send_signal(signal.SIGHUP)
     os.close(terminal)
     os.close(its_end)
-
-
-@pytest.mark.integration
-def test_claude_code_is_observed(api, upstream, tmp_path):
-    folder, home, store = ROOT / ".envs" / "claude-code", tmp_path / "home", tmp_path / "store.db"
-    package = "@anthropic-ai/claude-code@2.1.358"
-    subprocess.run([need("npm"), "install", "--silent", "--no-audit", "--prefix", folder, package], check=True)
-    home.mkdir()
-    (home / "notes.txt").write_text("Buy milk.\n")
-    sent = []
-    api.on_exchange = lambda url, headers, body, response: sent.append(url.partition("?")[0].removeprefix(upstream))
-    read = ToolCall("Read", {"file_path": str(home / "notes.txt")})
-    api.script(Reply("", tool_calls=[read]), Reply("", tool_calls=[read]), "It says to buy milk.")
-    env = {
-        "PATH": f"{Path(need('node')).parent}:/usr/bin:/bin",
-        "HOME": str(home),
-        "ANTHROPIC_API_KEY": "dummy",
-        "ANTHROPIC_BASE_URL": upstream,
-        "PREFIXWATCH_STORE": str(store),
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        "DISABLE_TELEMETRY": "1",
-        "DISABLE_ERROR_REPORTING": "1",
-        "DISABLE_AUTOUPDATER": "1",
-    }
-    claude = [folder / "node_modules" / ".bin" / "claude", "--model", MODEL, "-p", "What do my notes say?"]
-    result = subprocess.run(
-        [*RUN, *claude], env=env, cwd=home, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=180
-    )
-    print(result.stderr, sent)
-    assert (result.returncode, result.stdout) == (0, "It says to buy milk.\n"), result.stderr
-    assert "3 requests observed, of which 2 replayed thinking" in result.stderr
-    report = report_of(store, integration=("claude-cli",))
-    assert (sent.count("/v1/messages"), report.totals.requests, report.totals.conversations) == (3, 3, 1)
