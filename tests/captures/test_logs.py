@@ -68,6 +68,12 @@ def test_bedrock_labels_and_errors(tmp_path):
     assert (first.labels.release, throttled.status, messages) == ("1.2", 429, [])
 
 
+def test_bedrock_logs_only_the_code_of_a_rejection_so_the_break_is_predicted(tmp_path):
+    *answered, last = bedrock()
+    rejected = last | {"errorCode": "ValidationException", "output": None}
+    assert found(saved(tmp_path, lines([*answered, rejected]))) == [(3, "predicted", "system_rerendered")]
+
+
 def test_bedrock_bodies_in_s3_are_read_or_asked_for(tmp_path):
     records = bedrock()
     moved = {f"{n}_input.json.gz": each.pop("input")["inputBodyJson"] for n, each in enumerate(records)}

@@ -15,7 +15,7 @@ from prefixwatch.captures import bare, pairing
 from prefixwatch.captures.direction import Directions
 from prefixwatch.captures.outlines import BODY, Reply, outline
 from prefixwatch.captures.problems import Problems
-from prefixwatch.captures.saved import Saved, first_byte
+from prefixwatch.captures.saved import Saved, reply_body
 from prefixwatch.captures.signatures import ids_in, newest_signature, newest_tool_call_id, signatures_in
 from prefixwatch.captures.spool import Entry, Spool
 from prefixwatch.model.exchange import Exchange, Position
@@ -182,10 +182,7 @@ def _with_reply(exchange: Exchange, reply: Reply | None, spool: Spool) -> Exchan
     if reply:
         message = decode(BODY, spool.get(reply.holder).request).messages[reply.index]
         content = bytes(decode(_MESSAGE, message).content)
-    if first_byte(content) == b'"':
-        content = b'[{"type": "text", "text": %s}]' % content
-    route, response = route_of(exchange.url), b'{"role": "assistant", "content": %s}' % content
-    if route and route.operation == "converse":
-        response = b'{"output": {"message": %s}}' % response
+    route = route_of(exchange.url)
+    response = reply_body(content, is_converse=route is not None and route.operation == "converse")
     # There was no array to see, so its absence says nothing of the beta header.
     return replace(exchange, status=200, response=response, beta_sent=False)

@@ -67,3 +67,11 @@ class Format(Struct, gc=False):
 def first_byte(value: bytes | Raw) -> bytes:
     """Tells a JSON value's type without decoding it."""
     return bytes(memoryview(value)[:1])
+
+
+def reply_body(content: bytes, is_converse: bool) -> bytes:
+    """A response made from a message's content, as JSON. An empty array stands for a reply that isn't known."""
+    if first_byte(content) == b'"':
+        content = b'[{"type": "text", "text": %s}]' % content
+    message = b'{"role": "assistant", "content": %s}' % content
+    return b'{"output": {"message": %s}}' % message if is_converse else message

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from prefixwatch.captures.http import json_body
-from prefixwatch.captures.saved import ABSENT, BodyFiles, Foreign, Format, Item, Saved, Unusable
+from prefixwatch.captures.saved import ABSENT, BodyFiles, Foreign, Format, Item, Saved, Unusable, reply_body
 from prefixwatch.captures.screening import is_other_vendors
 from prefixwatch.captures.times import unix_time
 from prefixwatch.model.exchange import Exchange, Labels
@@ -73,11 +73,15 @@ class Invocation(Format, rename="camel"):
         path = _PATHS[self.operation]
         if path == "converse":
             request = Raw(_LOGGED_MEDIA.sub(b'"s3://"', request))
+        status = _STATUSES.get(self.error_code, 500) if self.error_code else 200
+        if status == 400 and request and not response:
+            # The log doesn't say why it was refused, and an unexplained error isn't judged. So have it predicted.
+            status, response = 200, reply_body(b"[]", is_converse=path == "converse")
         role = self.identity and _ROLE.search(self.identity.arn)
         exchange = Exchange(
             url=f"https://bedrock-runtime.{self.region}.amazonaws.com/model/{quote(self.model_id, safe='')}/{path}",
             request=request,
-            status=_STATUSES.get(self.error_code, 500) if self.error_code else 200,
+            status=status,
             response_headers=[(b"x-amzn-requestid", self.request_id.encode())],
             response=response,
             started=unix_time(self.timestamp),
