@@ -59,7 +59,7 @@ class RequestBody:
                 while self._reserve(size) and (chunk := await self._content.readany()):
                     size += buffer.write(chunk)
                 self._head = buffer.getvalue()
-        if self._reserve(size) and self._content.at_eof():
+        if self._content.at_eof() and self._reserve(size):
             self._exchange.request = self._head
         else:
             self._exchange.omitted = "too_large" if size > MAX_BODY_BYTES else "memory_pressure"

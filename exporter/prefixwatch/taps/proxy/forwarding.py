@@ -10,7 +10,7 @@ from opentelemetry.trace import get_current_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from yarl import URL
 
-from prefixwatch.model.exchange import Exchange
+from prefixwatch.model.exchange import Exchange, Labels
 from prefixwatch.runtime.observer import Observer
 from prefixwatch.taps import beta
 from prefixwatch.taps.proxy import open_files
@@ -54,9 +54,10 @@ class Forwarder:
             self._traffic.note_unobserved("signed")
             return refusal(400, _SIGNED)
         headers = end_to_end(request.headers)
-        for name in request.headers:
-            if name.lower().startswith(LABEL_PREFIX):
-                headers.popall(name, None)
+        labels = self._observer.labels
+        if LABEL_PREFIX in " ".join(headers).lower():
+            labels = labels_from_headers(headers).over(labels)
+            headers = CIMultiDict(each for each in headers.items() if not each[0].lower().startswith(LABEL_PREFIX))
         headers.popall(hdrs.HOST, None)
         if headers.pop(hdrs.EXPECT, "").lower() == "100-continue" and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -65,7 +66,7 @@ class Forwarder:
         route = route_of(url)
         if route is None or request.method != route.method:
             return await self._pass(request, url, headers)
-        exchange = self._begin(request, url)
+        exchange = _begin(request, url, labels)
         body = RequestBody(request.content, exchange, self._budget)
         try:
             await body.read(request.content_length or 0)
@@ -81,20 +82,6 @@ class Forwarder:
                 return await relay(request, self._response_for(upstream), upstream.content)
         except _UPSTREAM_ERRORS as error:
             return self._failure(error)
-
-    def _begin(self, request: web.BaseRequest, url: str) -> Exchange:
-        headers = request.headers
-        parent = get_current_span(_TRACE_CONTEXT.extract(headers)) if "traceparent" in headers else None
-        return Exchange(
-            url=url,
-            started=time.time(),
-            labels=labels_from_headers(headers).over(self._observer.labels),
-            client=client_from_headers(headers),
-            user_agent=headers.get(hdrs.USER_AGENT, ""),
-            session=session_from_headers(headers),
-            request_encoding=headers.get(hdrs.CONTENT_ENCODING, ""),
-            parent_span=parent.get_span_context() if parent else None,
-        )
 
     async def _observe(
         self, request: web.BaseRequest, headers: CIMultiDict[str], body: RequestBody, exchange: Exchange, route: Route
@@ -150,3 +137,18 @@ class Forwarder:
         if isinstance(error, aiohttp.ClientHttpProxyError):
             return refusal(502, f"the network's forward proxy (HTTPS_PROXY) answered {error.status}.")
         return refusal(502, f"the upstream didn't answer ({type(error).__name__}).")
+
+
+def _begin(request: web.BaseRequest, url: str, labels: Labels) -> Exchange:
+    headers = request.headers
+    parent = get_current_span(_TRACE_CONTEXT.extract(headers)) if "traceparent" in headers else None
+    return Exchange(
+        url=url,
+        started=time.time(),
+        labels=labels,
+        client=client_from_headers(headers),
+        user_agent=headers.get(hdrs.USER_AGENT, ""),
+        session=session_from_headers(headers),
+        request_encoding=headers.get(hdrs.CONTENT_ENCODING, ""),
+        parent_span=parent.get_span_context() if parent else None,
+    )

@@ -65,7 +65,7 @@ class _Server(web.Server):
             self,
             loop=asyncio.get_running_loop(),
             auto_decompress=False,
-            access_log=None,
+            access_log=None,  # type: ignore[arg-type]
             # aiohttp's log of a malformed request quotes its headers.
             logger=_SILENT,
             max_line_size=MAX_HEADER_BYTES,
