@@ -21,6 +21,7 @@ def execute(path, *statements):
             connection.execute(statement)
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
 def test_the_migrations_make_the_schema(kind, request, tmp_path):
     (tmp_path / "new.db").touch()

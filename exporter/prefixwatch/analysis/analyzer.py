@@ -118,7 +118,7 @@ class Analyzer:
         routes = {parsed.route for parsed in requests}
         clouds = [keys.checking_route(route.provider, route.host) for route in routes if is_cloud_host(route.host)]
         ledger.load(clouds + [key for each in lacking for key in each])
-        ledger.load([key for parsed in requests for key in linking.spare_keys(parsed, ledger)])
+        ledger.load([key for parsed in requests for key in linking.further_keys(parsed, ledger)])
         conversations = {key for parsed in requests for key in linking.conversation_keys(parsed, ledger)}
         ledger.load([*conversations, *map(keys.overruled, conversations)])
         return lacking

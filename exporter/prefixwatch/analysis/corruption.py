@@ -85,7 +85,7 @@ class _Examiner(Struct):
             if (record := self.ledger.peek(key, Record)) and record.producer:
                 return record.siblings or (key,)
         known_by = EMPTY.extended(self.history.steps[: message + 1]).last_turn
-        turn = self.ledger.get(known_by.main, Turn) or self.ledger.get(known_by.spare, Turn)
+        turn = self.ledger.get(known_by.in_context, Turn) or self.ledger.get(known_by.main, Turn)
         return turn.thinking if turn else ()
 
     def _bad_signature(self, path: str, block: Json, key: int, original: int) -> Damage:

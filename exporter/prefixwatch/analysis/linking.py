@@ -2,14 +2,13 @@
 
 from collections import Counter
 from itertools import chain
-from secrets import randbits
 
 from msgspec import Struct
 
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.model.dimensions import Origin
 from prefixwatch.prefix import keys
-from prefixwatch.prefix.entries import Conversation, Record, Snapshot, Turn
+from prefixwatch.prefix.entries import Conversation, LedgerEntry, Record, Snapshot, Turn
 from prefixwatch.prefix.fingerprinter import Prefix
 from prefixwatch.prefix.history import History, TurnKeys
 from prefixwatch.prefix.ledger import Ledger
@@ -43,16 +42,16 @@ def replayed_keys(parsed: ParsedExchange) -> list[int]:
     return wanted
 
 
-def spare_keys(parsed: ParsedExchange, ledger: Ledger) -> list[int]:
+def further_keys(parsed: ParsedExchange, ledger: Ledger) -> list[int]:
     """Other keys for the replies that `replayed_keys` didn't settle."""
-    if not (parsed.prefix and (turns := parsed.prefix.history.turns_without_thinking)):
+    if not (parsed.prefix and (replayed := parsed.prefix.history.turns_without_thinking)):
         return []
-    wanted = [turn.spare for turn in turns if turn.spare and ledger.entries[turn.main] is None]
-    last = ledger.peek(turns[-1].main, Turn)
+    wanted = [each.in_context for each in replayed if not _is_certain(each, ledger.entries[each.main])]
+    last = ledger.peek(replayed[-1].main, Turn)
     if last is None:
         wanted.append(retry_key(parsed.prefix.history))
-    elif not _has_prompt(last, parsed.prefix):
-        wanted.append(key_under_prompt(turns[-1], parsed.prefix))
+    if not (last and _has_prompt(last, parsed.prefix)):
+        wanted.append(key_under_prompt(replayed[-1], parsed.prefix))
     return wanted
 
 
@@ -71,7 +70,7 @@ def retry_key(history: History) -> int:
 
 def key_under_prompt(turn: TurnKeys, prefix: Prefix) -> int:
     """Tells apart conversations that say the same under different prompts."""
-    return keys.turn_under(turn.main, prefix.system.key, prefix.tools.key)
+    return keys.turn_under(turn.in_context, prefix.system.key, prefix.tools.key)
 
 
 def link(parsed: ParsedExchange, ledger: Ledger) -> Link:
@@ -90,7 +89,7 @@ def link(parsed: ParsedExchange, ledger: Ledger) -> Link:
     if not parsed.has_answer or not (conversation or prefix):
         return Link(conversation, turn + 1, turns=turns)
 
-    conversation = conversation or randbits(60)
+    conversation = conversation or ledger.new_key()
     known = ledger.peek(conversation, Conversation)
     begun = known or Conversation(int(parsed.time), parsed.series)
     if known is None:
@@ -99,28 +98,35 @@ def link(parsed: ParsedExchange, ledger: Ledger) -> Link:
 
 
 def _recognised(parsed: ParsedExchange, ledger: Ledger) -> list[Replayed]:
-    if not (parsed.prefix and (replayed := parsed.prefix.history.turns_without_thinking)):
+    prefix, entries = parsed.prefix, ledger.entries
+    if not (prefix and (replayed := prefix.history.turns_without_thinking)):
         return []
-    entries = ledger.entries
-    found = [(each, turn) for each in replayed if type(turn := entries[each.main]) is Turn]
-    if found and found[-1][0] is replayed[-1] and not _has_prompt(found[-1][1], parsed.prefix):
-        found[-1] = replayed[-1], ledger.peek(key_under_prompt(replayed[-1], parsed.prefix), Turn) or found[-1][1]
-    if len(found) == len(replayed):
+    found: list[Replayed] = []
+    doubtful: list[Replayed] = []
+    for each in replayed:
+        turn = entries[each.main]
+        if not (is_certain := _is_certain(each, turn)) and (in_context := entries[each.in_context]):
+            turn, is_certain = in_context, True
+        if type(turn) is Turn:
+            (found if is_certain else doubtful).append((each, turn))
+    if found and found[-1][0] is replayed[-1] and not _has_prompt(found[-1][1], prefix):
+        found[-1] = replayed[-1], ledger.peek(key_under_prompt(replayed[-1], prefix), Turn) or found[-1][1]
+    if not doubtful:
         return found
 
     # Two conversations can share a long stock reply, so its text alone counts only where something else agrees.
-    spares = [
-        (each, turn) for each in replayed if entries[each.main] is None and (turn := ledger.peek(each.spare, Turn))
-    ]
-    agreeing = [turn.conversation for _, turn in found + spares]
-    agreeing += [record.conversation for block in parsed.thinking if (record := ledger.peek(block.key, Record))]
-    votes = Counter(agreeing)
+    votes = Counter([turn.conversation for _, turn in found + doubtful])
+    votes.update([record.conversation for block in parsed.thinking if (record := ledger.peek(block.key, Record))])
     found += [
         (each, turn)
-        for each, turn in spares
-        if each.is_call or votes[turn.conversation] > 1 or _shares_a_block(parsed.prefix.history, each, turn, ledger)
+        for each, turn in doubtful
+        if votes[turn.conversation] > 1 or _shares_a_block(prefix.history, each, turn, ledger)
     ]
     return sorted(found, key=lambda each: each[0].message)
+
+
+def _is_certain(replayed: TurnKeys, entry: LedgerEntry | None) -> bool:
+    return type(entry) is Turn and (replayed.is_call or entry.context in (0, replayed.in_context))
 
 
 def _shares_a_block(history: History, replayed: TurnKeys, turn: Turn, ledger: Ledger) -> bool:

@@ -29,6 +29,7 @@ def record_of(block: ThinkingBlock, prefix: Prefix, around: Snapshot) -> Record:
         compaction=block.compaction,
         attribution=prefix.attribution,
         fallbacks=prefix.history.fallbacks,
+        layout=prefix.history.layouts[-1],
     )
 
 
@@ -97,7 +98,7 @@ class Recorder:
     def _snapshot(self, assessment: Assessment, prefix: Prefix) -> Snapshot:
         self.keep_prompt(prefix)
         previous, link = assessment.previous, assessment.link
-        history = self._ledger.put_history(prefix.history, previous.history if previous else 0)
+        history = self._ledger.put_history(prefix.history, previous)
         checked = runs_check(assessment.parsed.series.model)
         return Snapshot(prefix.system.key, prefix.tools.key, history, link.conversation, link.turn, checked)
 
@@ -107,7 +108,7 @@ class Recorder:
         caller, around = parsed.caller, self._snapshot(assessment, prefix)
         producer = keys.caller(caller)
         ledger.keep(producer, caller)
-        produced = _last_message_thinking(history)
+        produced, known_by = _last_message_thinking(history), history.last_turn
         turn = Turn(
             conversation=around.conversation,
             turn=around.turn,
@@ -120,22 +121,23 @@ class Recorder:
             replayed=bool(parsed.thinking),
             replayed_empty=assessment.replays_empty_thinking,
             cache=caching.state_after(parsed, previous.cache if previous else None),
+            layout=history.layouts[-1],
+            context=known_by.in_context,
         )
-        known_by = history.last_turn
-        ledger.put(known_by.main, turn)
-        if not known_by.is_call:
-            if known_by.by_last_block:
-                ledger.put(known_by.by_last_block, turn)
-            if not produced and (around.turn == 1 or not history.steps[-1].is_distinctive):
-                ledger.put(linking.key_under_prompt(known_by, prefix), turn)
+        is_stock_reply = known_by.by_last_block and ledger.entries[known_by.by_last_block] is not None
+        ledger.put(known_by.in_context if is_stock_reply else known_by.main, turn)
+        if not (produced or known_by.is_call) and (around.turn == 1 or not history.steps[-1].is_distinctive):
+            ledger.put(linking.key_under_prompt(known_by, prefix), turn)
         if produced:
-            self._record_thinking(assessment, prefix, around, turn)
+            self._record_thinking(assessment, prefix, produced, around, turn)
         return turn
 
-    def _record_thinking(self, assessment: Assessment, prefix: Prefix, around: Snapshot, turn: Turn) -> None:
+    def _record_thinking(
+        self, assessment: Assessment, prefix: Prefix, produced: list[ThinkingBlock], around: Snapshot, turn: Turn
+    ) -> None:
         parsed, dropped, response = assessment.parsed, assessment.judgement.dropped, assessment.parsed.response
         tokens, remainder = divmod(response.thinking_tokens, len(turn.thinking))
-        for number, block in enumerate(_last_message_thinking(prefix.history)):
+        for number, block in enumerate(produced):
             # A signature comes twice from a response cache, and the first record stands. Cassettes reuse placeholders.
             if self._ledger.entries[block.key] is not None and not (parsed.exchange.position and response.id):
                 continue

@@ -65,6 +65,8 @@ class Record(Stored, tag=4):
     """A short digest of its visible text."""
     signature_size: int = 0
     cache: CacheState | None = None
+    layout: int = 0
+    """Of that segment."""
 
 
 class Segment(Stored, tag=5):
@@ -72,6 +74,8 @@ class Segment(Stored, tag=5):
 
     parent: int
     messages: tuple[MessageFingerprint, ...]
+    layout: int = 0
+    """Of the whole history up to its end. In schema 0001 this is 0, and the segment's key is its layout."""
 
 
 class Turn(Stored, tag=6):
@@ -91,6 +95,9 @@ class Turn(Stored, tag=6):
     """Its request replayed thinking."""
     replayed_empty: bool = False
     cache: CacheState | None = None
+    layout: int = 0
+    context: int = 0
+    """Its key in context, which tells it from the same reply elsewhere."""
 
 
 class Conversation(Stored, tag=8):

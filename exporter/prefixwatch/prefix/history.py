@@ -66,11 +66,7 @@ class TurnKeys(Struct, frozen=True, gc=False):
 
     @property
     def main(self) -> int:
-        return self.by_last_block if self.is_call else self.in_context
-
-    @property
-    def spare(self) -> int:
-        return self.in_context if self.is_call else self.by_last_block
+        return self.by_last_block or self.in_context
 
 
 def step_of(message: MessageFingerprint) -> Step:
@@ -97,7 +93,7 @@ def step_of(message: MessageFingerprint) -> Step:
 class History(Struct, frozen=True, gc=False):
     steps: list[Step] = []
     layouts: list[int] = field(default_factory=lambda: [0])
-    """`layouts[n]` identifies the first n messages, and is the key under which they are stored."""
+    """`layouts[n]` identifies the first n messages."""
     thinking: list[ThinkingBlock] = []
     """What the API looks at: the blocks after the last compaction block."""
     compacted_thinking: list[ThinkingBlock] = []

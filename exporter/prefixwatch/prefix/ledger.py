@@ -1,13 +1,15 @@
 """The ledger: for each reply seen produced, a record of its prefix, and what is needed to explain a change."""
 
 from collections.abc import Collection, Iterable
-from typing import Protocol, TypeVar
+from itertools import count
+from secrets import randbits
+from typing import Any, Protocol, TypeVar
 
 from prefixwatch.prefix.cache import Cache
 from prefixwatch.prefix.entries import LedgerEntry as LedgerEntry
-from prefixwatch.prefix.entries import Segment, size_of
+from prefixwatch.prefix.entries import Record, Segment, Turn, size_of
 from prefixwatch.prefix.fingerprints import MessageFingerprint
-from prefixwatch.prefix.history import History
+from prefixwatch.prefix.history import EMPTY, History
 
 E = TypeVar("E", bound=LedgerEntry)
 
@@ -26,19 +28,24 @@ class Shared(Protocol):
 class Ledger:
     def __init__(self, shared: Shared | None = None) -> None:
         self._shared = shared
-        self.entries: Cache[LedgerEntry] = Cache(16, 5_000, size_of)
+        self.entries: Cache[LedgerEntry] = Cache(14, 5_000, size_of)
         self.absent: Cache[bool] = Cache(1, 3_000)
         """Keys that were looked for in vain, and aren't asked for again."""
         self.claimed: Cache[bool] = Cache(3, 6_000)
         """Things that count once and have been counted, such as a block's first failure."""
+        self._segment_keys: Cache[int] = Cache(2, 2_000)
+        """By layout."""
+        self._caches: tuple[Cache[Any], ...] = (self.entries, self.absent, self.claimed, self._segment_keys)
         self._unsaved: dict[int, LedgerEntry] = {}
+        # A conversation's claims are the three keys beside its own.
+        self._new_keys = count(4 * randbits(58), 4)
 
     def age(self, *, keep_all_that_fits: bool) -> None:
-        for cache in (self.entries, self.absent, self.claimed):
+        for cache in self._caches:
             cache.age(keep_all_that_fits=keep_all_that_fits)
 
     def forget(self) -> None:
-        for cache in (self.entries, self.absent, self.claimed):
+        for cache in self._caches:
             cache.clear()
 
     def take_unsaved(self) -> dict[int, LedgerEntry]:
@@ -56,6 +63,7 @@ class Ledger:
     def save_again(self) -> None:
         """For a store that has lost what it had."""
         self._unsaved.update(self.entries.everything())
+        self._segment_keys.clear()
 
     def unknown(self, keys: Iterable[int]) -> list[int]:
         entries, absent = self.entries, self.absent
@@ -85,26 +93,37 @@ class Ledger:
         self.claimed.update(dict.fromkeys(new, True))
         return set(self._shared.claim(new)) if self._shared and new else new
 
-    def put_history(self, history: History, stored: int = 0) -> int:
-        """Keep a history, at the cost of its new messages, and return its key. `stored` is a key known to be kept."""
-        layouts, entries = history.layouts, self.entries
+    def new_key(self) -> int:
+        """For an entry that is only ever reached through another. Consecutive keys share their pages in the store."""
+        return next(self._new_keys)
+
+    def put_history(self, history: History, earlier: Record | Turn | None = None) -> int:
+        """Keep a history, at the cost of its new messages, and return its key. It may begin with `earlier`'s."""
+        layouts, kept = history.layouts, self._segment_keys
+        if earlier and earlier.history:
+            kept[earlier.layout or earlier.history] = earlier.history
         start = length = len(history.steps)
-        while start and layouts[start] != stored and entries[layouts[start]] is None:
+        while start and kept[layouts[start]] is None:
             start -= 1
+        key = kept[layouts[start]] or 0
         while start < length:
             end = min(length, start - start % _SEGMENT_MESSAGES + _SEGMENT_MESSAGES)
-            self.put(layouts[end], Segment(layouts[start], tuple([step.message for step in history.steps[start:end]])))
+            segment = Segment(key, tuple([step.message for step in history.steps[start:end]]), layouts[end])
+            key = kept[layouts[end]] = self.new_key()
+            self.put(key, segment)
             start = end
-        return layouts[length]
+        return key
 
-    def messages(self, key: int, known: History | None = None) -> list[MessageFingerprint] | None:
+    def messages(self, key: int, known: History = EMPTY) -> list[MessageFingerprint] | None:
         """The history kept under a key, or None if part of it is gone. What it shares with `known` isn't loaded."""
-        lengths = {layout: length for length, layout in enumerate(known.layouts)} if known else {0: 0}
-        segments = []
-        while key not in lengths:
+        lengths = {layout: length for length, layout in enumerate(known.layouts)}
+        segments, shared = [], 0
+        while key:
             if (segment := self.get(key, Segment)) is None:
                 return None
+            if shared := lengths.get(segment.layout or key, 0):
+                break
             segments.append(segment)
             key = segment.parent
-        shared = [step.message for step in known.steps[: lengths[key]]] if known else []
-        return shared + [message for segment in reversed(segments) for message in segment.messages]
+        own = [message for segment in reversed(segments) for message in segment.messages]
+        return [step.message for step in known.steps[:shared]] + own

@@ -14,6 +14,8 @@ REVISION = "0002"
 # The oldest revision whose code can still write to this schema, which lets services upgrade one by one.
 USABLE_FROM = "0001"
 
+# Requests are indexed in groups of consecutive rows.
+GROUP_ROWS = 1024
 FINDING_COUNTS = FindingTally.__struct_fields__
 
 # On SQLite only a column of exactly this type is the table's own key, and needs no second index.
@@ -33,6 +35,14 @@ def _key(name: str, kind: Any = _KEY) -> Column[Any]:
 
 def _table(name: str, *items: Any, **options: Any) -> Table:
     return Table(name, metadata, *items, _column("written", BigInteger, "max"), **options)
+
+
+def _index_by_group(column: str) -> Index:
+    """These ids are random, so in a plain index each would dirty a page of its own. A search tries every group."""
+    present = text(f"{column} IS NOT NULL")
+    return Index(
+        f"requests_{column}", text(f"(id / {GROUP_ROWS})"), column, sqlite_where=present, postgresql_where=present
+    )
 
 
 def _rollups(period: str, prefix: str) -> tuple[Table, Table, Table]:
@@ -67,9 +77,7 @@ requests = _table(
     Column("name", Text),
     Index("requests_name", "name", sqlite_where=text("name IS NOT NULL"), postgresql_where=text("name IS NOT NULL")),
     Index("requests_conversation", "conversation"),
-    Index("requests_response_id", "response_id"),
-    Index("requests_request_id", "request_id"),
-    Index("requests_trace_id", "trace_id"),
+    *[_index_by_group(name) for name in ("response_id", "request_id", "trace_id")],
 )
 # Breaks, and the first occurrence in each conversation of the other kinds. `finding` is that of the first edit.
 breaks = _table(

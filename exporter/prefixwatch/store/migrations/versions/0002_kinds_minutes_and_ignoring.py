@@ -1,6 +1,6 @@
 """Adds the kinds of finding, wasted cache, minute rollups, ignored findings and searchable conversation names.
 
-It only adds, and every new column has a default, so the code of 0001 can go on writing.
+No column goes, and every new one has a default, so the code of 0001 can go on writing.
 """
 
 from typing import Any
@@ -47,6 +47,9 @@ def upgrade() -> None:
     op.add_column("requests", sa.Column("name", sa.Text))
     is_named = sa.text("name IS NOT NULL")
     op.create_index("requests_name", "requests", ["name"], sqlite_where=is_named, postgresql_where=is_named)
+    for name in ("response_id", "request_id", "trace_id"):
+        op.drop_index(f"requests_{name}")
+        op.execute(f"CREATE INDEX requests_{name} ON requests ((id / 1024), {name}) WHERE {name} IS NOT NULL")
     op.add_column("breaks", _column("kind", sa.Text, "edit"))
     op.add_column("findings", _column("kind", sa.Text, "edit"))
     op.add_column("findings", _column("precedence", sa.Integer, "1"))
