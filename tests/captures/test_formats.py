@@ -19,10 +19,10 @@ from support.captures import bodies, check, exchanges_in, lines, refusal, saved
 from support.clouds import to_converse
 from support.programs import BIN, cli, reported
 from support.proxy import proxy_to
-from support.traffic import Traffic, assistant, listed, user
+from support.traffic import Traffic, assistant, call, listed, thinking, user
 from support.watch import MODEL, Chat, Watch
 
-EXPECTED = [("messages.3.content.0", "message_rewritten", "messages.2.content.0", "text went from 11 to 8 bytes")]
+EXPECTED = [("messages.3.content.0", "message_rewritten", "messages.2.content.0", "user text went from 11 to 8 bytes")]
 URL = "https://api.anthropic.com/v1/messages"
 
 
@@ -247,9 +247,15 @@ def test_a_cut_array_is_named_and_the_rest_reported(pairs, tmp_path):
     assert f"traffic.jsonl:{len(data.splitlines())}: the last line is cut off" in result.stderr
 
 
-def test_a_cut_gzip_file_is_named_and_the_rest_reported(pairs, tmp_path):
-    result = check("--json", saved(tmp_path, gzip.compress(lines(capture(pairs)))[:-30]))
-    assert (json.loads(result.stdout)["requests"], "cut off" in result.stderr) == (4, True)
+@pytest.mark.parametrize("kept", [5, 2])
+def test_a_cut_gzip_file_is_named_and_the_rest_reported(pairs, tmp_path, kept):
+    result = check("--json", saved(tmp_path, gzip.compress(lines(capture(pairs[:kept])))[:-30]))
+    assert (json.loads(result.stdout)["requests"], "cut off" in result.stderr) == (kept - 1, True)
+
+
+def test_a_tool_input_called_signature_is_not_taken_for_a_cut_one(tmp_path):
+    use = call() | {"input": {"signature": "calculateTotalPrice(items)"}}
+    assert check(saved(tmp_path, lines(Traffic().send(thinking(), use).send().captured))).exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -302,7 +308,7 @@ def test_the_text_shows_the_excerpt_and_stays_text(tmp_path):
     assert output.splitlines()[:5] == [
         "warning[message_rewritten]: An earlier message was changed",
         f"  --> {tmp_path}/traffic.jsonl:3, request 3, turn 3, {MODEL}",
-        "   | messages.2.content.0: text went from 32 to 38 bytes",
+        "   | messages.2.content.0: user text went from 32 to 38 bytes",
         " - | Say [bold]hi[/bold] :smile: now.",
         " + | Say [bold]hi[/bold] :smile: \\x1b[2Jlater.",
     ]

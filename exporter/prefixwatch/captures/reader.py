@@ -52,14 +52,17 @@ class _Reader:
     def records(self) -> Iterator[tuple[int, Saved]]:
         """Each with the number of its group: its file, or its folder if the files there hold one each."""
         for source in self._sources:
-            at = Position(source.name, 0)
-            try:
-                with source.open() as file:
-                    yield from self._numbered(source, self._items(source, file))
-            except EOFError:
-                self._problems.add(at, "the compressed file is cut off", is_cut=True, per_file=True)
-            except (OSError, zlib.error) as error:
-                self._problems.add(at, str(getattr(error, "strerror", None) or error), per_file=True)
+            yield from self._numbered(source, self._readable_items(source))
+
+    def _readable_items(self, source: Source) -> Iterator[tuple[int, Saved | Foreign]]:
+        at = Position(source.name, 0)
+        try:
+            with source.open() as file:
+                yield from self._items(source, file)
+        except EOFError:
+            self._problems.add(at, "the compressed file is cut off", is_cut=True, per_file=True)
+        except (OSError, zlib.error) as error:
+            self._problems.add(at, str(getattr(error, "strerror", None) or error), per_file=True)
 
     def _numbered(self, source: Source, items: Iterator[tuple[int, Saved | Foreign]]) -> Iterator[tuple[int, Saved]]:
         first = list(islice(items, 2))

@@ -19,7 +19,9 @@ _REDACTED_SIGNATURE = re.compile(
     rb'"signature"\s*:\s*"[^"\d]{0,20}(?i:redacted|filtered|scrubbed|masked|\*\*\*)[^"\d]{0,20}"'
 )
 # An application may shorten a tool's result, but only a logger shortens a signature.
-_CUT_SIGNATURE = re.compile(rb'"signature"\s*:\s*"[\w+/]{16,}\s*(?:\.\.\.|\xe2\x80\xa6|\\u2026|[\[<(])')
+_CUT_SIGNATURE = re.compile(
+    rb'"signature"\s*:\s*"[A-Za-z0-9+/]{16,}\s*(?:\.\.\.|\xe2\x80\xa6|\\u2026|[\[<(][^"]{0,20}(?i:truncated))'
+)
 _TAIL_BYTES = 16_384
 _OBJECT_START = re.compile(rb'\s*\{\s*(?:["}]|$)')
 _ANY_JSON = Decoder(Raw)
