@@ -18,7 +18,14 @@ def peak_megabytes(arguments, **variables):
 
 
 @pytest.mark.parametrize(
-    "load", [("large_requests", 150, 5), ("large_requests", 20, 30), ("clock_in_the_prompt", 12_000, 2000)], ids=str
+    "load",
+    [
+        ("large_requests", 150, 5),
+        ("large_requests", 20, 30),
+        ("clock_in_the_prompt", 12_000, 2000),
+        ("large_requests_on_full_caches", 2500, 5),
+    ],
+    ids=str,
 )
 def test_what_we_add(tmp_path, load):
     added = peak_megabytes(load, PREFIXWATCH_STORE=tmp_path / "store.db") - peak_megabytes(load)

@@ -18,7 +18,7 @@ from prefixwatch.errors import SettingsError
 from prefixwatch.logs import guarded, log
 from prefixwatch.model.exchange import Labels
 from prefixwatch.model.observation import Observation
-from prefixwatch.process import Empty, Event, SimpleQueue, process_name, program_name, start_thread
+from prefixwatch.process import Empty, Event, SimpleQueue, process_name, program_name
 from prefixwatch.runtime import hub
 from prefixwatch.runtime.outputs import Outputs, open_endpoint
 from prefixwatch.telemetry import otlp
@@ -52,7 +52,6 @@ class Exports:
         self._tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._unsent_until = 0.0
         self._is_stopped = False
-        start_thread(self._run)
 
     @property
     def has_unsent(self) -> bool:
@@ -98,10 +97,8 @@ class Exports:
         """Returns at once. The export thread sets the events."""
         self._tasks.put(partial(self._flush, when_done, self._unsent_until, stop))
 
-    def _expect_export_within(self, seconds: float) -> None:
-        self._unsent_until = max(self._unsent_until, time.monotonic() + seconds)
-
-    def _run(self) -> None:
+    def run(self) -> None:
+        """The export thread."""
         # Or an instrumented HTTP client would make a span of each export.
         context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         for name in list(logging.root.manager.loggerDict):
@@ -115,6 +112,9 @@ class Exports:
                     self._tasks.get_nowait()()
             if not self._is_stopped:
                 self._send_what_is_due()
+
+    def _expect_export_within(self, seconds: float) -> None:
+        self._unsent_until = max(self._unsent_until, time.monotonic() + seconds)
 
     def _send_what_is_due(self) -> None:
         with guarded():

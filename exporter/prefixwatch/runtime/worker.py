@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from prefixwatch import process
 from prefixwatch.logs import guarded, log, report_bug
 from prefixwatch.model.exchange import Exchange
-from prefixwatch.process import Event, Lock, is_green, start_thread
+from prefixwatch.process import Event, Lock, SimpleQueue, is_green, start_thread
 from prefixwatch.runtime import hub
 from prefixwatch.runtime.inbox import MAX_BATCH_BYTES, Flush, Inbox, Taken
 from prefixwatch.runtime.outputs import Outputs
@@ -57,6 +57,9 @@ class Worker:
         self._is_pause_wanted = self._is_stopped = False
         self._yields_until = self._next_yield = self._last_step = 0.0
         _before_threads_shut_down(partial(hub.wait, self._loaded, _LOAD_SECONDS))
+        # Both start now, since Python 3.12 starts no thread once it is exiting.
+        self._exports_to_run: SimpleQueue[Exports] = SimpleQueue()
+        start_thread(lambda: self._exports_to_run.get().run())
         start_thread(self._run)
 
     @property
@@ -137,7 +140,9 @@ class Worker:
             from prefixwatch.runtime.delivery import Delivery
             from prefixwatch.runtime.exports import Exports
 
-            self._exports = self._exports or Exports(self._outputs, self._on_progress)
+            if self._exports is None:
+                self._exports = Exports(self._outputs, self._on_progress)
+                self._exports_to_run.put(self._exports)
             self._delivery = Delivery(self._outputs, self._exports, self._offer_gil, lambda: self._is_pause_wanted)
         return self._delivery, self._exports
 

@@ -54,6 +54,11 @@ def clock_in_the_prompt(count, lines):
             lock.close()
 
 
+def large_requests_on_full_caches(count, megabytes):
+    clock_in_the_prompt(count - 100, 10_000)
+    large_requests(100, megabytes)
+
+
 globals()[sys.argv[1]](*map(int, sys.argv[2:]))
 if store:
     prefixwatch.flush(300)
