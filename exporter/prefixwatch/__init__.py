@@ -47,12 +47,13 @@ def instrument(
     """
     given = locals()
     from prefixwatch.logs import log
-    from prefixwatch.runtime.observer import Observer
-    from prefixwatch.settings import Settings
-    from prefixwatch.taps.attach import attach
 
-    settings = Settings.load(given, on_error=lambda error: log.error("%s Its default applies.", error))
     try:
+        from prefixwatch.runtime.observer import Observer
+        from prefixwatch.settings import Settings
+        from prefixwatch.taps.attach import attach
+
+        settings = Settings.load(given, on_error=lambda error: log.error("%s Its default applies.", error))
         attach(lambda: Observer(settings, registry, tracer_provider, meter_provider))
     except Exception as error:
         log.error("nothing is observed, since prefixwatch couldn't start: %s: %s", type(error).__name__, error)

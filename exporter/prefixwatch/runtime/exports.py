@@ -87,7 +87,7 @@ class Exports:
         if spans:
             _on_hub(partial(self._spans.end, spans))
             if self._spans.is_own:
-                self._tasks.put(lambda: None)  # Wakes the export thread.
+                self._wake()
             else:
                 self._expect_export_within(_SPAN_DELAY_SECONDS)
         if observations:
@@ -115,6 +115,11 @@ class Exports:
 
     def _expect_export_within(self, seconds: float) -> None:
         self._unsent_until = max(self._unsent_until, time.monotonic() + seconds)
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._tasks.empty():
+            self._tasks.put(lambda: None)
 
     def _send_what_is_due(self) -> None:
         with guarded():
