@@ -66,6 +66,7 @@ def test_a_fork_does_not_wait_for_a_locked_store(tmp_path):
     assert report_of(tmp_path / "store.db").totals.requests == 3
 
 
+@pytest.mark.integration
 def test_a_request_from_a_later_exit_hook_is_stored(tmp_path):
     hook = "    import atexit; atexit.register(lambda: Chat(client).turn())\n"
     python(hook + SETUP + "    Chat(client).turn()", PREFIXWATCH_STORE=tmp_path / "store.db")

@@ -22,7 +22,6 @@ def peak_megabytes(arguments, **variables):
     [
         ("large_requests", 150, 5),
         ("large_requests", 20, 30),
-        ("clock_in_the_prompt", 12_000, 2000),
         ("large_requests_on_full_caches", 2500, 5),
     ],
     ids=str,

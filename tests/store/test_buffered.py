@@ -10,6 +10,8 @@ import pytest
 
 import prefixwatch
 from prefixwatch.store import buffered
+from prefixwatch.store.database import Database
+from prefixwatch.store.location import Location
 from support.programs import cli, eventually, python
 from support.watch import Chat, Watch, first_edits, report_of
 
@@ -44,7 +46,9 @@ def run_app(preamble, conversations=1, **variables):
 
 @pytest.fixture
 def existing(tmp_path):
-    cli("migrate", "--store", tmp_path / "store.db", check=True)
+    location = Location(str(tmp_path / "store.db"))
+    location.key("")
+    Database.at(location).migrate()
     return tmp_path / "store.db"
 
 
@@ -131,6 +135,7 @@ def test_an_outage_longer_than_the_backlog_is_counted(api, existing, monkeypatch
     watch.assert_all_accounted_for(18)
 
 
+@pytest.mark.integration
 def test_read_only(existing):
     existing.chmod(0o400)
     original = existing.read_bytes()
@@ -138,12 +143,14 @@ def test_read_only(existing):
     assert (stored, log.count("readonly database"), existing.read_bytes()) == (0, 1, original)
 
 
+@pytest.mark.integration
 def test_the_home_folder_is_read_only(tmp_path):
     tmp_path.chmod(0o500)
     stored, log = run_app(WITHOUT_PRIVILEGE, HOME=tmp_path, XDG_DATA_HOME="")
     assert (stored, log.count("Set PREFIXWATCH_STORE to a writable place")) == (0, 1)
 
 
+@pytest.mark.integration
 def test_full(existing):
     limit = """
     import resource
@@ -155,6 +162,7 @@ def test_full(existing):
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 4096])
+@pytest.mark.integration
 def test_a_damaged_file_is_never_overwritten(existing, kept_bytes):
     damaged = existing.read_bytes()[:kept_bytes] + os.urandom(100_000)
     existing.write_bytes(damaged)

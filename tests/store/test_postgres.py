@@ -16,6 +16,7 @@ from support.watch import Chat, Watch, report_of
 DROPPED = "prefixwatch_observations_dropped_total"
 
 
+@pytest.mark.integration
 def test_only_migrate_makes_the_schema(api, postgres_server, caplog):
     store = postgres_server.new_database(migrate=False)
     watch = Watch(store).start(key="fleet")
@@ -35,6 +36,7 @@ def test_a_fleet_needs_a_key(api, postgres, monkeypatch, caplog):
     assert "needs PREFIXWATCH_KEY" in caplog.text
 
 
+@pytest.mark.integration
 def test_the_password_is_never_shown():
     store = f"postgresql://user:s3cret@127.0.0.1:{free_port()}/db?password=s3cret"
     for command in ("report", "doctor", "migrate"):
@@ -55,6 +57,7 @@ def test_a_process_holds_one_connection(api, postgres):
         assert connection.execute(ours).fetchall() == [("idle",)]
 
 
+@pytest.mark.integration
 def test_the_roles_in_the_docs(api, postgres):
     (statements,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "operating.md").read_text(), re.DOTALL)
     with psycopg.connect(postgres) as connection:

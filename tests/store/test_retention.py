@@ -85,6 +85,7 @@ def test_a_conversation_that_is_still_replayed_keeps_its_records(api, store):
     assert first_edits(breaks)[1][0] == "unobserved"
 
 
+@pytest.mark.integration
 def test_it_runs_in_the_background_and_renews_what_is_only_in_memory(api, store):
     watch = Watch(store).start(retention_days=4 / DAY)
     chat = Chat(api.client()).turns(2)

@@ -46,6 +46,7 @@ def test_spans_and_pushed_metrics_arrive(tmp_path, protocol):
     assert (turn.sum, turn.explicit_bounds[0], values(turn.attributes)["integration"]) == (3, 2, "lambda")
 
 
+@pytest.mark.integration
 def test_metrics_are_not_pushed_unless_asked_for(tmp_path):
     receiver = Receiver()
     with serve(receiver.handle) as url:
@@ -53,6 +54,7 @@ def test_metrics_are_not_pushed_unless_asked_for(tmp_path):
     assert (len(receiver.spans()), receiver.metrics) == (3, [])
 
 
+@pytest.mark.integration
 def test_spans_are_flushed_before_a_later_provider_shuts_down(tmp_path):
     app = """
         import prefixwatch
@@ -70,6 +72,7 @@ def test_spans_are_flushed_before_a_later_provider_shuts_down(tmp_path):
 
 
 @pytest.mark.parametrize("hangs", [False, True])
+@pytest.mark.integration
 def test_an_endpoint_that_is_down_or_hangs_costs_the_store_nothing(tmp_path, hangs):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1] if hangs else free_port()}"
@@ -81,6 +84,7 @@ def test_an_endpoint_that_is_down_or_hangs_costs_the_store_nothing(tmp_path, han
     assert report_of(tmp_path / "store.db").totals.requests == 6
 
 
+@pytest.mark.integration
 def test_doctor_tries_the_endpoint():
     with serve(Receiver().handle) as url:
         result = cli("doctor", env={"OTEL_EXPORTER_OTLP_ENDPOINT": url, "PREFIXWATCH_PUSH_METRICS": 1})
