@@ -1,7 +1,7 @@
 """`check`, `import` and `report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -13,43 +13,42 @@ from prefixwatch.errors import PrefixwatchError, SettingsError
 from prefixwatch.text import count_of
 
 if TYPE_CHECKING:
-    from prefixwatch.store.queries import Filter
+    from prefixwatch.insights.report import Report
+    from prefixwatch.store.queries import Filter, Queries
 
-Captures = Annotated[list[Path], Argument(metavar="FILE...", help="Files or folders, or - for standard input.")]
+Captures = Annotated[
+    list[Path],
+    Argument(metavar="FILE...", help="Captures, logs, spans or cassettes: files or folders, or - for standard input."),
+]
+Order = Literal["harm", "money", "reasoning"]
+Sort = Annotated[Order, Option(help="The order of the findings.")]
 
 
-def check(
-    files: Captures,
-    as_json: options.AsJson = False,
-    since: options.Since = None,
-    until: options.Until = None,
-    model: options.Only = None,
-    account: options.Only = None,
-    integration: options.Only = None,
-) -> None:
-    """Diagnose captures. Exit 0: no break; 1: a break; 2: bad input."""
+def check(files: Captures, as_json: options.AsJson = False, sort: Sort = "harm", *, where: "Filter") -> None:
+    """Diagnose captures. Exit 0: no break; 1: a break or corrupted thinking; 2: bad input."""
     from prefixwatch.insights.report import build_report
     from prefixwatch.model.exchange import Labels
     from prefixwatch.runtime.loader import Loader
     from prefixwatch.store.queries import Queries
 
-    where = _filter(since, until, model, account, integration)
     loader = Loader.temporary(keep_text=not as_json)
     problems = load_files(loader, files, Labels())
     queries = Queries(loader.database)
-    result = build_report(queries, where, break_limit=None)
-    if not (result.totals.requests or result.breaks):
-        complain(f"The filters leave none of the {count_of(loader.read, 'request')} that were read.")
+    result = build_report(queries, where, None, sort)
+    if not (result.totals.requests or result.findings) and (where.labels or where.since or where.until):
+        read = count_of(loader.read, "request")
+        raise SettingsError(f"The filters leave none of the {read} that were read. {_what_is_there(queries, where)}")
     if as_json:
         print_json(result.as_json())
     else:
-        from prefixwatch.insights.diagnostics import print_check
+        from prefixwatch.cli.check_summary import print_check
 
-        print_check(console(), result, queries)
+        print_check(console(), result, queries, where, is_complete=not problems)
+    has_failed = any(finding.kind in ("edit", "corrupted") for finding in result.findings)
     # A break is certain even if the file's end is missing. That there is none isn't.
-    if any(not (problem.is_cut and result.breaks) for problem in problems):
+    if any(not (problem.is_cut and has_failed) for problem in problems):
         raise typer.Exit(BAD_INPUT)
-    raise typer.Exit(FOUND if result.breaks else 0)
+    raise typer.Exit(FOUND if has_failed else 0)
 
 
 def import_(
@@ -74,46 +73,86 @@ def import_(
 def report(
     store: options.Store = None,
     as_json: options.AsJson = False,
-    since: options.Since = None,
-    until: options.Until = None,
-    model: options.Only = None,
-    account: options.Only = None,
-    integration: options.Only = None,
-    release: options.Only = None,
+    markdown: Annotated[bool, Option("--markdown", help="Print the findings as Markdown, for a ticket.")] = False,
+    finding: Annotated[str | None, Option(metavar="ID", help="Only this finding.")] = None,
+    sort: Sort = "harm",
     breaks: Annotated[int, Option(min=0, help="How many of the latest breaks the JSON lists.")] = 1000,
     fail_over: Annotated[
-        str | None, Option(metavar="RATE", help="Exit 1 if more of the conversations broke than this: 0.02 or 2%.")
+        str | None,
+        Option(metavar="RATE", help="Exit 1 if more of the judged conversations broke than this: 0.02 or 2%."),
     ] = None,
+    *,
+    where: "Filter",
 ) -> None:
     """Rates, findings and breaks from the store."""
     from prefixwatch.insights.report import build_report
+
+    if as_json and markdown:
+        raise SettingsError("Give --json or --markdown, and not both.")
+    if finding is not None and fail_over is not None:
+        raise SettingsError("--fail-over judges all findings, so it can't be given with --finding.")
+    limit = None if fail_over is None else _rate(fail_over)
+    queries = _open(store)
+    if finding is not None:
+        queries.require_finding(finding)
+    result = build_report(queries, where, breaks if as_json else 0, sort, finding)
+    if finding is not None and not result.findings:
+        raise PrefixwatchError(f"The finding {finding} didn't occur in the traffic that these filters leave.")
+    if as_json:
+        print_json(result.as_json())
+    else:
+        from prefixwatch.cli import summary
+
+        if markdown:
+            summary.print_markdown(console(), result, queries, where)
+        elif finding:
+            summary.print_findings(console(), result.findings, queries, where)
+        elif result.totals.requests or result.findings:
+            summary.print_report(console(), result, queries, where)
+        else:
+            console().print(f"No traffic here. {_what_is_there(queries, where)}", soft_wrap=True)
+    if limit is not None:
+        _gate(result, limit)
+
+
+def _open(store: str | None) -> "Queries":
     from prefixwatch.settings import Settings
     from prefixwatch.store.database import Database
     from prefixwatch.store.queries import NoStoreError, Queries
 
-    limit = None if fail_over is None else _rate(fail_over)
-    where = _filter(since, until, model, account, integration, release)
     try:
-        queries = Queries.open(Settings.load({"store": store}).store)
+        return Queries.open(Settings.load({"store": store}).store)
     except NoStoreError as error:
         complain(error)
-        queries = Queries(Database.temporary())
-    result = build_report(queries, where, breaks if as_json else 0)
-    if as_json:
-        print_json(result.as_json())
-    else:
-        from prefixwatch.cli.summary import print_report
+        return Queries(Database.temporary())
 
-        print_report(console(), result, queries, where)
-    if limit is not None:
-        totals = result.totals
-        if not totals.judged_conversations and not totals.broken_conversations:
-            raise PrefixwatchError("No conversation in this selection could be judged, so --fail-over can't pass it.")
-        if (totals.broken_share or 0) > limit:
-            complain(
-                f"{totals.broken_conversations:,} of {totals.conversations:,} conversations broke, over {fail_over}."
-            )
-            raise typer.Exit(FOUND)
+
+def _what_is_there(queries: "Queries", where: "Filter") -> str:
+    """For filters that leave nothing."""
+    from prefixwatch.insights.words import time_range
+    from prefixwatch.store.queries import Filter
+
+    span = queries.span()
+    if span is None:
+        return "Attach with prefixwatch.instrument(), `prefixwatch run` or `prefixwatch proxy`."
+    series = queries.series(Filter())
+    for name, wanted in where.labels.items():
+        seen = sorted({getattr(each, name) for each in series})
+        if set(wanted).isdisjoint(seen):
+            listed = ", ".join(value or "(none)" for value in seen[:10]) + (", and more" if seen[10:] else "")
+            return f"--{name} matches none of these: {listed}."
+    return f"The traffic runs {time_range(*span)}."
+
+
+def _gate(result: "Report", limit: float) -> None:
+    broken, judged = result.gate
+    if not judged:
+        raise PrefixwatchError("No conversation in this selection could be judged, so --fail-over can't pass it.")
+    if ignored := result.totals.broken_conversations - broken:
+        complain(f"Left out of the gate: {count_of(ignored, 'conversation')} that only ignored findings broke.")
+    if broken / judged > limit:
+        complain(f"{broken:,} of {count_of(judged, 'judged conversation')} broke, over {limit * 100:g}%.")
+        raise typer.Exit(FOUND)
 
 
 def _rate(text: str) -> float:
@@ -124,15 +163,3 @@ def _rate(text: str) -> float:
     if not 0 <= rate <= 1:
         raise SettingsError(f"--fail-over takes a share from 0 to 1, or a percentage such as 2%, and not {text!r}.")
     return rate
-
-
-def _filter(since: str | None, until: str | None, *labels: list[str] | None) -> "Filter":
-    from prefixwatch.insights.times import parse_time
-    from prefixwatch.model.dimensions import Series
-    from prefixwatch.store.queries import Filter
-
-    only = {name: tuple(values or ()) for name, values in zip(Series._fields, labels, strict=False)}
-    where = Filter(since=parse_time(since) if since else None, until=parse_time(until) if until else None, **only)
-    if where.since and where.until and where.since > where.until:
-        raise SettingsError("--since is later than --until.")
-    return where

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from prefixwatch.cli import analyse, bundle, operate, run, serve
+from prefixwatch.cli import analyse, bundle, ignoring, operate, run, serve
 from prefixwatch.cli.console import reporting_errors
+from prefixwatch.cli.filters import with_filters
 
 app = typer.Typer(
     help="Names the edit that invalidated Claude's thinking blocks, and its fix.",
@@ -21,9 +22,11 @@ app = typer.Typer(
 
 app.command()(reporting_errors(serve.demo))
 app.command()(reporting_errors(serve.dashboard))
-app.command()(reporting_errors(analyse.check))
+app.command()(reporting_errors(with_filters(analyse.check)))
 app.command("import")(reporting_errors(analyse.import_))
-app.command()(reporting_errors(analyse.report))
+app.command()(reporting_errors(with_filters(analyse.report)))
+app.command()(reporting_errors(ignoring.ignore))
+app.command()(reporting_errors(ignoring.unignore))
 app.command(context_settings={"allow_interspersed_args": False})(reporting_errors(run.run))
 app.command()(reporting_errors(serve.proxy))
 app.command()(reporting_errors(serve.mock))

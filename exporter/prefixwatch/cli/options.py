@@ -14,7 +14,3 @@ Port = Annotated[int, Option(min=0, max=65_535, help="The port to listen on.")]
 IntegrationLabel = Annotated[str | None, Option(metavar="NAME", help="The integration to record.")]
 AccountLabel = Annotated[str | None, Option(metavar="NAME", help="The account to record.")]
 ReleaseLabel = Annotated[str | None, Option(metavar="NAME", help="The release to record.")]
-
-Since = Annotated[str | None, Option(metavar="WHEN", help="From this time: 24h, 7d or an ISO date, in UTC.")]
-Until = Annotated[str | None, Option(metavar="WHEN", help="Up to this time.")]
-Only = Annotated[list[str] | None, Option(metavar="NAME", help="Only this one. May be repeated.")]

@@ -1,66 +1,47 @@
 """Prints `report`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from prefixwatch.insights.diagnostics import print_break
+from prefixwatch.insights import words
+from prefixwatch.insights.diagnostics import finding_as_markdown, print_stored_finding
 from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.readiness import Readiness
 from prefixwatch.insights.report import Report
-from prefixwatch.insights.words import moment, percent
+from prefixwatch.insights.words import percent
 from prefixwatch.model.tally import Tally
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.text import count_of
 
 _ROWS_SHOWN = 15
 _FINDINGS_SHOWN = 10
+_WORST_FIRST = ("not ready", "not enough evidence", "ready")
 
 
 def print_report(console: Console, report: Report, queries: Queries, where: Filter) -> None:
-    totals = report.totals
     if report.simulated:
         console.print("This is simulated traffic.\n", style="bold yellow")
-    if not (totals.requests or totals.breaks):
-        console.print(
-            "No traffic here. Attach with prefixwatch.instrument(), `prefixwatch run` or `prefixwatch proxy`."
-        )
-        return
-    console.print(
-        f"{count_of(totals.requests, 'request')}, {count_of(totals.breaks, 'break')}, "
-        f"{totals.broken_conversations:,} of {count_of(totals.conversations, 'conversation')} broken",
-        style="bold",
-    )
-    console.print(
-        f"Estimated thinking tokens: {totals.lost_tokens:,} lost to breaks, {totals.stripped_tokens:,} stripped by "
-        f"clients, {totals.at_risk_tokens:,} at risk.\nCache tokens written by breaking requests: "
-        f"{totals.cache_write_tokens:,}.\n"
-    )
+    _print_totals(console, report)
     for name, tallies in report.by.items():
         headings = (name, "requests", "mismatch rate", "predicted rate", "conversations broken", "coverage")
         _table(console, headings, [(value, *_rates(tally)) for value, tally in tallies.items()])
     entries = [(each.type, each.reason, f"{each.count:,}") for each in report.input_transformations]
     _table(console, ("entry type", "reason", "count"), entries)
 
-    for finding in report.findings[:_FINDINGS_SHOWN]:
-        example = next(iter(queries.breaks(where, 1, finding.id)), finding.example)
-        print_break(console, example, queries, _about(finding), f"{finding.title}, in {finding.integration}")
-    if len(report.findings) > _FINDINGS_SHOWN:
-        console.print(f"{count_of(len(report.findings) - _FINDINGS_SHOWN, 'more finding')}: see --json or the app.\n")
+    counted = [finding for finding in report.findings if not finding.ignored]
+    print_findings(console, counted[:_FINDINGS_SHOWN], queries, where)
+    for heading, rest in (("more findings", counted[_FINDINGS_SHOWN:]), ("ignored", report.findings[len(counted) :])):
+        rows = [(each.id, each.integration, each.kind, each.cause, _status(each)) for each in rest]
+        _table(console, (heading, "integration", "kind", "cause", "status"), rows)
 
     causes = {finding.id: finding.cause for finding in report.findings}
-    readiness = [
-        (
-            each.integration,
-            each.state,
-            _share(each.would_be_rejected, each.conversations) if each.share is not None else "not enough evidence",
-            ", ".join(dict.fromkeys(causes[finding] for finding in each.fix_first[:2])),
-        )
-        for each in report.readiness
-    ]
-    _table(console, ("integration", "for enforcement", "would get a 400", "fix first"), readiness)
+    readiness = sorted(report.readiness, key=lambda each: _WORST_FIRST.index(each.state))
+    headings = ("integration", "release", "for enforcement", "would get a 400", "fix first", "latent")
+    _table(console, headings, [_readiness(each, causes) for each in readiness])
     enforcement = [
         (each.account, each.model, each.seen, _share(each.predictions_agreed, each.predictions_checked))
         for each in report.enforcement
@@ -70,17 +51,52 @@ def print_report(console: Console, report: Report, queries: Queries, where: Filt
         console.print(Text.assemble((f"note[{notice.kind}]", "bold cyan"), f": {notice.integration}: {notice.message}"))
 
 
-def _about(finding: Finding) -> list[tuple[str, str]]:
-    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in finding.outcomes.items())
-    return [
-        ("status", f"{finding.status_words}; seen from {moment(finding.first_seen)} to {moment(finding.last_seen)}"),
-        ("releases", ", ".join(finding.releases)),
-        (
-            "in all",
-            f"{count_of(finding.breaks, 'break')} ({outcomes}) in {count_of(finding.conversations, 'conversation')}; "
-            f"an estimated {finding.lost_tokens:,} thinking tokens lost and {finding.at_risk_tokens:,} at risk",
-        ),
-    ]
+def print_findings(console: Console, findings: list[Finding], queries: Queries, where: Filter) -> None:
+    for finding in findings:
+        print_stored_finding(console, finding, queries, where)
+
+
+def print_markdown(console: Console, report: Report, queries: Queries, where: Filter) -> None:
+    parts = [finding_as_markdown(each, queries, where) for each in report.findings[:_FINDINGS_SHOWN]]
+    if unlisted := len(report.findings) - len(parts):
+        parts.append(f"{count_of(unlisted, 'more finding')}: see `prefixwatch report --json`.\n")
+    console.out("\n".join(parts) or f"No finding in {count_of(report.totals.requests, 'request')}.\n", end="")
+
+
+def _print_totals(console: Console, report: Report) -> None:
+    totals = report.totals
+    console.print(
+        f"{count_of(totals.requests, 'request')}, {count_of(totals.breaks, 'break')}, {words.broken(totals)}",
+        style="bold",
+    )
+    if report.since is not None or report.until is not None:
+        console.print(f"Counted {words.time_range(report.since, report.until)}, and conversations by when they began.")
+    thinking = {
+        "lost to breaks": totals.lost_tokens,
+        "at risk": totals.at_risk_tokens,
+        "stripped by clients": totals.stripped_tokens,
+        "dropped in routing": totals.routed_tokens,
+        "corrupted": totals.corrupted_tokens,
+    }
+    if amounts := [f"{tokens:,} {fate}" for fate, tokens in thinking.items() if tokens]:
+        console.print(f"Estimated thinking tokens: {', '.join(amounts)}.", soft_wrap=True)
+    if totals.wasted_cache_tokens:
+        console.print(f"Cached tokens written again because of edits: {totals.wasted_cache_tokens:,}.")
+    console.print()
+
+
+def _status(finding: Finding) -> str:
+    if not (ignored := finding.ignored):
+        return finding.status_words
+    return f"until {words.moment(ignored.until)}: {ignored.reason}" if ignored.until else ignored.reason
+
+
+def _readiness(row: Readiness, causes: Mapping[str, str]) -> tuple[str, ...]:
+    share = _share(row.would_be_rejected, row.judged_conversations)
+    if row.share is None:
+        share = f"{row.would_be_rejected:,} of {row.judged_conversations:,}" if row.judged_conversations else share
+    listed = [", ".join(list(dict.fromkeys(causes[each] for each in ids))[:2]) for ids in (row.fix_first, row.latent)]
+    return row.integration, row.release, row.state, share, *listed
 
 
 def _share(part: int, whole: int) -> str:
@@ -92,7 +108,7 @@ def _rates(tally: Tally) -> tuple[str, ...]:
         f"{tally.requests:,}",
         _share(tally.mismatch, tally.mismatch + tally.clean),
         _share(tally.predicted_mismatch, tally.predicted_mismatch + tally.predicted_clean),
-        _share(tally.broken_conversations, tally.conversations),
+        _share(tally.broken_conversations, tally.judged_conversations),
         percent(tally.coverage),
     )
 

@@ -1,7 +1,9 @@
-"""Prints a break the way a compiler prints an error: what changed, where, what it cost, and the fix."""
+"""Prints a finding the way a compiler prints an error: what changed, where, what it cost, and the fix."""
 
 import io
+import re
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from textwrap import wrap
 
 from rich.console import Console
@@ -9,10 +11,13 @@ from rich.text import Text
 
 from prefixwatch.insights import words
 from prefixwatch.insights.excerpt import Piece, excerpt_of
-from prefixwatch.insights.report import Report
-from prefixwatch.model.causes import AFTER_A_400, describe
-from prefixwatch.model.observation import LOSING, Break
-from prefixwatch.store.queries import Queries
+from prefixwatch.insights.findings import Finding, examples_of
+from prefixwatch.insights.fixes import Fix, fix_for
+from prefixwatch.insights.words import Note
+from prefixwatch.model.causes import describe
+from prefixwatch.model.edit import Edit
+from prefixwatch.model.occurrence import LOSING, Occurrence
+from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.text import count_of, printable
 
 _OTHER_EDITS_SHOWN = 5
@@ -20,101 +25,160 @@ _REPEATS_SHOWN = 8
 _WIDEST = 110
 
 
-def print_check(console: Console, report: Report, queries: Queries) -> None:
-    _print_breaks(console, report.breaks, queries)
-    for notice in report.notices:
-        console.print(Text.assemble(("note", "bold cyan"), f": {notice.message}\n"))
-    totals = report.totals
-    traffic = count_of(totals.requests, "request")
-    if totals.conversations:
-        traffic += f", {totals.broken_conversations:,} of {count_of(totals.conversations, 'conversation')} broken"
-    if report.breaks:
-        console.print(Text.assemble((count_of(len(report.breaks), "break"), "bold red"), f" in {traffic}."))
-    else:
-        console.print(Text.assemble(("No break", "bold green" if totals.judged else "bold"), f" in {traffic}."))
-    if totals.mismatch + totals.clean:
-        rate = words.percent(totals.mismatch_rate)
-        console.print(f"Mismatch rate: {rate} ({totals.mismatch:,} of {totals.mismatch + totals.clean:,}).")
-    if totals.unknown:
-        console.print(
-            f"{count_of(totals.unknown, 'request')} couldn't be judged: no verdict from the API, and no record."
-        )
-    if totals.error:
-        console.print(f"{count_of(totals.error, 'request')} failed for other reasons, and can't be judged.")
-    elif totals.requests and not totals.replaying:
-        console.print("No request replayed a thinking block, so none could have failed the check.")
-
-
-def breaks_as_text(breaks: list[Break], queries: Queries) -> str:
+def breaks_as_text(breaks: list[Occurrence], queries: Queries) -> str:
+    """Each of their findings once."""
     output = io.StringIO()
-    _print_breaks(Console(file=output, width=_WIDEST, markup=False, emoji=False, highlight=False), breaks, queries)
+    console = Console(file=output, width=_WIDEST, markup=False, emoji=False, highlight=False)
+    for finding, (first, *repeats) in by_finding(breaks).items():
+        title = describe(first.edit_of(finding).cause).title
+        print_diagnosis(console, first, finding, title, queries, [("cost", words.cost(first)), again(first, repeats)])
     return output.getvalue()
 
 
-def _print_breaks(console: Console, breaks: list[Break], queries: Queries) -> None:
-    groups: defaultdict[tuple[str, str], list[Break]] = defaultdict(list)
-    for found in breaks:
-        groups[found.finding, found.file].append(found)
-    for first, *repeats in groups.values():
-        again = ", ".join(str(each.request) for each in repeats[:_REPEATS_SHOWN])
-        if len(repeats) > _REPEATS_SHOWN:
-            again += f" and {len(repeats) - _REPEATS_SHOWN:,} more"
-        print_break(
-            console, first, queries, [("again", again and f"a new break for the same reason on request {again}")]
-        )
+def by_finding(occurrences: list[Occurrence]) -> dict[str, list[Occurrence]]:
+    groups: defaultdict[str, list[Occurrence]] = defaultdict(list)
+    for found in occurrences:
+        for finding in found.findings:
+            groups[finding].append(found)
+    return dict(groups)
 
 
-def print_break(console: Console, found: Break, queries: Queries, more: list[tuple[str, str]], title: str = "") -> None:
-    edit = found.first_edit
-    cause = describe(edit.cause)
-    level = ("error", "bold red") if found.outcome in LOSING else ("warning", "bold yellow")
-    console.print(Text.assemble(level, (f"[{edit.cause}]", level[1]), (f": {title or cause.title}", "bold")))
-    console.print(Text.assemble(("  --> ", "blue"), _where(found)), soft_wrap=True)
-    console.print(Text.assemble(("   | ", "blue"), (edit.path, "bold"), _detail(edit.detail)), soft_wrap=True)
+def again(first: Occurrence, repeats: list[Occurrence]) -> Note:
+    shown = repeats[:_REPEATS_SHOWN]
+    places = ", ".join(f"{each.request}{'' if each.file == first.file else f' of {each.file}'}" for each in shown)
+    places += f" and {len(repeats) - len(shown):,} more" if len(repeats) > len(shown) else ""
+    what = "a new break for the same reason" if first.kind == "edit" else "in another conversation,"
+    return "again", places and f"{what} on request {places}"
+
+
+def totals_of(finding: Finding) -> list[Note]:
+    return [
+        ("places", words.locations(finding) if len(finding.locations) > 1 else ""),
+        ("in all", words.extent(finding)),
+        ("reasoning", words.reasoning(finding)),
+        ("cache", words.waste(finding)),
+    ]
+
+
+def print_stored_finding(console: Console, finding: Finding, queries: Queries, where: Filter) -> None:
+    (example,) = examples_of(finding, queries, where, 1)
+    title = f"{finding.title}, in {finding.integration}"
+    print_diagnosis(console, example, finding.id, title, queries, _stored_notes(finding, example))
+
+
+def print_diagnosis(
+    console: Console, found: Occurrence, finding: str, title: str, queries: Queries, notes: Sequence[Note]
+) -> None:
+    edit = found.edit_of(finding)
+    is_error = found.kind in ("edit", "corrupted") and found.outcome in LOSING
+    level, style = ("error", "bold red") if is_error else ("warning", "bold yellow")
+    name = edit.cause if found.kind == "edit" else f"{found.kind}/{edit.cause}"
+    console.print(Text.assemble((f"{level}[{name}]", style), (f": {title}", "bold")), soft_wrap=True)
+    fix = _fix(found, edit)
+    advice = [("recover", words.recovery_advice(found)), (_fix_label(fix), fix.words)]
+    for line in _lines(found, finding, queries, [*notes, *advice], min(console.width, _WIDEST)):
+        console.print(line, soft_wrap=True)
+    console.print()
+    for code in (*fix.code.splitlines(), "") if fix.code else ():
+        console.print(code and f"       {code}", style="dim", soft_wrap=True)
+
+
+def finding_as_markdown(finding: Finding, queries: Queries, where: Filter) -> str:
+    """All that comes from traffic is inside one code block, so that no tracker renders it or links it."""
+    where = queries.bounds(where)
+    (example,) = examples_of(finding, queries, where, 1)
+    fix = _fix(example, example.edit_of(finding.id))
+    only = [f"{name} {' or '.join(values)}" for name, values in where.labels.items()]
+    notes = [
+        ("integration", finding.integration),
+        ("cause", f"{finding.cause} ({finding.kind})"),
+        ("counted", ", ".join([words.time_range(where.since, where.until), *only])),
+        *_stored_notes(finding, example),
+        ("models", ", ".join(finding.models)),
+        ("accounts", ", ".join(finding.accounts)),
+    ]
+    paragraphs = [
+        f"## {finding.title}",
+        finding.explanation,
+        "The latest example from prefixwatch, and the totals:",
+        _code_block("\n".join(line.plain for line in _lines(example, finding.id, queries, notes, _WIDEST)), "text"),
+        f"### {_fix_label(fix).replace('fix', 'Fix', 1)}",
+        fix.words,
+        fix.code and _code_block(fix.code, fix.language),
+        words.recovery_advice(example),
+        f"After deploying the fix, see whether it held: `prefixwatch report --finding {finding.id}`.",
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _stored_notes(finding: Finding, example: Occurrence) -> list[Note]:
+    ids = (
+        ("conversation", example.conversation),
+        ("named", example.conversation_name),
+        ("request", example.request_id),
+        ("trace", example.trace_id),
+    )
+    return [
+        ("example", ", ".join(f"{name} {value}" for name, value in ids if value)),
+        ("finding", finding.id),
+        ("status", words.status(finding)),
+        ("releases", words.releases(finding)),
+        *totals_of(finding),
+    ]
+
+
+def _lines(found: Occurrence, finding: str, queries: Queries, more: Sequence[Note], width: int) -> Iterator[Text]:
+    edit = found.edit_of(finding)
+    yield Text.assemble(("  --> ", "blue"), words.where(found))
+    yield Text.assemble(("   | ", "blue"), (edit.path, "bold"), _detail(edit))
     if excerpt := excerpt_of(edit, queries, context=40, limit=200):
         for sign, pieces, colour in (("-", excerpt.before, "red"), ("+", excerpt.after, "green")):
             if pieces:
-                console.print(
-                    Text.assemble((f" {sign}", colour), (" | ", "blue"), *_styled(pieces, colour)), soft_wrap=True
-                )
-
-    others = [f"{each.path}{_detail(each.detail)} ({each.cause})" for each in found.edits[1 : 1 + _OTHER_EDITS_SHOWN]]
-    if unlisted := len(found.edits) - 1 - len(others) + found.more_edits:
-        others.append(f"and {count_of(unlisted, 'more edit')}")
+                yield Text.assemble((f" {sign}", colour), (" | ", "blue"), *_styled(pieces, colour))
     notes = [
-        *(("also", other) for other in others),
-        ("result", f"{found.block or 'a block'} failed, and {words.result(found)}"),
-        ("cost", words.cost(found)),
-        ("produced by", words.caller(found.produced_by)),
-        ("broken by", words.caller(found.broken_by)),
+        *_other_edits(found, edit),
+        ("result", words.result(found)),
+        *words.callers(found),
         ("trigger", words.trigger(found)),
         ("suspects", "; ".join(found.suspects)),
         ("API's hint", found.hint if edit.cause in ("unobserved", "changed_downstream") else ""),
+        ("API's cache miss reason", found.cache_miss_reason),
         *more,
-        ("recover", AFTER_A_400 if found.outcome == "rejected" and not found.recovery else ""),
-        ("fix", cause.fix),
     ]
     for name, note in notes:
         label = f"   = {name}: "
-        for number, line in enumerate(
-            wrap(printable(note), max(20, min(console.width, _WIDEST) - len(label)), break_on_hyphens=False)
-        ):
-            console.print(Text.assemble((" " * len(label) if number else label, "bold"), line), soft_wrap=True)
-    console.print()
-    for line in cause.code.splitlines():
-        console.print(f"       {line}", style="dim", soft_wrap=True)
-    console.print()
+        lines = wrap(printable(note), max(20, width - len(label)), break_on_hyphens=False, break_long_words=False)
+        for number, line in enumerate(lines):
+            yield Text.assemble((" " * len(label) if number else label, "bold"), line)
 
 
-def _where(found: Break) -> str:
-    place = f"{found.file}:{found.line}" if found.file and found.line else found.file
-    request = f"request {found.request}" if found.request else words.moment(found.time)
-    turn = f"turn {found.turn}" if found.conversation else ""
-    return ", ".join(filter(None, (place, request, turn, found.model)))
+def _other_edits(found: Occurrence, shown: Edit) -> Iterator[Note]:
+    """Those of the same finding in full. Other findings are printed on their own, so they are only named."""
+    own = [each for each in found.edits if each is not shown and each.finding == shown.finding]
+    for each in own[:_OTHER_EDITS_SHOWN]:
+        yield "also", f"{each.path}{_detail(each)}"
+    if unlisted := len(own[_OTHER_EDITS_SHOWN:]) + found.more_edits:
+        yield "also", f"and {count_of(unlisted, 'more edit')}"
+    others = dict.fromkeys(each.cause for each in found.edits if each.finding != shown.finding)
+    yield "same request", ", ".join(others)
 
 
-def _detail(detail: str) -> str:
-    return f", {detail}" if ": " in detail else f": {detail}"
+def _detail(edit: Edit) -> str:
+    subject = f" ({named})" if (named := words.subject(edit)) else ""
+    return f"{subject}{', ' if ': ' in edit.detail else ': '}{edit.detail}"
+
+
+def _fix(found: Occurrence, edit: Edit) -> Fix:
+    return fix_for(edit.cause, found.broken_by.framework, found.broken_by.model)
+
+
+def _fix_label(fix: Fix) -> str:
+    return f"fix for {fix.made_by}" if fix.made_by and not fix.is_product else "fix"
+
+
+def _code_block(text: str, language: str) -> str:
+    fence = "`" * max([3, *[len(run) + 1 for run in re.findall("`+", text)]])
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _styled(pieces: list[Piece], colour: str) -> list[tuple[str, str]]:

@@ -1,107 +1,243 @@
-"""Findings: breaks grouped into one row for each thing to fix."""
+"""Findings: one row for each thing to fix, with its status, its cost and its fix."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Literal, get_args
 
 from msgspec import Struct
 
-from prefixwatch.insights.status import Status, status_of
+from prefixwatch.insights.fixes import fix_for
+from prefixwatch.insights.prices import cost_of
+from prefixwatch.insights.releases import Releases
+from prefixwatch.insights.status import Status, standing_of
 from prefixwatch.model.causes import Cause, Kind, describe
 from prefixwatch.model.dimensions import Series
-from prefixwatch.model.observation import OUTCOMES, Break
-from prefixwatch.store.queries import Filter, Queries, TurnRow
+from prefixwatch.model.edit import Edit
+from prefixwatch.model.occurrence import OUTCOMES, Occurrence
+from prefixwatch.model.tally import HOUR, FindingTally
+from prefixwatch.settings import DAY
+from prefixwatch.store.queries import Filter, FindingRow, Ignored, Queries, TurnRow
+
+Order = Literal["harm", "money", "reasoning"]
+ORDERS: tuple[Order, ...] = get_args(Order)
 
 ACROSS_RELEASES = (
     "These conversations began under another release, so the deploy itself edited them. They end as those "
     "conversations do. To avoid it, store the system prompt and tools with each conversation."
 )
+LATENT = (
+    "No thinking is replayed across this edit today. It misses the prompt cache, and will break the conversation "
+    "once there is thinking to lose."
+)
+_LOCATIONS_LISTED = 5
+_MONTH = 30 * DAY
+_cached_fix = lru_cache(maxsize=4096)(fix_for)
 
 
-class Finding(Struct, kw_only=True):
+class InRelease(Struct, gc=False):
+    """What a finding did under one release."""
+
+    broken_conversations: int = 0
+    exposed_conversations: int = 0
+    """Those that get a 400 wherever the check is enforced."""
+    other_occurrences: int = 0
+
+
+class Finding(Struct, kw_only=True, gc=False):
+    """Counts and dollars cover the range. Status, `first_seen`, `last_seen`, `turns` and `locations` cover all time."""
+
     id: str
     kind: Kind
     integration: str
     cause: Cause
     place: str
+    locations: dict[str, int]
+    """Its most common places, with how often it occurred in each."""
     title: str
     across_releases: bool
     status: Status
     status_release: str
+    open_in: tuple[str, ...]
+    """The releases that have shown it, but for any that has since run clean for long enough."""
+    ignored: Ignored | None
+    occurrences: int
     breaks: int
     outcomes: dict[str, int]
+    failed_requests: int
     conversations: int
     blocks: int
     lost_tokens: int
-    """An estimate, for breaks that were rejected or dropped."""
+    """An estimate."""
     at_risk_tokens: int
     """An estimate, for breaks that were allowed or predicted."""
     cache_write_tokens: int
     wasted_cache_tokens: int
+    wasted_usd: float | None
+    wasted_usd_per_month: float | None
+    lost_usd: float | None
+    unpriced_models: list[str]
     first_seen: float
     last_seen: float
+    time_is_known: bool
     releases: list[str]
+    """In the order of their first traffic."""
+    by_release: dict[str, InRelease]
     models: list[str]
     accounts: list[str]
     turns: dict[int, int]
-    """How many conversations first broke at each turn, over all time."""
+    """How many conversations first showed it at each turn."""
     explanation: str
     fix: str
-    example: Break
+    fix_code: str
+    fix_language: str
+    made_by: str
+    """The framework or product that the fix is for. Empty for a plain SDK."""
+    example: Occurrence
+
+    @property
+    def edit(self) -> Edit:
+        return self.example.edit_of(self.id)
 
     @property
     def status_words(self) -> str:
-        words = {"gone": "gone since {}", "back": "back again in {}"}
-        return words.get(self.status, self.status).format(self.status_release or "an unnamed release")
+        if self.status in ("gone", "back") and self.status_release:
+            return f"{'gone since' if self.status == 'gone' else 'back again in'} {self.status_release}"
+        return self.status
 
 
-def findings_in(queries: Queries, where: Filter, only: str | None = None) -> list[Finding]:
-    """Ranked by reasoning lost, and then by reasoning at risk."""
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    series: defaultdict[str, list[Series]] = defaultdict(list)
-    for finding, labels, sums in queries.finding_counts(where, None if only is None else [only]):
-        counts[finding].update(sums)
-        series[finding].append(labels)
-    rows = queries.findings(counts)
-    turns: defaultdict[tuple[str, str], list[TurnRow]] = defaultdict(list)
-    for turn in queries.turns(row.integration for row in rows):
-        turns[turn.integration, turn.finding].append(turn)
+_MEASURES: dict[Order, Callable[[Finding], tuple[float, ...]]] = {
+    "harm": lambda each: (
+        each.status != "gone",
+        each.failed_requests,
+        each.lost_tokens,
+        each.at_risk_tokens,
+        each.blocks,
+        each.wasted_cache_tokens,
+    ),
+    "money": lambda each: (each.wasted_usd or 0, each.wasted_cache_tokens, each.lost_usd or 0),
+    "reasoning": lambda each: (each.lost_tokens, each.at_risk_tokens, each.blocks),
+}
 
-    findings = []
-    for row in rows:
-        total, broke = counts[row.id], turns[row.integration, row.id]
-        cause = describe(row.cause)
-        status, release = status_of(row, broke, turns[row.integration, ""], time.time())
-        by_turn: Counter[int] = Counter()
-        for each in broke:
-            by_turn[each.turn] += each.conversations
-        findings.append(
-            Finding(
-                id=row.id,
-                kind=row.example.kind,
-                integration=row.integration,
-                cause=row.cause,
-                place=row.place,
-                title=cause.title + (" across a deploy" if row.across_releases else ""),
-                across_releases=row.across_releases,
-                status=status,
-                status_release=release,
-                breaks=sum(total[outcome] for outcome in OUTCOMES),
-                outcomes={outcome: total[outcome] for outcome in OUTCOMES if total[outcome]},
-                conversations=total["conversations"],
-                blocks=total["blocks"],
-                lost_tokens=total["lost_tokens"],
-                at_risk_tokens=total["at_risk_tokens"],
-                cache_write_tokens=total["cache_write_tokens"],
-                wasted_cache_tokens=total["wasted_cache_tokens"],
-                first_seen=row.first_seen,
-                last_seen=row.last_seen,
-                releases=sorted({each.release for each in series[row.id] if each.release}),
-                models=sorted({each.model for each in series[row.id]}),
-                accounts=sorted({each.account for each in series[row.id]}),
-                turns=dict(sorted(by_turn.items())),
-                explanation=f"{cause.explanation} {ACROSS_RELEASES}" if row.across_releases else cause.explanation,
-                fix=cause.fix,
-                example=row.example,
-            )
-        )
-    return sorted(findings, key=lambda each: (-each.lost_tokens, -each.at_risk_tokens, -each.blocks, each.first_seen))
+
+def ranked(findings: Iterable[Finding], order: Order = "harm") -> list[Finding]:
+    """The worst first. Those that are ignored follow all the others."""
+    measure = _MEASURES[order]
+    return sorted(
+        findings,
+        key=lambda each: (each.ignored is None, *measure(each), each.conversations, -each.first_seen),
+        reverse=True,
+    )
+
+
+def findings_in(
+    queries: Queries, where: Filter, only: str | None = None, releases: Releases | None = None
+) -> list[Finding]:
+    """Those that occurred in the range, ranked by harm. `only` is the id of one."""
+    tallies = queries.finding_tallies(where, None if only is None else [only])
+    if not tallies:
+        return []
+    releases = releases or Releases(queries)
+    turns, locations, ignored = queries.turns(tallies), queries.locations(tallies), queries.ignored()
+    months = _months_in(queries, where)
+    return ranked(
+        _finding(row, tallies[id], turns.get(id, []), locations.get(id, {}), ignored.get(id), releases, months)
+        for row in queries.findings(tallies)
+        for id in [row.id]
+    )
+
+
+def examples_of(finding: Finding, queries: Queries, where: Filter, limit: int) -> list[Occurrence]:
+    """The latest first. If the range has none of its cause, the one that is kept with the finding."""
+    found = queries.occurrences(where, limit, finding.id, finding.kind)[::-1]
+    return [each for each in found if each.edit_of(finding.id).cause == finding.cause] or [finding.example]
+
+
+def _finding(
+    row: FindingRow,
+    tallies: dict[Series, FindingTally],
+    turns: list[TurnRow],
+    locations: dict[str, int],
+    ignored: Ignored | None,
+    releases: Releases,
+    months: float | None,
+) -> Finding:
+    total, example, description = FindingTally.total(tallies.values()), row.example, describe(row.cause)
+    kind = example.kind
+    if kind in ("edit", "latent"):
+        # A retry adds its cost to the range after its break's, with no occurrence of its own.
+        kind = "latent" if total.other_occurrences and not total.breaks else "edit"
+    standing = standing_of(row, turns, releases, time.time())
+    by_release = _by_release(tallies)
+    cost = cost_of([(series.model, tally) for series, tally in tallies.items()])
+    has_rate = example.time_is_known and standing.status != "gone"
+    fix = _cached_fix(row.cause, example.broken_by.framework, example.broken_by.model)
+    by_turn: dict[int, int] = {}
+    for each in turns:
+        by_turn[each.turn] = by_turn.get(each.turn, 0) + each.conversations
+    notes = (description.explanation, row.across_releases and ACROSS_RELEASES, kind == "latent" and LATENT)
+    return Finding(
+        id=row.id,
+        kind=kind,
+        integration=row.integration,
+        cause=row.cause,
+        place=row.place,
+        locations=dict(Counter(locations).most_common(_LOCATIONS_LISTED)),
+        title=description.title + (" across a deploy" if row.across_releases else ""),
+        across_releases=row.across_releases,
+        status="ignored" if ignored else standing.status,
+        status_release="" if ignored else standing.release,
+        open_in=standing.open_in,
+        ignored=ignored,
+        occurrences=total.occurrences,
+        breaks=total.breaks,
+        outcomes={outcome: number for outcome in OUTCOMES if (number := getattr(total, outcome))},
+        failed_requests=total.failed_requests,
+        conversations=sum([each.broken_conversations for each in by_release.values()])
+        if kind == "edit"
+        else total.conversations,
+        blocks=total.blocks,
+        lost_tokens=total.lost_tokens,
+        at_risk_tokens=total.at_risk_tokens,
+        cache_write_tokens=total.cache_write_tokens,
+        wasted_cache_tokens=total.wasted_cache_tokens,
+        wasted_usd=cost.wasted,
+        wasted_usd_per_month=round(cost.wasted / months, 8)
+        if has_rate and months and cost.wasted is not None
+        else None,
+        lost_usd=cost.lost,
+        unpriced_models=cost.unpriced_models,
+        first_seen=row.first_seen,
+        last_seen=row.last_seen,
+        time_is_known=example.time_is_known,
+        releases=releases.in_order(row.integration, [name for name in by_release if name]),
+        by_release=by_release,
+        models=sorted({series.model for series in tallies}),
+        accounts=sorted({series.account for series in tallies}),
+        turns=dict(sorted(by_turn.items())),
+        explanation=" ".join([note for note in notes if note]),
+        fix=fix.words,
+        fix_code=fix.code,
+        fix_language=fix.language,
+        made_by=fix.made_by,
+        example=example,
+    )
+
+
+def _by_release(tallies: dict[Series, FindingTally]) -> dict[str, InRelease]:
+    by_release: dict[str, InRelease] = {}
+    for series, tally in tallies.items():
+        counts = by_release.setdefault(series.release, InRelease())
+        # `conversations` also counts those in which the edit was only latent, and each broken one has a break.
+        counts.broken_conversations += min(tally.conversations, tally.breaks)
+        counts.exposed_conversations += min(tally.conversations, tally.breaks - tally.dropped)
+        counts.other_occurrences += tally.other_occurrences
+    return by_release
+
+
+def _months_in(queries: Queries, where: Filter) -> float | None:
+    """The length of the part of the range in which the store has traffic. Under an hour is too little for a rate."""
+    (first, last), where = queries.span() or (0, 0), queries.bounds(where)
+    seconds = min(where.until or last, last) - max(where.since or first, first)
+    return seconds / _MONTH if seconds >= HOUR else None

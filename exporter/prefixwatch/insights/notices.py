@@ -1,4 +1,4 @@
-"""Patterns in an integration's traffic that no single break shows."""
+"""Patterns in an integration's traffic that no finding shows."""
 
 from collections.abc import Iterator
 
@@ -18,21 +18,6 @@ class Notice(Struct):
 
 
 def notices_for(integration: str, tally: Tally) -> Iterator[Notice]:
-    if tally.stripped_blocks:
-        loss = f"{count_of(tally.stripped_blocks, 'thinking block')} (about {tally.stripped_tokens:,} tokens)"
-        if tally.stripped_empty_blocks == tally.stripped_blocks and not tally.replayed_empty:
-            yield Notice(
-                "empty_blocks_skipped",
-                integration,
-                f"The client left out {loss}. Each had empty text, and no empty block ever came back, which points to "
-                "a serializer that skips them. Their signatures hold the reasoning, so send them back.",
-            )
-        else:
-            yield Notice(
-                "thinking_stripped",
-                integration,
-                f"The client left out {loss} when it replayed their turns. The API doesn't report this loss.",
-            )
     if tally.dropped >= _ENOUGH and tally.drop_block_requests >= _NEARLY_ALL * tally.replaying:
         yield Notice(
             "drop_block_everywhere",
@@ -47,10 +32,20 @@ def notices_for(integration: str, tally: Tally) -> Iterator[Notice]:
             f"The beta header was sent, but {count_of(tally.array_missing, 'response')} show that it didn't arrive. "
             "Let anthropic-beta through your gateway. Until then, verdicts there are predictions.",
         )
-    if tally.unobserved >= _ENOUGH and tally.unobserved * 4 >= tally.breaks:
-        yield Notice(
-            "store_not_shared",
-            integration,
-            f"{tally.unobserved:,} of {count_of(tally.breaks, 'break')} are on blocks that weren't seen produced. "
-            "Give all replicas one store and one key.",
-        )
+    if message := store_not_shared(tally):
+        yield Notice("store_not_shared", integration, message)
+
+
+def store_not_shared(tally: Tally) -> str:
+    """Empty unless much of the thinking that is replayed was produced out of sight."""
+    unseen = tally.unrecorded + tally.unknown
+    if unseen >= _ENOUGH and unseen * 4 >= tally.replaying:
+        evidence = f"{unseen:,} of {tally.replaying:,} replaying requests carry thinking that wasn't seen produced"
+    elif tally.unobserved >= _ENOUGH and tally.unobserved * 4 >= tally.breaks:
+        evidence = f"{tally.unobserved:,} of {count_of(tally.breaks, 'break')} are on blocks that weren't seen produced"
+    else:
+        return ""
+    return (
+        f"{evidence}, so their edits can't be named and a conversation may count more than once. Unless those "
+        "conversations began before observing did, give all replicas one store and one key."
+    )

@@ -1,26 +1,27 @@
 """Everything that `report`, `check` and the app say about a range of traffic."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterator
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict, astuple, replace
+from msgspec.structs import asdict, replace
 
-from prefixwatch.insights.findings import Finding, findings_in
+from prefixwatch.insights.findings import Finding, Order, findings_in, ranked
 from prefixwatch.insights.notices import Notice, notices_for
-from prefixwatch.insights.readiness import Enforcement, Readiness, enforcement_of, readiness_of
-from prefixwatch.model.dimensions import Series
-from prefixwatch.model.observation import Break
+from prefixwatch.insights.readiness import Enforcement, Readiness, conversations_left, enforcement_of, readiness_of
+from prefixwatch.insights.releases import Releases
+from prefixwatch.model.dimensions import METRIC_DIMENSIONS, Series
+from prefixwatch.model.occurrence import Occurrence
 from prefixwatch.model.tally import Tally
 from prefixwatch.settings import DAY
-from prefixwatch.store.queries import Filter, Queries
+from prefixwatch.store.queries import Filter, Queries, key_of
 
 K = TypeVar("K", bound=Hashable)
 
-DIMENSIONS = ("model", "account", "integration")
+DIMENSIONS = METRIC_DIMENSIONS
 _DERIVED = ("requests", "replaying", "breaks", "mismatch_rate", "predicted_rate", "broken_share", "coverage")
 
 
@@ -30,17 +31,37 @@ class EntryCount(Struct):
     count: int
 
 
+class Gate(NamedTuple):
+    broken: int
+    """Conversations, without those that only ignored findings broke."""
+    judged: int
+
+
 class Report(Struct):
     simulated: bool
+    since: float | None
+    until: float | None
+    """With `since`, the range that was really counted."""
     totals: Tally
     by: dict[str, dict[str, Tally]]
-    """For each of `DIMENSIONS`, the tally of each of its values, busiest first."""
+    """For each dimension but the release, the tally of each of its values, busiest first."""
     input_transformations: list[EntryCount]
     findings: list[Finding]
     readiness: list[Readiness]
     enforcement: list[Enforcement]
     notices: list[Notice]
-    breaks: list[Break]
+    breaks: list[Occurrence]
+
+    @property
+    def gate(self) -> Gate:
+        broken = 0
+        edits = _by_integration([finding for finding in self.findings if finding.kind == "edit"])
+        for name, tally in self.by["integration"].items():
+            # A deploy's breaks are in conversations that began under another release, which may not be in view.
+            counted = [each.conversations for each in edits[name] if not (each.ignored or each.across_releases)]
+            ignored = [each.conversations for each in edits[name] if each.ignored]
+            broken += conversations_left(tally.broken_conversations, counted, ignored)
+        return Gate(broken, self.totals.judged_conversations)
 
     def as_json(self) -> bytes:
         fields = asdict(self)
@@ -49,53 +70,76 @@ class Report(Struct):
             "requests": totals.requests,
             "conversations": totals.conversations,
             "broken_conversations": totals.broken_conversations,
-            "totals": _with_rates(totals),
-            **{f"by_{name}": [{name: value} | _with_rates(each) for value, each in by[name].items()] for name in by},
+            "totals": with_rates(totals),
+            **{f"by_{name}": [{name: value} | with_rates(each) for value, each in by[name].items()] for name in by},
             **fields,
         }
         return msgspec.json.format(msgspec.json.encode(document))
 
 
-def build_report(queries: Queries, where: Filter, break_limit: int | None) -> Report:
-    """`break_limit` keeps only the latest breaks. None keeps all."""
+def build_report(
+    queries: Queries, where: Filter, break_limit: int | None, order: Order = "harm", finding: str | None = None
+) -> Report:
+    """`break_limit` keeps only the latest breaks, and None all. `finding` lists only that finding and its breaks."""
+    where, releases = queries.bounds(where), Releases(queries)
     tallies = queries.tallies(where)
-    findings = findings_in(queries, where)
-    by = {name: _grouped(tallies, attrgetter(name)) for name in DIMENSIONS}
-    routes = _grouped(tallies, attrgetter("account", "model"))
-    running = _grouped(_of_running_releases(queries, where, tallies), attrgetter("integration"))
-    integrations = by["integration"].items()
+    findings = findings_in(queries, where, releases=releases)
+    by = {name: grouped(tallies, attrgetter(name)) for name in METRIC_DIMENSIONS}
+    routes = grouped(tallies, attrgetter("account", "model"))
+    own = _by_integration(findings)
+    if finding is not None:
+        findings = [each for each in findings if key_of(each.id) == key_of(finding)]
     return Report(
         queries.is_simulated,
-        _total(by["model"].values()),
+        where.since,
+        where.until,
+        Tally.total(by["model"].values()),
         by,
         [EntryCount(*row) for row in queries.entries(where)],
-        findings,
-        [readiness_of(name, running.get(name, tally), findings) for name, tally in integrations],
+        findings if order == "harm" else ranked(findings, order),
+        [readiness_of(*key, tally, own[key[0]]) for key, tally in _running(queries, where, tallies, releases)],
         [enforcement_of(*route, routes[route]) for route in sorted(routes) if routes[route].replaying],
-        [notice for name, tally in integrations for notice in notices_for(name, tally)],
-        queries.breaks(where, break_limit) if break_limit != 0 else [],
+        [notice for name, tally in by["integration"].items() for notice in notices_for(name, tally)],
+        queries.breaks(where, break_limit, finding or "") if break_limit != 0 else [],
     )
 
 
-def _of_running_releases(queries: Queries, where: Filter, tallies: dict[Series, Tally]) -> dict[Series, Tally]:
-    """A release that had no traffic in the range's last day says nothing about an upgrade now."""
-    span = queries.span()
-    since = max(where.since or 0, min(span[1], where.until or span[1]) - DAY) if span else 0
-    running = {(series.integration, series.release) for series in queries.series(replace(where, since=since))}
-    return {series: tally for series, tally in tallies.items() if (series.integration, series.release) in running}
-
-
-def _total(tallies: Iterable[Tally]) -> Tally:
-    return Tally(*map(sum, zip(*map(astuple, tallies), strict=True)))
-
-
-def _grouped(tallies: dict[Series, Tally], key: Callable[[Series], K]) -> dict[K, Tally]:
+def grouped(tallies: dict[Series, Tally], key: Callable[[Series], K]) -> dict[K, Tally]:
+    """The busiest first."""
     groups: defaultdict[K, list[Tally]] = defaultdict(list)
     for series, tally in tallies.items():
         groups[key(series)].append(tally)
-    totals = {name: group[0] if len(group) == 1 else _total(group) for name, group in groups.items()}
+    totals = {name: group[0] if len(group) == 1 else Tally.total(group) for name, group in groups.items()}
     return dict(sorted(totals.items(), key=lambda item: -item[1].requests))
 
 
-def _with_rates(tally: Tally) -> dict[str, Any]:
+def with_rates(tally: Tally) -> dict[str, Any]:
     return {name: getattr(tally, name) for name in _DERIVED} | asdict(tally)
+
+
+def _running(
+    queries: Queries, where: Filter, tallies: dict[Series, Tally], releases: Releases
+) -> Iterator[tuple[tuple[str, str], Tally]]:
+    """The releases that ran at the range's end, newest first. If the filter leaves none, the newest in view."""
+    if not tallies:
+        return
+    end = max(releases.latest, where.since or 0) if where.until is None else where.until
+    last_day = replace(where, since=max(where.since or 0, end - DAY))
+    recent = {(series.integration, series.release) for series in queries.series(last_day)}
+    by_integration: defaultdict[str, dict[str, Tally]] = defaultdict(dict)
+    for (integration, release), tally in grouped(tallies, attrgetter("integration", "release")).items():
+        by_integration[integration][release] = tally
+    for integration, in_view in by_integration.items():
+        names = releases.in_order(integration, list(in_view))[::-1]
+        running, known = releases.running(integration, where.until), releases.of(integration)
+        # A release that has made only one-shot calls is known by its rollups alone.
+        shown = [name for name in names if name in running or (name not in known and (integration, name) in recent)]
+        for name in names if "release" in where.labels else shown or names[:1]:
+            yield (integration, name), in_view[name]
+
+
+def _by_integration(findings: list[Finding]) -> defaultdict[str, list[Finding]]:
+    groups: defaultdict[str, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        groups[finding.integration].append(finding)
+    return groups

@@ -1,72 +1,137 @@
-"""Did the fix hold? A release is judged only on the conversations that began under it."""
+"""Did the fix hold? A finding is gone when the traffic that runs now would have shown it, and hasn't."""
 
 from collections import Counter
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from prefixwatch.insights.releases import ENOUGH_CONVERSATIONS, Release, Releases
+from prefixwatch.model.tally import HOUR, hour_of
 from prefixwatch.settings import DAY
 from prefixwatch.store.queries import FindingRow, TurnRow
 
-Status = Literal["new", "ongoing", "gone", "back"]
+Status = Literal["new", "ongoing", "gone", "back", "ignored"]
 
-MIN_CLEAN_CONVERSATIONS = 20
-# If three breaks were expected and none came, chance explains it less than one time in twenty.
-MIN_EXPECTED_BREAKS = 3
+# If three were expected and none came, chance explains it less than one time in twenty.
+EXPECTED_AFTER_A_DEPLOY = 3
+# With no deploy to explain it, every lull would be tested, and one in twenty would pass.
+EXPECTED_WITHOUT_A_DEPLOY = 10
 # A date that breaks fewer conversations than this breaks them at midnight, so a fix has to live through one.
 _MIDNIGHT_RATE = 0.2
+_FIRST_FOLLOW_UP = 2
 
 
-def status_of(finding: FindingRow, broke: list[TurnRow], judged: list[TurnRow], now: float) -> tuple[Status, str]:
-    """The status, and the release that it is gone or back since. `judged` covers the finding's whole integration."""
+class Standing(NamedTuple):
+    status: Status
+    release: str = ""
+    """The one that it is gone since, or back in."""
+    open_in: tuple[str, ...] = ()
+    """The releases that have shown it, but for any that has since run clean for long enough."""
+
+
+def standing_of(finding: FindingRow, shown: list[TurnRow], releases: Releases, now: float) -> Standing:
+    """`shown` counts the conversations that showed the finding."""
     status: Status = "new" if finding.first_seen > now - DAY else "ongoing"
-    since = ""
-    broken: Counter[str] = Counter()
-    for row in broke:
-        broken[row.release] += row.begun_in_release
-    if finding.across_releases:
-        return _after_deploy(finding, judged) or (status, since)
-    if finding.cause == "unobserved" or not broken.total():
-        return status, since
-
-    # Only a conversation that got as far as the turn at which they usually break says anything.
-    turn = _median_turn(broke)
-    reached = {row.release: row for row in judged if row.turn == turn}
-    first_seen: dict[str, float] = {}
-    for row in sorted(judged, key=lambda row: row.first_seen):
-        first_seen.setdefault(row.release, row.first_seen)
-
-    breaks = exposed = 0
-    clean: list[TurnRow] = []
-    for release in first_seen:
-        if broken[release]:
-            breaks += broken[release]
-            exposed += reached[release].begun_in_release if release in reached else 0
-            clean = []
-            if status == "gone":
-                status, since = "back", release
-        elif breaks and release and release in reached:
-            clean.append(reached[release])
-            if _is_enough(clean, breaks / max(breaks, exposed), "date" in finding.example.first_edit.only):
-                status, since = "gone", clean[0].release
-    return status, since
+    if not finding.across_releases:
+        return _Evidence(finding, shown, releases).standing(status)
+    # A deploy's breaks come from conversations in flight, which may be resumed hours later.
+    later = [each for each in releases.of(finding.integration).values() if each.last_seen > finding.last_seen + DAY]
+    if any(each.conversations >= ENOUGH_CONVERSATIONS for each in later):
+        return Standing("gone", finding.example.release)
+    return Standing(status, "", tuple(dict.fromkeys(row.release for row in shown)))
 
 
-def _after_deploy(finding: FindingRow, judged: list[TurnRow]) -> tuple[Status, str] | None:
-    """A deploy's breaks are over once a day of traffic has passed without one."""
-    release = finding.example.release
-    later = [row for row in judged if row.last_seen > finding.last_seen + DAY]
-    return ("gone", release) if any(row.conversations >= MIN_CLEAN_CONVERSATIONS for row in later) else None
+class _Evidence:
+    """A release is judged on the conversations that began under it and reached the turn at which the finding shows."""
+
+    def __init__(self, finding: FindingRow, shown: list[TurnRow], releases: Releases) -> None:
+        self._finding, self._releases, self._all = finding, releases, releases.of(finding.integration)
+        own = [row for row in shown if row.begun_in_release]
+        self._turn = max(_median_turn(own), _FIRST_FOLLOW_UP)
+        self._affected: Counter[str] = Counter()
+        self._last_seen: dict[str, float] = {}
+        for row in own:
+            self._affected[row.release] += row.begun_in_release
+            self._last_seen[row.release] = max(row.last_seen, self._last_seen.get(row.release, 0))
+        # `shown` has only each conversation's first occurrence, and nothing for one whose start wasn't seen.
+        latest = finding.example.release
+        if latest in self._affected or not own:
+            self._affected[latest] = max(self._affected[latest], 1)
+            self._last_seen[latest] = finding.last_seen
+
+    def standing(self, status: Status) -> Standing:
+        open_in = tuple(name for name in self._affected if not self._has_run_clean(name))
+        running = self._releases.running(self._finding.integration)
+        if running.isdisjoint(open_in):
+            last = max(self._last_seen.values())
+            clean = {
+                each.name: reached
+                for each in self._all.values()
+                if each.name not in self._affected and (reached := self._reached_since(each, last))
+            }
+            if self._is_enough_after_a_deploy(sum(clean.values()), self._latest(list(clean)) - last):
+                return Standing("gone", self._fixed_in(clean), open_in)
+            if not open_in or not running.isdisjoint(self._affected):
+                return Standing("gone", "", open_in)
+        back_in = self._back_in()
+        return Standing("back", back_in, open_in) if back_in else Standing(status, "", open_in)
+
+    def _has_run_clean(self, name: str) -> bool:
+        """As after a change of configuration, or any fix where releases aren't labelled."""
+        release, last = self._all.get(name), self._last_seen[name]
+        if release is None or not self._finding.example.time_is_known:
+            return False
+        clean = self._reached_since(release, last)
+        if clean < ENOUGH_CONVERSATIONS:
+            return False
+        # The rate is that of the hours in which it occurred, since the release may have been healthy for long before.
+        exposed = self._reached_since(release, hour_of(self._finding.first_seen) - HOUR) - clean
+        rate = self._affected[name] / max(self._affected[name], exposed)
+        return self._is_enough(clean, rate, release.last_seen - last, EXPECTED_WITHOUT_A_DEPLOY)
+
+    def _fixed_in(self, clean: dict[str, float]) -> str:
+        """The first release to follow those that showed it or, after a rollback, the one that serves most."""
+        newest = max((self._all[name].first_seen for name in self._affected if name in self._all), default=0)
+        return next((name for name in clean if self._all[name].first_seen > newest), max(clean, key=clean.__getitem__))
+
+    def _back_in(self) -> str:
+        """The latest release to show it after the releases before had been enough to call it gone."""
+        if len(self._affected) < 2:
+            return ""
+        back_in, earlier, clean = "", list[str](), list[Release]()
+        for release in self._all.values():
+            if release.name in self._affected:
+                seconds = self._latest([each.name for each in clean]) - clean[0].first_seen if clean else 0
+                if self._is_enough_after_a_deploy(sum(map(self._reached, clean)), seconds, earlier):
+                    back_in = release.name
+                earlier, clean = [*earlier, release.name], []
+            elif earlier and release.name:
+                clean.append(release)
+        return back_in
+
+    def _is_enough_after_a_deploy(self, clean: float, seconds: float, affected: list[str] | None = None) -> bool:
+        if clean < ENOUGH_CONVERSATIONS:
+            return False
+        names = affected or list(self._affected)
+        shown = sum(self._affected[name] for name in names)
+        exposed = sum(self._reached(self._all[name]) for name in names if name in self._all)
+        return self._is_enough(clean, shown / max(shown, exposed), seconds, EXPECTED_AFTER_A_DEPLOY)
+
+    def _is_enough(self, clean: float, rate: float, seconds: float, expected: int) -> bool:
+        is_a_date = "date" in self._finding.example.edit_of(self._finding.id).only
+        return clean * rate >= expected and not (is_a_date and rate < _MIDNIGHT_RATE and seconds < DAY)
+
+    def _reached(self, release: Release) -> float:
+        return self._reached_since(release, 0)
+
+    def _reached_since(self, release: Release, time: float) -> float:
+        return self._releases.reached_since(self._finding.integration, release, self._turn, time)
+
+    def _latest(self, names: list[str]) -> float:
+        return max((self._all[name].last_seen for name in names), default=0)
 
 
 def _median_turn(rows: list[TurnRow]) -> int:
     remaining = sum(row.begun_in_release for row in rows) / 2
     for row in sorted(rows, key=lambda row: row.turn):
         if (remaining := remaining - row.begun_in_release) <= 0:
-            break
-    return row.turn
-
-
-def _is_enough(clean: list[TurnRow], rate: float, is_a_date: bool) -> bool:
-    conversations = sum(row.begun_in_release for row in clean)
-    if is_a_date and rate < _MIDNIGHT_RATE and max(row.last_seen for row in clean) - clean[0].first_seen < DAY:
-        return False
-    return conversations >= MIN_CLEAN_CONVERSATIONS and conversations * rate >= MIN_EXPECTED_BREAKS
+            return row.turn
+    return 0

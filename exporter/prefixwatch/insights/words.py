@@ -1,24 +1,47 @@
 """Wording that the CLI and the app share."""
 
+import shlex
 from datetime import UTC, datetime
 
-from prefixwatch.model.observation import LOSING, Break, Caller
+from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.fixes import fix_for
+from prefixwatch.model.causes import AFTER_A_400, Kind
+from prefixwatch.model.edit import Edit
+from prefixwatch.model.occurrence import LOSING, Caller, Occurrence
+from prefixwatch.model.tally import Tally
 from prefixwatch.text import count_of
+
+Note = tuple[str, str]
+"""A label, and what is said under it."""
 
 OUTCOMES = {
     "rejected": "the API rejected the request with a 400",
     "dropped": "the API dropped the stale thinking",
     "allowed": "the API let it through; an enforcing model or account will reject it",
-    "predicted": "the API gave no verdict; a model that enforces the check will reject it",
+    "predicted": "the API reported no mismatch; a model and route that enforce the check will reject it",
 }
 RECOVERIES = {"drop_block": "retried with drop_block", "stripped": "retried with the thinking stripped"}
+KINDS: dict[Kind, str] = {
+    "edit": "break",
+    "latent": "latent edit",
+    "stripped": "stripped replay",
+    "routing": "routing drop",
+    "corrupted": "corrupted request",
+}
 _TRIGGERS = {"release": "a deploy", "process": "a resume elsewhere", "model": "a model switch or fallback"}
+_RELEASES_NAMED = 5
 
 
 def percent(share: float | None) -> str:
     if share is None:
         return "–"  # noqa: RUF001
     return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "–"  # noqa: RUF001
+    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
 
 
 def moment(time: float) -> str:
@@ -33,32 +56,143 @@ def ago(time: float) -> str:
     return "just now"
 
 
-def result(found: Break) -> str:
-    words = OUTCOMES.get(found.outcome or "", "the API noticed nothing") + (
-        " from count_tokens" if found.operation == "count_tokens" else ""
-    )
+def time_range(since: float | None, until: float | None) -> str:
+    if since is None:
+        return "all stored traffic" if until is None else f"up to {moment(until)}"
+    return f"from {moment(since)} to {'now' if until is None else moment(until)}"
+
+
+def broken(tally: Tally) -> str:
+    return f"{tally.broken_conversations:,} of {count_of(tally.judged_conversations, 'judged conversation')} broken"
+
+
+def where(found: Occurrence) -> str:
+    place = f"{found.file}:{found.line}" if found.file and found.line else found.file
+    request = f"request {found.request}" if found.request else moment(found.time) if found.time_is_known else ""
+    turn = f"turn {found.turn}" if found.conversation else ""
+    return ", ".join(filter(None, (place, request, turn, found.model)))
+
+
+def subject(edit: Edit) -> str:
+    """The role of an edited message, or the tool behind an edited call or result, unless the detail names it."""
+    name, words = (edit.tool, f"tool {edit.tool}") if edit.tool else (edit.role, f"{edit.role} message")
+    return "" if name in edit.detail else words
+
+
+def result(found: Occurrence) -> str:
+    """A whole clause."""
+    block = found.block or "a block"
+    if found.kind == "latent":
+        return "nothing failed, since no thinking was replayed across the edit; with thinking, this would be a break"
+    if found.kind == "stripped":
+        return "the model went on without that reasoning, and the API doesn't report this"
+    if found.kind == "routing":
+        return f"the API dropped {block}, and the model went on without that reasoning"
+    if found.kind == "corrupted":
+        return "the API rejected the request with a 400, as it will every request that carries the block so"
+    words = f"{block} failed, and {OUTCOMES[found.outcome or 'predicted']}"
+    words += " from count_tokens" if found.operation == "count_tokens" else ""
     return f"{words}; {RECOVERIES[found.recovery]}" if found.recovery in RECOVERIES else words
 
 
-def cost(found: Break) -> str:
-    words = f"{count_of(found.blocks, 'thinking block')} {'lost' if found.outcome in LOSING else 'at risk'}"
-    if found.thinking_tokens:
-        words += f", an estimated {found.thinking_tokens:,} tokens"
-    if found.cache_write_tokens:
-        words += f"; {found.cache_write_tokens:,} cache tokens written on this request"
-    return words
+def cost(found: Occurrence) -> str:
+    """Of one request. Empty if it cost nothing."""
+    is_at_risk = found.kind == "edit" and found.outcome not in LOSING
+    thinking = f"{count_of(found.blocks, 'thinking block')} {'at risk' if is_at_risk else 'lost'}"
+    thinking += f", an estimated {found.thinking_tokens:,} tokens" if found.thinking_tokens else ""
+    cache = f"{found.wasted_cache_tokens:,} cached tokens written again"
+    return "; ".join(
+        [words for words, amount in ((thinking, found.blocks), (cache, found.wasted_cache_tokens)) if amount]
+    )
 
 
 def caller(who: Caller | None) -> str:
     """Empty when nothing is known but the model."""
-    if who is None or not (who.call_site or who.release):
+    if who is None:
         return ""
-    return ", ".join(filter(None, (who.call_site, who.release and f"release {who.release}")))
+    frames = ", called from ".join(filter(None, (who.call_site, *who.outer_frames)))
+    return ", ".join(filter(None, (frames, who.release and f"release {who.release}")))
 
 
-def trigger(found: Break) -> str:
+def callers(found: Occurrence) -> list[Note]:
+    """One note where the same code made both requests."""
+    producer, breaker = caller(found.produced_by), caller(found.broken_by)
+    if producer in ("", breaker):
+        return [("sent by", breaker)]
+    return [("produced by", producer), ("broken by" if found.kind == "edit" else "replayed by", breaker)]
+
+
+def trigger(found: Occurrence) -> str:
     return "; ".join(
         f"the {name} changed from {getattr(found.produced_by, name) or 'none'} to "
         f"{getattr(found.broken_by, name) or 'none'} ({_TRIGGERS[name]})"
         for name in found.callers_differ_in
     )
+
+
+def recovery_advice(found: Occurrence) -> str:
+    """For a 400 that no retry got past. The user of a finished product can't set the field that it names."""
+    is_stuck = found.kind == "edit" and found.outcome == "rejected" and not found.recovery
+    return AFTER_A_400 if is_stuck and not fix_for(found.first_edit.cause, found.broken_by.framework).is_product else ""
+
+
+def status(finding: Finding) -> str:
+    words = finding.status_words
+    if ignored := finding.ignored:
+        until = f" until {moment(ignored.until)}" if ignored.until else ""
+        words += f"{f' by {ignored.author}' if ignored.author else ''}{until} ({ignored.reason})"
+    if finding.time_is_known:
+        words += f"; seen from {moment(finding.first_seen)} to {moment(finding.last_seen)}"
+    return words
+
+
+def releases(finding: Finding) -> str:
+    """The latest few, oldest first."""
+    earlier = len(finding.releases) - _RELEASES_NAMED
+    return ", ".join(finding.releases[-_RELEASES_NAMED:]) + (f" and {earlier:,} earlier" if earlier > 0 else "")
+
+
+def locations(finding: Finding) -> str:
+    return "; ".join(f"{place} ({number:,})" for place, number in finding.locations.items())
+
+
+def extent(finding: Finding) -> str:
+    number = finding.breaks if finding.kind == "edit" else finding.occurrences
+    words = count_of(number, KINDS[finding.kind])
+    if finding.outcomes:
+        words += f" ({', '.join(f'{number:,} {outcome}' for outcome, number in finding.outcomes.items())})"
+    words += f" in {count_of(finding.conversations, 'conversation')}" if finding.conversations else ""
+    words += f", and {count_of(finding.occurrences - number, KINDS['latent'])}" if finding.occurrences > number else ""
+    return words + (f"; {count_of(finding.failed_requests, 'request')} failed" if finding.failed_requests else "")
+
+
+def waste(finding: Finding) -> str:
+    """Empty if no cache was wasted."""
+    if not finding.wasted_cache_tokens:
+        return ""
+    words = f"{finding.wasted_cache_tokens:,} cached tokens written again"
+    words += "" if finding.wasted_usd is None else f": {money(finding.wasted_usd)}"
+    words += "" if finding.wasted_usd_per_month is None else f", or {money(finding.wasted_usd_per_month)} a month"
+    return words + _unpriced(finding)
+
+
+def reasoning(finding: Finding) -> str:
+    """Empty if none was lost or at risk."""
+    lost = f"{finding.lost_tokens:,} tokens lost"
+    lost += "" if finding.lost_usd is None else f" ({money(finding.lost_usd)} at the output price)"
+    amounts = (
+        (lost + _unpriced(finding), finding.lost_tokens),
+        (f"{finding.at_risk_tokens:,} tokens at risk", finding.at_risk_tokens),
+    )
+    parts = [words for words, tokens in amounts if tokens]
+    return f"an estimated {' and '.join(parts)}" if parts else ""
+
+
+def ignore_command(finding: str, reason: str, until: str = "") -> str:
+    return shlex.join(
+        ["prefixwatch", "ignore", finding, f"--reason={reason}", *([f"--until={until}"] if until else [])]
+    )
+
+
+def _unpriced(finding: Finding) -> str:
+    return f" (no price is known for {', '.join(finding.unpriced_models)})" if finding.unpriced_models else ""
