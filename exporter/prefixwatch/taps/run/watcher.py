@@ -95,8 +95,9 @@ def watch_this_process(notes: Notes) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
         # Only stderr stays open, or a pipe that the command closes would give its reader no end of file.
-        os.closerange(0, 2)
-        os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+        for descriptor in {int(path.name) for path in Path("/dev/fd").iterdir()} - {2}:
+            with suppress(OSError):  # One was the listing's own.
+                os.close(descriptor)
         if os.fork():
             os._exit(0)
         with suppress(ProcessLookupError, FileNotFoundError):  # The command has ended, and was waited for.
