@@ -19,7 +19,7 @@ STATE = """
 """
 
 
-@pytest.fixture(params=[[], ["--proxy"]], ids=["plain", "proxy"])
+@pytest.fixture(params=[[], pytest.param(["--proxy"], marks=pytest.mark.integration)], ids=["plain", "proxy"])
 def launcher(request, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
     return [BIN / "prefixwatch", "run", *request.param, "--"]

@@ -58,6 +58,7 @@ def test_a_bad_base_url_is_named_before_the_command_starts():
     assert (result.returncode, result.stdout, "ANTHROPIC_BASE_URL takes a URL" in result.stderr) == (2, "", True)
 
 
+@pytest.mark.integration
 def test_a_signal_that_the_command_handles_does_not_end_the_run():
     script = 'trap "echo got" TERM; echo ready; until read line; do :; done; exit 5'
     with running([*RUN, "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
@@ -68,6 +69,7 @@ def test_a_signal_that_the_command_handles_does_not_end_the_run():
     assert process.returncode == 5
 
 
+@pytest.mark.integration
 @pytest.mark.skipif(sys.platform != "linux", reason="counts signals with sigwaitinfo")
 def test_on_a_terminal_ctrl_c_comes_once_and_ctrl_z_gives_the_shell_back(tmp_path):
     (tmp_path / "app.py").write_text(
