@@ -3,7 +3,7 @@
 import anthropic
 
 from prefixwatch.cli.doctor import examine
-from support.watch import Chat
+from support.watch import Chat, Watch
 
 
 def said(store, part):
@@ -39,3 +39,16 @@ def test_an_sdk_that_no_tap_fits_is_not_ok(tmp_path, monkeypatch):
     monkeypatch.delattr("httpx2.Client._send_single_request")
     state, words = said(tmp_path / "store.db", "client")[0]
     assert (state, "NOT covered" in words) == ("note", True)
+
+
+def test_replicas_that_do_not_share_a_store(api, watch, tmp_path):
+    assert said(watch.store, "replicas")[0][0] == "note"
+    chats = [Chat(api.client()).turns(2) for _ in range(5)]
+    watch.report()
+    assert said(watch.store, "replicas")[0][0] == "ok"
+    other = Watch(tmp_path / "other.db").start(integration="bot")
+    for chat in chats:
+        chat.turn()
+    other.report()
+    ((state, words),) = said(other.store, "replicas")
+    assert (state, words.startswith("bot: 5 of 5 replaying requests")) == ("FAIL", True)

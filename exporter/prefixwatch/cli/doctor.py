@@ -4,13 +4,16 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from opentelemetry.sdk.metrics.export import MetricsData
 
 from prefixwatch.cli.clients import installed_clients, installed_frameworks
 from prefixwatch.errors import PrefixwatchError, SettingsError, StoreError
+from prefixwatch.insights.notices import store_not_shared
+from prefixwatch.insights.report import grouped
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.tally import Tally
 from prefixwatch.settings import DAY, Settings
@@ -53,6 +56,7 @@ def examine(store: str | None) -> Iterator[Result]:
     yield from _clients()
     yield _traffic(recent)
     yield _header(settings, recent)
+    yield from _replicas(recent)
     yield _metrics_port(settings)
     yield _otlp("traces", otlp.wants_traces(), "spans go to the application's tracer provider, if it has one")
     yield _otlp("metrics", settings.push_metrics or otlp.wants_metrics(), "metrics aren't pushed")
@@ -104,7 +108,7 @@ def _clients() -> Iterator[Result]:
         yield Result("note", "client", words)
 
 
-def _traffic(recent: Mapping[Series, Tally]) -> Result:
+def _traffic(recent: dict[Series, Tally]) -> Result:
     if requests := sum(tally.requests for tally in recent.values()):
         return Result("ok", "traffic", f"{count_of(requests, 'request')} observed in the last day")
     words = (
@@ -114,7 +118,7 @@ def _traffic(recent: Mapping[Series, Tally]) -> Result:
     return Result("note", "traffic", words)
 
 
-def _header(settings: Settings, recent: Mapping[Series, Tally]) -> Result:
+def _header(settings: Settings, recent: dict[Series, Tally]) -> Result:
     if not settings.beta_header:
         return Result("note", "header", "switched off, so verdicts are predictions. Unset PREFIXWATCH_BETA_HEADER.")
     present = sum(tally.array_present for tally in recent.values())
@@ -126,6 +130,17 @@ def _header(settings: Settings, recent: Mapping[Series, Tally]) -> Result:
     if present:
         return Result("ok", "header", f"{count_of(present, 'response')} carried input_transformations in the last day")
     return Result("note", "header", "will be sent, but no response in the last day shows whether it arrives")
+
+
+def _replicas(recent: dict[Series, Tally]) -> Iterator[Result]:
+    by_integration = grouped(recent, attrgetter("integration"))
+    problems = [f"{name}: {words}" for name, tally in by_integration.items() if (words := store_not_shared(tally))]
+    if problems:
+        yield from (Result("FAIL", "replicas", problem) for problem in problems)
+    elif any(tally.replaying for tally in by_integration.values()):
+        yield Result("ok", "replicas", "the last day's traffic shows no sign of a replica with another store")
+    else:
+        yield Result("note", "replicas", "no thinking was replayed in the last day, so a split store wouldn't show")
 
 
 def _metrics_port(settings: Settings) -> Result:
