@@ -12,6 +12,7 @@ from prefixwatch.prefix.keys import named_conversation_0001
 from prefixwatch.store import bulk, schema
 from prefixwatch.store.database import Database
 from prefixwatch.store.request_detail import RequestDetail
+from prefixwatch.store.request_ids import rows_with_id
 from prefixwatch.text import label
 
 # A longer conversation is loaded in parts of this many requests.
@@ -65,12 +66,13 @@ def find_conversations(database: Database, text: str, limit: int) -> list[Match]
     hexadecimal = stripped.lower()
     if traceparent := _TRACEPARENT.fullmatch(hexadecimal):
         hexadecimal = traceparent[1]
+    with database.connect() as connection:
+        rows = rows_with_id(connection, "response_id", stripped) + rows_with_id(connection, "request_id", stripped)
+        rows += rows_with_id(connection, "trace_id", hexadecimal)
     conditions = [
         _REQUESTS.conversation.in_([_key(hexadecimal) or -1, named_conversation_0001(stripped)]),
         _REQUESTS.name.in_([text, stripped]),
-        _REQUESTS.response_id == stripped,
-        _REQUESTS.request_id == stripped,
-        _REQUESTS.trace_id == hexadecimal,
+        _REQUESTS.id.in_(rows),
         *[_made_by(each) for each in _occurrences(database, [_key(hexadecimal)]).values()],
     ]
     matches: dict[int, Match] = {}
@@ -106,6 +108,11 @@ def load_conversation(database: Database, match: Match, number: int | None = Non
     ids = {key for request in requests for key in request.occurrence_ids}
     ids |= {request.detail.shape.first_stale_break for request in requests if request.detail.shape}
     return Conversation(match.conversation, requests, earlier, total, _occurrences(database, ids))
+
+
+def has_times(database: Database) -> bool:
+    """Whether every request gave its time. It reads them all, so it is for the store of one capture."""
+    return all(RequestDetail.unpack(detail).time_is_known for (detail,) in _all(database, select(_REQUESTS.detail)))
 
 
 def text_of(database: Database, digest: str) -> str | None:
