@@ -11,6 +11,7 @@ PARTS = {
     "shapes": ("in_process", "run_other_shapes"),
     "proxy": ("proxy", "run"),
     "captures": ("files", "run"),
+    "formats": ("formats", "run"),
     "size": ("files", "run_store_size"),
     "pages": ("pages", "run"),
     "footprint": ("footprint", "run"),
