@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import os
 import sys
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -97,11 +96,6 @@ class Observer:
         with guarded():
             if worker := self.start():
                 worker.count(sample)
-
-    def share_cpu(self) -> None:
-        """For a process of our own that is saturated: a millisecond for the worker, so that nothing is dropped."""
-        if self._worker and self._worker.needs_cpu:
-            time.sleep(0.001)
 
     def flush(self, timeout: float) -> bool:
         worker = self._own_worker()

@@ -29,7 +29,6 @@ _RETRY_SECONDS = 1.0
 # The worker offers the GIL this often, so that an event loop isn't kept waiting; but not once it has fallen behind.
 _YIELD_EVERY_SECONDS = 0.001
 _BEHIND_SECONDS = 1.5
-_STEP_SECONDS = 0.05
 
 
 def import_pipeline() -> None:
@@ -55,7 +54,7 @@ class Worker:
         self._in_batch = Lock()
         self._flushes: list[Flush] = []
         self._is_pause_wanted = self._is_stopped = False
-        self._yields_until = self._next_yield = self._last_step = 0.0
+        self._yields_until = self._next_yield = 0.0
         _before_threads_shut_down(partial(hub.wait, self._loaded, _LOAD_SECONDS))
         # Both start now, since Python 3.12 starts no thread once it is exiting.
         self._exports_to_run: SimpleQueue[Exports] = SimpleQueue()
@@ -70,11 +69,6 @@ class Worker:
     @property
     def room_for_bodies(self) -> int:
         return self._inbox.room_for_bodies
-
-    @property
-    def needs_cpu(self) -> bool:
-        """It is behind, and busy analysing rather than waiting for the store or an exporter."""
-        return self._inbox.bytes > 2 * MAX_BATCH_BYTES and time.time() < self._last_step + _STEP_SECONDS
 
     def submit(self, exchange: Exchange) -> None:
         self._inbox.put(exchange)
@@ -177,7 +171,7 @@ class Worker:
             self._exports.flush([flush.exported for flush in flushes], stop=self._is_stopped)
 
     def _offer_gil(self) -> None:
-        now = self._last_step = time.time()
-        if self._next_yield < now < self._yields_until and not self.needs_cpu:
+        now = time.time()
+        if self._next_yield < now < self._yields_until and self._inbox.bytes <= 2 * MAX_BATCH_BYTES:
             process.sleep(0)
             self._next_yield = time.time() + _YIELD_EVERY_SECONDS
