@@ -6,11 +6,13 @@ Importing this package costs nothing: the work of loading is done by `instrument
 from __future__ import annotations
 
 from contextlib import contextmanager
+from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import os
     from collections.abc import Iterator
+    from types import ModuleType
 
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import TracerProvider
@@ -90,3 +92,10 @@ def uninstrument() -> None:
     from prefixwatch.taps.attach import detach
 
     detach()
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`prefixwatch.frames` loads pandas, so it is imported on first use."""
+    if name == "frames":
+        return import_module("prefixwatch.frames")
+    raise AttributeError(f"module 'prefixwatch' has no attribute {name!r}")

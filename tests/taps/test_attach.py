@@ -14,6 +14,14 @@ def test_instrument_loads_nothing_slow_and_starts_no_thread(tmp_path):
     assert python(app, PREFIXWATCH_STORE="postgresql://127.0.0.1/db").stdout == "set() 1 True\n"
 
 
+def test_frames_is_an_attribute_that_loads_on_first_use():
+    app = """
+        import sys, prefixwatch
+        print("pandas" in sys.modules, callable(prefixwatch.frames.breaks), hasattr(prefixwatch, "other"))
+    """
+    assert python(app).stdout == "False True False\n"
+
+
 def test_a_later_import_does_not_undo_uninstrument():
     app = """
         import prefixwatch
