@@ -1,20 +1,23 @@
 """Everything around a page: access, the source of the traffic, navigation and filters."""
 
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import streamlit as st
 
 from prefixwatch.errors import StoreError
 from prefixwatch.store.database import Database
 from prefixwatch.store.queries import Filter, NoStoreError, Queries
-from prefixwatch_dashboard import selection
-from prefixwatch_dashboard.access import BEHIND_PROXY_VARIABLE, REFUSAL, access_on
-from prefixwatch_dashboard.markup import chip, show, tag
+from prefixwatch_dashboard import login, selection, url
+from prefixwatch_dashboard.markup import banner, chip, icon, link, show, tag
 from prefixwatch_dashboard.view import View
-from prefixwatch_dashboard.views import attach, capture, conversation, finding, findings, overview, readiness
+from prefixwatch_dashboard.views import attach, capture, finding, findings, overview, readiness, runbook, search
+
+_FOLDER = Path(__file__).parent
+_SIDEBAR_PIXELS = 228
 
 
 class _Page(NamedTuple):
@@ -22,61 +25,81 @@ class _Page(NamedTuple):
     draw: Callable[[View], None]
     icon: str = ""
     """A page with none isn't in the sidebar."""
+    reads_store: bool = True
 
 
 _PAGES = {
-    "overview": _Page("Overview", overview.draw, "monitoring"),
+    "": _Page("Overview", overview.draw, "monitoring"),
     "findings": _Page("Findings", findings.draw, "bug_report"),
     "finding": _Page("Finding", finding.draw),
-    "conversation": _Page("Conversation", conversation.draw, "forum"),
+    "conversation": _Page("Conversation", search.draw, "forum"),
     "readiness": _Page("Readiness", readiness.draw, "upgrade"),
-    "capture": _Page("Check a capture", capture.draw, "upload_file"),
+    "capture": _Page("Check a capture", capture.draw, "upload_file", reads_store=False),
+    "runbook": _Page("Runbook", runbook.draw, reads_store=False),
 }
 
 
 def main() -> None:
-    pages = {
-        name: st.Page(lambda: None, title=page.title, url_path=name, default=name == "overview")
-        for name, page in _PAGES.items()
-    }
-    current = st.navigation(list(pages.values()), position="hidden").url_path or "overview"
-    st.set_page_config(f"{_PAGES[current].title} · prefixwatch", "🔗", layout="wide")
-    st.html(Path(__file__).with_name("style.css"))
-    if not _is_admitted():
-        return
-    try:
-        _draw(current, pages)
-    except StoreError as error:
-        show(tag("div.banner.red", str(error)))
+    pages = [
+        st.Page(lambda: None, title=page.title, url_path=path or "overview", default=not path)
+        for path, page in _PAGES.items()
+    ]
+    path = st.navigation(pages, position="hidden").url_path
+    st.set_page_config(f"{_PAGES[path].title} · prefixwatch", "🔗", "wide", _SIDEBAR_PIXELS)
+    st.html(_FOLDER / "style.css")
+    if login.is_admitted():
+        # Set before the store is read, so that a page which failed tries again.
+        is_live = _PAGES[path].reads_store and not capture.current()
+        st.set_page_config(run_every=selection.refresh_seconds() if is_live else None)
+        try:
+            _draw(path)
+        except StoreError as error:
+            show(banner("red", str(error)))
+    # The time makes it a new element, so that the browser runs it again.
+    script = (_FOLDER / "navigation.js").read_text("utf-8")
+    st.html(f"<script>{script}// {time.time()}</script>", unsafe_allow_javascript=True)
 
 
-def _draw(current: str, pages: dict[str, Any]) -> None:
-    upload = capture.current()
-    queries, problem = (upload.queries, None) if upload else _store()
+def _draw(path: str) -> None:
+    page, upload, store = _PAGES[path], capture.current(), os.environ.get("PREFIXWATCH_STORE", "")
+    queries, problem = (upload.queries, None) if upload else _store(store)
     has_traffic = queries.span() is not None
-    view = View(queries, Filter() if upload else selection.from_url(queries), pages)
+    where, complaint = (Filter(), "") if upload else selection.from_url(queries)
+    view = View(queries, where, is_upload=True, has_times=upload.has_times) if upload else View(queries, where)
     with st.sidebar:
-        show(tag("div.brand", "prefixwatch"), chip("Simulated data", "amber") if queries.is_simulated else "")
-        for name, page in _PAGES.items():
-            if page.icon:
-                view.link(name, page.title, f":material/{page.icon}:")
-        if has_traffic and not upload:
-            st.divider()
-            selection.draw(queries, view.where)
+        _navigation(path, queries.is_simulated)
+        if has_traffic and page.reads_store and not upload:
+            selection.draw(queries, where)
+        login.account()
+    if path != "finding":
+        finding.forget_example()
     if upload:
-        capture.banner(upload)
-    if has_traffic or current == "capture":
-        _PAGES[current].draw(view)
+        capture.notice(upload)
+    if complaint:
+        show(banner("amber", complaint))
+    if has_traffic or not page.reads_store:
+        page.draw(view)
     elif problem:
         raise problem
     else:
-        attach.draw(view)
+        attach.draw(store)
 
 
-def _store() -> tuple[Queries, StoreError | None]:
+def _navigation(current: str, is_simulated: bool) -> None:
+    current = "findings" if current == "finding" else current
+    links = (
+        link(url.to(path), icon(page.icon), page.title, style="item", aria_current="page" if path == current else None)
+        for path, page in _PAGES.items()
+        if page.icon
+    )
+    simulated = chip("Simulated data", "amber") if is_simulated else ""
+    show(tag("div.brand", "prefixwatch"), simulated, tag("nav.menu", *links))
+
+
+def _store(store: str) -> tuple[Queries, StoreError | None]:
     """A store that is missing or broken leaves an empty one in view, so that a capture can still be checked."""
     try:
-        return _opened(os.environ.get("PREFIXWATCH_STORE", "")), None
+        return _opened(store), None
     except StoreError as error:
         return Queries(Database.temporary()), None if isinstance(error, NoStoreError) else error
 
@@ -84,21 +107,3 @@ def _store() -> tuple[Queries, StoreError | None]:
 @st.cache_resource(ttl=60, show_spinner=False)
 def _opened(store: str) -> Queries:
     return Queries.open(store)
-
-
-def _is_admitted() -> bool:
-    access = access_on(st.get_option("server.address"), os.environ.get(BEHIND_PROXY_VARIABLE) == "1")
-    if access == "refused":
-        show(tag("div.banner.red", REFUSAL))
-        return False
-    if access == "login" and not st.user.get("is_logged_in"):
-        show(tag("h1", "prefixwatch"))
-        providers = [
-            name for name, value in st.secrets["auth"].items() if hasattr(value, "keys") and "client_id" in value
-        ]
-        for provider in providers or [None]:
-            st.button(
-                f"Log in with {provider}" if provider else "Log in", type="primary", on_click=st.login, args=(provider,)
-            )
-        return False
-    return True

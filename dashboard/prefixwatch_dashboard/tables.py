@@ -1,15 +1,14 @@
-"""Tables, each with a CSV download."""
+"""Tables. Each is drawn from a DataFrame, and its CSV is that same DataFrame."""
 
 import csv
-import io
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
+import pandas as pd
 import streamlit as st
 
 from prefixwatch.insights.words import percent
-from prefixwatch.model.tally import ratio
-from prefixwatch_dashboard.markup import Html, join, muted, show, tag
+from prefixwatch_dashboard.markup import Html, join, muted, name, show, tag
 
 ROWS_SHOWN = 50
 
@@ -17,72 +16,76 @@ ROWS_SHOWN = 50
 _FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
 
 
-class Share(NamedTuple):
-    """A rate with its counts. In CSV it is three columns."""
-
-    part: int
-    whole: int
-
-
-class Styled(NamedTuple):
-    text: str
-    html: Html
+class Column(NamedTuple):
+    heading: str
+    cell: Callable[[Any], object]
+    """Given a row."""
+    is_number: bool = False
 
 
-Cell = str | int | float | None | Share | Styled
+def names(heading: str, field: str) -> Column:
+    return Column(heading, lambda row: name(getattr(row, field)) or "")
 
 
-def as_csv(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> bytes:
-    output = io.StringIO()
-    writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(
-        name
-        for heading, cell in zip(headings, rows[0] if rows else headings, strict=True)
-        for name in ((heading, f"{heading}: count", f"{heading}: out of") if isinstance(cell, Share) else (heading,))
+def counts(heading: str, field: str) -> Column:
+    return Column(heading, lambda row: f"{getattr(row, field):,}", is_number=True)
+
+
+def shares(heading: str, field: str, part_and_whole: Callable[[Any], tuple[int, int]]) -> Column:
+    """A rate, over the counts behind it."""
+
+    def cell(row: Any) -> Html:
+        share, (part, whole) = getattr(row, field), part_and_whole(row)
+        return join((percent(None if pd.isna(share) else share), " ", muted(f"{part:,} of {whole:,}") if whole else ""))
+
+    return Column(heading, cell, is_number=True)
+
+
+def table_of(columns: Sequence[Column], rows: Iterable[Any]) -> Html:
+    styles = [".number" if column.is_number else "" for column in columns]
+    head = (tag(f"th{style}", column.heading, scope="col") for style, column in zip(styles, columns, strict=True))
+    body = (
+        tag("tr", *(tag(f"td{style}", column.cell(row)) for style, column in zip(styles, columns, strict=True)))
+        for row in rows
     )
-    writer.writerows([value for cell in row for value in _csv_values(cell)] for row in rows)
-    return output.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8.
+    return tag("div.scroll", tag("table.table", tag("thead", tag("tr", *head)), tag("tbody", *body)))
 
 
-def download(name: str, headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+def table(title: str, frame: pd.DataFrame, columns: Sequence[Column]) -> None:
+    """`title` names the CSV file."""
+    if frame.empty:
+        show(muted("None in this range."))
+        return
+    more = len(frame) - ROWS_SHOWN
+    show(
+        table_of(columns, frame.head(ROWS_SHOWN).itertuples()),
+        muted(f"{more:,} more rows are in the CSV.") if more > 0 else "",
+    )
+    download(title, lambda: frame)
+
+
+def download(title: str, frame: Callable[[], pd.DataFrame]) -> None:
     st.download_button(
         "Download CSV",
-        lambda: as_csv(headings, rows),
-        f"prefixwatch-{name}.csv",
+        lambda: as_csv(frame()),
+        f"prefixwatch-{title}.csv",
         "text/csv",
-        key=f"download-{name}",
+        key=f"download-{title}",
         on_click="ignore",
         type="tertiary",
         icon=":material/download:",
     )
 
 
-def table(
-    name: str, headings: Sequence[str], rows: Sequence[Sequence[Cell]], empty: str = "None in this range."
-) -> None:
-    if not rows:
-        show(muted(empty))
-        return
-    kinds = [".number" if isinstance(cell, int | float | Share) else "" for cell in rows[0]]
-    head = tag("tr", *(tag(f"th{kind}", heading, scope="col") for kind, heading in zip(kinds, headings, strict=True)))
-    body = (
-        tag("tr", *(tag(f"td{k}", _shown(c)) for k, c in zip(kinds, row, strict=True))) for row in rows[:ROWS_SHOWN]
-    )
-    more = muted(f"{len(rows) - ROWS_SHOWN:,} more rows are in the CSV.") if len(rows) > ROWS_SHOWN else ""
-    show(tag("div.scroll", tag("table.table", tag("thead", head), tag("tbody", *body))), more)
-    download(name, headings, rows)
+def as_csv(frame: pd.DataFrame) -> bytes:
+    cells = frame.astype(object).map(_csv_cell)
+    # Excel needs the byte order mark to read UTF-8.
+    return cells.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n").encode("utf-8-sig")
 
 
-def _shown(cell: Cell) -> object:
-    if isinstance(cell, Share):
-        return join((percent(ratio(*cell)), " ", muted(f"{cell.part:,} of {cell.whole:,}") if cell.whole else ""))
-    if isinstance(cell, Styled):
-        return cell.html
-    return f"{cell:,}" if isinstance(cell, int | float) else cell or ""
-
-
-def _csv_values(cell: Cell) -> Iterable[object]:
-    if isinstance(cell, Share):
-        return ratio(*cell), *cell
-    value = cell.text if isinstance(cell, Styled) else cell
-    return [f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value]
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        value = "; ".join(map(str, value))
+    elif isinstance(value, dict):
+        value = "; ".join(f"{key}: {each}" for key, each in value.items())
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value

@@ -1,35 +1,99 @@
-"""What every page is given: the traffic in view, and links to the other pages."""
+"""What every page is given: the traffic in view, its real bounds, and how fresh it is."""
 
 import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any
 
-import streamlit as st
+import pandas as pd
 
+from prefixwatch.insights.releases import Releases
 from prefixwatch.insights.report import Report, build_report
-from prefixwatch.store.queries import Filter, Queries
-from prefixwatch_dashboard import selection
-from prefixwatch_dashboard.charts import Periods
+from prefixwatch.insights.words import ago, moment
+from prefixwatch.model.tally import MINUTE, FindingTally, Tally, minute_of
+from prefixwatch.store.database import fact
+from prefixwatch.store.queries import Filter, Period, Queries
+from prefixwatch_dashboard.charts import TimeAxis, step_for
+from prefixwatch_dashboard.markup import Html, separated, show, tag
 
 
 @dataclass
 class View:
     queries: Queries
     where: Filter
-    pages: dict[str, Any]
+    """As it was asked for."""
+    is_upload: bool = False
+    has_times: bool = True
+    """False for an upload that gives none, which then has no charts over time."""
 
     @cached_property
     def report(self) -> Report:
         return build_report(self.queries, self.where, break_limit=0)
 
     @cached_property
-    def periods(self) -> Periods:
-        now = time.time()
-        first, last = self.queries.span() or (now, now)
-        since = first if self.where.since is None else self.where.since
-        return Periods.covering(since, self.where.until or (last if self.where.since is None else now))
+    def bounds(self) -> Filter:
+        """As it is counted."""
+        return self.queries.bounds(self.where)
 
-    def link(self, page: str, label: str, icon: str | None = None, **parameters: str) -> None:
-        """The label is Markdown, so it must be our own words."""
-        st.page_link(self.pages[page], label=label, icon=icon, query_params=selection.carried() | parameters)
+    @cached_property
+    def axis(self) -> TimeAxis:
+        now = minute_of(time.time()) + MINUTE
+        first, last = self.queries.span() or (now - MINUTE, now)
+        since = first if self.bounds.since is None else int(self.bounds.since)
+        until = int(self.bounds.until or (last if self.bounds.since is None else max(now, last)))
+        until = max(until, since + MINUTE)
+        return TimeAxis(since, until, step_for(until - since), self._releases())
+
+    @cached_property
+    def opted_in(self) -> str | None:
+        """The one integration for which the demo captures content."""
+        with self.queries.database.connect() as connection:
+            return fact(connection, "content_captured_for")
+
+    def over_time(self, by: str, fields: Sequence[str]) -> pd.DataFrame:
+        """Has start, end, name (the value of the dimension `by`), and these fields of `Tally`."""
+        return self._frame(self.queries.periods(self.where, self.axis.step, [by], fields), fields)
+
+    def findings_over_time(self, ids: Iterable[str], fields: Sequence[str]) -> pd.DataFrame:
+        """Has start, end, name (the finding's id), and these fields of `FindingTally`."""
+        return self._frame(self.queries.finding_periods(self.where, self.axis.step, ids), fields)
+
+    def title(self, title: str, *, shows_range: bool = True) -> None:
+        show(tag("h1", title), self.freshness(shows_range=shows_range))
+
+    def freshness(self, *, shows_range: bool = True) -> Html:
+        if self.is_upload:
+            return Html()
+        about = [self._range_words(), self._latest_words()] if shows_range else []
+        return tag("p.muted.freshness", separated((*about, f"updated {datetime.now(UTC):%H:%M:%S} UTC")))
+
+    def _range_words(self) -> str:
+        asked, counted = self.where, self.bounds
+        start = "All time" if counted.since is None else moment(counted.since)
+        if counted.until is not None:
+            words = f"{start.removesuffix(' UTC')} to {moment(counted.until)}".replace("All time to", "Until")
+        else:
+            words = start if counted.since is None else f"Since {start}"
+        ends = ((asked.since, counted.since), (asked.until, counted.until))
+        is_widened = any(abs((wanted or 0) - (real or 0)) >= MINUTE for wanted, real in ends)
+        return f"{words} (widened to whole hours, since no minutes are kept that far back)" if is_widened else words
+
+    def _latest_words(self) -> str:
+        """A page that refreshes looks alive even when its traffic has stopped."""
+        latest = self.queries.latest(self.where)
+        return f"latest request {ago(latest)}" if latest else "no request matches the filters"
+
+    def _releases(self) -> pd.DataFrame:
+        rows = [(each.first_seen, name, each.name) for name, each in Releases(self.queries).begun_in(self.bounds)]
+        return pd.DataFrame(rows, columns=["start", "integration", "release"])
+
+    def _frame(self, periods: Sequence[Period[Tally] | Period[FindingTally]], fields: Sequence[str]) -> pd.DataFrame:
+        rows = [
+            (each.start, each.end, each.labels[0], *[getattr(each.tally, field) for field in fields])
+            for each in periods
+        ]
+        frame = pd.DataFrame(rows, columns=["start", "end", "name", *fields])
+        return frame.assign(
+            start=frame["start"].clip(lower=self.axis.since), end=frame["end"].clip(upper=self.axis.until)
+        )

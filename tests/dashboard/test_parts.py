@@ -1,20 +1,22 @@
+import pandas as pd
 import pytest
-from streamlit.testing.v1 import AppTest
 
-from prefixwatch_dashboard import charts, shell
 from prefixwatch_dashboard.access import access_on
-from prefixwatch_dashboard.tables import Share, as_csv
+from prefixwatch_dashboard.charts import corners
+from prefixwatch_dashboard.tables import as_csv
 
 
-def test_no_traffic_is_a_gap_and_not_a_zero():
-    counts = {0: (0, 4), 7200: (1, 4)}
-    rows = charts.rate_rows(charts.Periods.covering(0, 10_000), ["a"], lambda start, name: counts.get(start, (0, 0)))
-    assert [row["rate"] for row in rows] == [0, None, 0.25]
+def test_a_rate_is_flat_across_its_period_and_no_traffic_is_a_gap():
+    rates = pd.DataFrame({"name": "a", "start": [0, 60, 180], "end": [60, 120, 240], "rate": [0, 1, 0.25]})
+    points = corners(rates).fillna("gap")
+    assert list(points["time"]) == [0, 60, 60, 120, 120, 180, 240, 240]
+    assert list(points["rate"]) == [0, 0, 1, 1, "gap", 0.25, 0.25, "gap"]
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1"])
 def test_text_stays_text_in_csv(text):
-    assert as_csv(["a", "b", "c"], [(text, -1, Share(1, 4))]).decode().splitlines()[1] == f'"\'{text}",-1,0.25,1,4'
+    frame = pd.DataFrame({"name": [text], "names": [[text, "b"]], "number": [-1], "share": [float("nan")]})
+    assert as_csv(frame).decode().splitlines()[1] == f'"\'{text}","\'{text}; b",-1,""'
 
 
 @pytest.mark.parametrize(
@@ -29,8 +31,3 @@ def test_text_stays_text_in_csv(text):
 )
 def test_access(host, behind_proxy, access):
     assert access_on(host, behind_proxy) == access
-
-
-def test_the_script_refuses_when_streamlit_is_started_on_every_address_without_us():
-    page = AppTest.from_file(shell.__file__.replace("shell.py", "app.py"), default_timeout=30).run()
-    assert any("needs a login" in each.proto.body for each in page.get("html"))

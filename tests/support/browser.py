@@ -1,5 +1,8 @@
+import csv
+import io
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -19,9 +22,9 @@ def chromium():
 
 
 @contextmanager
-def app(*arguments, program=BIN / "prefixwatch", **options):
+def app(*arguments, program=BIN / "prefixwatch", port=None, **options):
     """Runs `dashboard` or `demo`, and yields its address once it answers."""
-    port = free_port()
+    port = port or free_port()
     with running([program, *arguments, f"--port={port}"], stdout=subprocess.PIPE, **options) as process:
         assert any(line.startswith("App:") for line in process.stdout)
         yield f"http://127.0.0.1:{port}"
@@ -34,3 +37,24 @@ def settled(page, heading):
     expect(page.locator('[data-stale="true"]')).to_have_count(0)
     expect(page.get_by_test_id("stException")).to_have_count(0)
     return page.get_by_test_id("stMain")
+
+
+def opened(page, url, heading):
+    page.goto(url)
+    return settled(page, heading)
+
+
+def tile(main, label):
+    """Its figure, and the counts behind it."""
+    return main.locator(".pw-tile").filter(has_text=label).locator("div:not(:first-child)")
+
+
+def row_of(main, text):
+    """The cells of the first row that has this text."""
+    return main.get_by_role("row").filter(has_text=text).first.get_by_role("cell")
+
+
+def downloaded(page, position=0):
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").nth(position).click()
+    return list(csv.DictReader(io.StringIO(Path(download.value.path()).read_text("utf-8-sig"))))

@@ -2,8 +2,9 @@
 
 import streamlit as st
 
-from prefixwatch_dashboard.markup import heading
-from prefixwatch_dashboard.view import View
+from prefixwatch.store.location import Location
+from prefixwatch_dashboard import url
+from prefixwatch_dashboard.markup import heading, icon, link, show, tag
 
 _WAYS = (
     (
@@ -21,20 +22,20 @@ _WAYS = (
     ),
     (
         "From files that you have",
-        "Captures, request bodies, HAR files and VCR cassettes.",
+        "Captures, logs, spans and cassettes.",
         "prefixwatch import traffic.jsonl",
         "bash",
     ),
 )
 
 
-def draw(view: View) -> None:
-    heading(
-        "No traffic yet",
-        "Attach prefixwatch to an application that calls Claude, with this app's PREFIXWATCH_STORE, and reload.",
-        level=1,
+def draw(store: str) -> None:
+    show(
+        tag("h1", "No traffic yet"),
+        tag("p", "This app reads ", tag("code", Location(store)), ", which is empty or doesn't exist yet."),
+        tag("p.muted", "Attach prefixwatch to an application that calls Claude, with that as its PREFIXWATCH_STORE."),
     )
     for title, explanation, code, language in _WAYS:
         heading(title, explanation)
         st.code(code, language)
-    view.link("capture", "Or check a capture now, without storing it", ":material/upload_file:")
+    show(link(url.to("capture"), icon("upload_file"), "Or check a capture now, without storing it"))

@@ -11,12 +11,13 @@ from prefixwatch.captures.files import reading_order
 from prefixwatch.captures.reader import Source, load_captures
 from prefixwatch.model.exchange import Labels
 from prefixwatch.runtime.loader import Loader
+from prefixwatch.store.conversations import has_times
 from prefixwatch.store.queries import Queries
 from prefixwatch.text import count_of, label, printable
-from prefixwatch_dashboard import parts
-from prefixwatch_dashboard.markup import heading, show, tag
+from prefixwatch_dashboard import parts, url
+from prefixwatch_dashboard.markup import banner, heading, icon, link, show, tag
+from prefixwatch_dashboard.rows import finding_rows
 from prefixwatch_dashboard.view import View
-from prefixwatch_dashboard.views.findings import finding_rows
 from prefixwatch_dashboard.views.overview import summary_tiles
 
 _FINDINGS_SHOWN = 20
@@ -25,46 +26,45 @@ _FINDINGS_SHOWN = 20
 class Upload(NamedTuple):
     name: str
     queries: Queries
+    has_times: bool
 
 
 def current() -> Upload | None:
     return st.session_state.get("upload")
 
 
-def banner(upload: Upload) -> None:
+def notice(upload: Upload) -> None:
+    untimed = "" if upload.has_times else " It doesn't give every request's time, so nothing is drawn over time."
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        show(
-            tag(
-                "div.banner.violet",
-                "Showing the capture ",
-                tag("strong", upload.name),
-                ". Nothing was written to the store.",
-            )
-        )
+        show(banner("violet", "Showing ", tag("strong", upload.name), f". Nothing was written to the store.{untimed}"))
         st.button("Back to the store", on_click=_forget)
 
 
 def draw(view: View) -> None:
     heading(
-        "Check a capture", "Exchanges or request bodies as JSON, a HAR file or a VCR cassette. Gzip works too.", level=1
+        "Check a capture",
+        "Exchanges, request bodies, HAR files, cassettes, LiteLLM or Bedrock logs, OpenInference spans, a Message "
+        "Batch, or the files of a Claude Code raw-body folder. Gzip works too.",
+        level=1,
     )
     key = f"files-{st.session_state.get('uploads', 0)}"
     st.file_uploader(
         "Captures", accept_multiple_files=True, key=key, label_visibility="collapsed", on_change=_load, args=(key,)
     )
     if messages := st.session_state.get("upload_messages"):
-        show(*(tag("div.banner.amber", printable(message)) for message in messages))
+        show(*(banner("amber", printable(message)) for message in messages))
     if current() is None:
         return
     report = view.report
-    summary_tiles(report.totals)
+    summary_tiles(report)
     if report.findings:
         heading(count_of(len(report.findings), "finding"))
         finding_rows(view, report.findings[:_FINDINGS_SHOWN])
+        if len(report.findings) > _FINDINGS_SHOWN:
+            show(link(url.to("findings"), "All findings", icon("arrow_forward")))
     else:
-        heading(
-            "No break", f"{report.totals.judged:,} of {count_of(report.totals.requests, 'request')} could be judged."
-        )
+        judged = f"{report.totals.judged:,} of {count_of(report.totals.requests, 'request')} could be judged."
+        heading("No finding in what could be read" if messages else "No finding", judged)
     parts.notices(report.notices)
 
 
@@ -81,11 +81,11 @@ def _load(key: str) -> None:
     messages = st.session_state["upload_messages"] = [problem.message for problem in problems] + notes
     if loader.read:
         name = label(files[0].name) + (f" and {len(files) - 1} more" if len(files) > 1 else "")
-        st.session_state["upload"] = Upload(name, Queries(loader.database))
+        st.session_state["upload"] = Upload(name, Queries(loader.database), has_times(loader.database))
     elif not problems:
         messages.append("There is no request to the Messages API here.")
 
 
 def _forget() -> None:
     st.session_state.update(upload=None, upload_messages=[], uploads=st.session_state.get("uploads", 0) + 1)
-    st.query_params.pop("id", None)
+    url.update(id=None, at=None)

@@ -3,158 +3,196 @@
 import json
 
 import msgspec
+import pandas as pd
 import streamlit as st
 
-from prefixwatch.insights.words import RECOVERIES, ago, moment
-from prefixwatch.model.observation import Break
-from prefixwatch.store.queries import StoredRequest
+from prefixwatch.insights.conversation import Step, steps_of
+from prefixwatch.insights.words import RECOVERIES
+from prefixwatch.model.causes import describe
+from prefixwatch.model.occurrence import Occurrence, public_id
+from prefixwatch.store.conversations import Conversation, Match, find_conversations, load_conversation
 from prefixwatch.text import count_of
-from prefixwatch_dashboard import parts
-from prefixwatch_dashboard.markup import facts, heading, muted, show, tag
+from prefixwatch_dashboard import parts, timeline, url
+from prefixwatch_dashboard.markup import banner, facts, heading, icon, link, muted, name, pager, separated, show, tag
 from prefixwatch_dashboard.tables import download
-from prefixwatch_dashboard.timeline import timeline
 from prefixwatch_dashboard.view import View
 
-_MAX_REQUESTS = 5_000
-_ROWS_DRAWN = 40
+_PAGE_SIZE = 20
 _MAX_ENTRIES_SHOWN = 200
-_RECENT = 10
+_BREAKS_LISTED = 12
+_VERDICTS = {
+    "no_thinking": "It replayed no thinking, so it had none to fail.",
+    "clean": "The API found no stale thinking.",
+    "predicted_clean": "The API gave no verdict. Each block's prefix matches its record.",
+    "unknown": "It can't be judged: the API gave no verdict, and its thinking wasn't seen produced.",
+    "error": "It failed for a reason other than the prefix check, so it can't be judged.",
+    "mismatch": "The API found stale thinking. The break that began it isn't in the store.",
+    "predicted_mismatch": "Its thinking is stale by our records. The break that began it isn't in the store.",
+}
 
 
-def draw(view: View) -> None:
-    heading("Conversation", level=1)
-    wanted = st.session_state["find"] = st.query_params.get("id", "")
-    st.text_input(
-        "Find by conversation, request, response or trace id",
-        key="find",
-        placeholder="Find by conversation, request, response or trace id",
-        label_visibility="collapsed",
-        icon=":material/search:",
-        on_change=_search,
-    )
-    if not wanted.strip():
-        _recent(view)
+def draw(view: View, match: Match) -> None:
+    database, at, number = view.queries.database, url.value("at"), url.number("at")
+    if at and number is None:
+        found = find_conversations(database, at, _PAGE_SIZE)
+        match = next((each for each in found if each.conversation == match.conversation != ""), match)
+    conversation = load_conversation(database, match, number)
+    if not (steps := steps_of(conversation)):
         return
-    matches = view.queries.find_conversations(wanted)
-    if len(matches) == 1:
-        _conversation(view, matches[0], st.query_params.get("at", wanted.strip()))
-        return
-    heading(
-        f"{len(matches) or 'No'} conversations have this id", "" if matches else "It may have aged out of the store."
-    )
-    for match in matches:
-        view.link("conversation", f"`{match}`", ":material/forum:", id=match, at=wanted)
-
-
-def _search() -> None:
-    st.query_params.pop("at", None)
-    st.query_params["id"] = st.session_state["find"]
-
-
-def _recent(view: View) -> None:
-    latest = {each.conversation: each for each in view.queries.breaks(view.where, 5 * _RECENT) if each.conversation}
-    heading("Recently broken", "" if latest else "None in this range.")
-    for found in sorted(latest.values(), key=lambda each: -each.time)[:_RECENT]:
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            view.link("conversation", "Open", ":material/forum:", id=found.conversation, at=found.id)
-            about = (
-                tag("strong", found.integration),
-                " ",
-                tag("code", found.first_edit.path),
-                f" {found.first_edit.detail} ",
-            )
-            show(parts.badge(found.outcome), " ", *about, muted(ago(found.time)))
-
-
-def _conversation(view: View, conversation: str, at: str) -> None:
-    requests, breaks = view.queries.conversation(conversation, _MAX_REQUESTS)
-    if not requests:
-        return
-    first = requests[0].detail
-    count = (
-        count_of(len(requests), "request")
-        if len(requests) < _MAX_REQUESTS
-        else f"the latest {_MAX_REQUESTS:,} requests"
-    )
-    about = (
-        f" · {first.series.integration} · {count} · {count_of(len(breaks), 'break')} · began {moment(requests[0].time)}"
-    )
-    show(tag("strong", first.conversation_name or conversation), muted(about))
-
-    selected = st.session_state["request"] = _selected(requests, breaks, at)
-    left, right = st.columns([11, 9], gap="medium")
+    selected = _selected(steps, match, number, at or url.value("id").strip())
+    _summary(conversation, steps)
+    if conversation.id:
+        show(timeline.glance(steps, selected))
+    _break_links(steps)
+    left, right = st.columns(2, gap="medium")
     with left:
         heading("Requests", "A new letter is a new version of the system prompt or the tools.")
-        start = max(0, min(selected - _ROWS_DRAWN // 2, len(requests) - _ROWS_DRAWN))
-        show(timeline(list(enumerate(requests, 1))[start : start + _ROWS_DRAWN], breaks, selected))
-        rows = [
-            (
-                n,
-                moment(each.time),
-                each.detail.verdict,
-                each.detail.status,
-                each.request_id,
-                each.response_id,
-                each.trace_id,
-            )
-            for n, each in enumerate(requests, 1)
-        ]
-        download("requests", ("request", "time", "verdict", "status", "request_id", "response_id", "trace_id"), rows)
+        _page(conversation, steps, selected)
+        download("requests", lambda: _frame(steps))
     with right:
-        st.selectbox(
-            "Request",
-            range(1, len(requests) + 1),
-            format_func=lambda n: f"Request {n}" + (" · break" if requests[n - 1].detail.break_id else ""),
-            key="request",
-            label_visibility="collapsed",
-            on_change=lambda: st.query_params.update(at=str(st.session_state["request"])),
-        )
-        _edits(view, breaks.get(requests[selected - 1].detail.break_id))
-    with left:
-        _request(requests[selected - 1], selected, breaks)
+        _findings(view, steps, selected)
+        _request(conversation, selected)
 
 
-def _selected(requests: list[StoredRequest], breaks: dict[int, Break], at: str) -> int:
-    """The request that the link names, or else the first break."""
-    for number, request in enumerate(requests, 1):
-        found = breaks.get(request.detail.break_id)
-        if at in (str(number), request.request_id, request.response_id, found and found.id):
-            return number
-    return next((number for number, request in enumerate(requests, 1) if request.detail.break_id), 1)
-
-
-def _edits(view: View, found: Break | None) -> None:
-    if found is None:
-        show(tag("div.nothing", "No block failed for the first time on this request."))
-        return
-    heading("The first invalidating edit")
-    show(parts.edit_card(found.first_edit, view.queries), parts.break_facts(found))
-    view.link("finding", "**See the fix**", ":material/build:", id=found.finding)
-    if others := found.edits[1:]:
-        heading(count_of(len(others) + found.more_edits, "other edit"))
-        show(*(tag("div", tag("code", each.path), f" {each.detail} ", muted(each.cause)) for each in others))
-
-
-def _request(request: StoredRequest, number: int, breaks: dict[int, Break]) -> None:
-    detail = request.detail
-    retried = breaks.get(detail.retry_of)
-    heading(f"Request {number}")
-    show(
-        facts(
-            [
-                ("Time", moment(request.time)),
-                ("Status", detail.status or "no response"),
-                ("After the 400", RECOVERIES.get(retried.recovery) if retried else ""),
-                *((name.capitalize(), value) for name, value in detail.series._asdict().items()),
-                ("Request id", request.request_id and tag("code", request.request_id)),
-                ("Response id", request.response_id and tag("code", request.response_id)),
-                ("Trace id", request.trace_id and tag("code", request.trace_id)),
-            ]
-        )
+def _selected(steps: list[Step], match: Match, number: int | None, wanted: str) -> Step:
+    """The request that the link names. An id of the whole conversation, or of a trace, leads to its first break."""
+    if number is not None:
+        return steps[max(0, min(number - steps[0].number, len(steps) - 1))]
+    for step in steps:
+        if wanted in (step.request.request_id, step.request.response_id, *[each.id for each in step.occurrences]):
+            return step
+    matched = next((step for step in steps if step.request.row == match.row), steps[0])
+    trace = matched.request.trace_id
+    candidates = (
+        [step for step in steps if step.request.trace_id == trace] if trace and trace in wanted.lower() else steps
     )
-    heading("input_transformations", "The API sent none, which doesn't mean clean." if detail.entries is None else "")
-    if detail.entries is not None:
-        lines = [json.dumps(msgspec.to_builtins(entry)) for entry in detail.entries[:_MAX_ENTRIES_SHOWN]]
-        if len(detail.entries) > _MAX_ENTRIES_SHOWN:
-            lines.append(f"and {len(detail.entries) - _MAX_ENTRIES_SHOWN:,} more")
-        show(tag("pre.text", "\n".join(lines) or "[]"))
+    notable = [step for step in candidates if step.new_break] or [step for step in candidates if step.occurrences]
+    return (notable or candidates)[0]
+
+
+def _summary(conversation: Conversation, steps: list[Step]) -> None:
+    first, is_whole = steps[0].request, len(steps) == conversation.total
+    about = (
+        name(first.detail.series.integration),
+        count_of(conversation.total, "request"),
+        "" if is_whole else f"showing {steps[0].number:,} to {steps[-1].number:,}",
+        count_of(max(step.request.detail.turn for step in steps), "turn"),
+        count_of(sum(bool(step.request.detail.break_id) for step in steps), "break"),
+        f"from {parts.request_time(first)}",
+        tag("code", conversation.id) if conversation.name and conversation.id else "",
+    )
+    if conversation.id:
+        show(tag("h2", name(conversation.name or conversation.id)), tag("p.muted", separated(about)))
+    else:
+        show(banner("grey", "This request belongs to no conversation: it got no reply, and replayed nothing known."))
+
+
+def _break_links(steps: list[Step]) -> None:
+    broken = [step for step in steps if step.new_break]
+    links = [
+        link(url.changed(at=step.number), f"turn {step.request.detail.turn}", stay=True)
+        for step in broken[:_BREAKS_LISTED]
+    ]
+    if broken and len(steps) > _PAGE_SIZE:
+        more = f"and {len(broken) - len(links):,} more" if len(broken) > len(links) else ""
+        show(muted("Breaks at "), separated([*links, more], ", "))
+
+
+def _page(conversation: Conversation, steps: list[Step], selected: Step) -> None:
+    start = (selected.number - steps[0].number) // _PAGE_SIZE * _PAGE_SIZE
+    page = steps[start : start + _PAGE_SIZE]
+    first, last = page[0].number, page[-1].number
+    previous = url.changed(at=first - 1) if first > 1 else None
+    following = url.changed(at=last + 1) if last < conversation.total else None
+    shown = f"{first:,} to {last:,} of {conversation.total:,}"
+    show(pager(shown, previous, following, stay=True), timeline.rows(page, selected, steps))
+
+
+def _findings(view: View, steps: list[Step], step: Step) -> None:
+    detail = step.request.detail
+    heading(f"Request {step.number}, turn {detail.turn}")
+    if step.carried_break:
+        _carried(view, steps, step.carried_break)
+    elif not any(found.outcome for found in step.occurrences) and not detail.findings:
+        show(tag("p", _VERDICTS[detail.verdict]))
+    for found in step.occurrences:
+        _occurrence(view, found)
+    # Other kinds than breaks are stored once for each conversation, so a repeat has only its finding's id.
+    shown = [*step.occurrences, *([step.carried_break] if step.carried_break else [])]
+    repeats = {public_id(key) for _, key in detail.findings} - {id for found in shown for id in found.findings}
+    for row in view.queries.findings(repeats):
+        show(muted("As before: "), link(url.to("finding", id=row.id), describe(row.cause).title))
+
+
+def _carried(view: View, steps: list[Step], found: Occurrence) -> None:
+    number = next((step.number for step in steps if step.new_break is found), None)
+    where = f"request {number}, turn {found.turn}" if number else f"turn {found.turn}"
+    origin = link(url.changed(at=number or found.id), where, stay=True)
+    show(banner("amber", "Nothing new broke here. It still carries the thinking that went stale at ", origin, "."))
+    _occurrence(view, found)
+
+
+def _occurrence(view: View, found: Occurrence) -> None:
+    edit = found.first_edit
+    show(
+        tag("p", parts.occurrence_badge(found), " ", tag("strong", describe(edit.cause).title)),
+        parts.edit_card(edit, view, found.integration),
+        tag("p.action", link(url.to("finding", id=found.finding), icon("build"), "See the fix")),
+        parts.occurrence_facts(found),
+    )
+    if others := found.edits[1:]:
+        items = (
+            tag("li", parts.edit_line(each), " ", link(url.to("finding", id=each.finding or found.finding), "Fix"))
+            for each in others
+        )
+        show(tag("h3", count_of(len(others) + found.more_edits, "other edit")), tag("ul.list", *items))
+
+
+def _request(conversation: Conversation, step: Step) -> None:
+    request, detail, shape = step.request, step.request.detail, step.request.detail.shape
+    retried = conversation.occurrences.get(detail.retry_of)
+    sent = shape and f"{count_of(shape.messages, 'message')}, {count_of(shape.thinking_blocks, 'thinking block')}"
+    ids = (("Request id", request.request_id), ("Response id", request.response_id), ("Trace id", request.trace_id))
+    pairs = [
+        ("Time", parts.request_time(request) if detail.time_is_known else "not in the capture"),
+        ("File", parts.position(*detail.position) if detail.position else ""),
+        ("Status", detail.status or "no response"),
+        ("Relation", separated((timeline.relation(step), retried and RECOVERIES.get(retried.recovery)), ", ")),
+        ("Sent", f"{sent}, {shape.stale_blocks:,} stale" if shape and shape.stale_blocks else sent),
+        ("Cache miss", detail.cache_miss_reason),
+        *((label.capitalize(), value) for label, value in detail.series._asdict().items()),
+        *((label, tag("code", value)) for label, value in ids if value),
+    ]
+    show(tag("h3", "The request"), facts(pairs))
+    if detail.entries is None:
+        show(tag("h3", "input_transformations"), tag("p.muted", "The API sent none, which doesn't mean clean."))
+        return
+    lines = [json.dumps(msgspec.to_builtins(entry)) for entry in detail.entries[:_MAX_ENTRIES_SHOWN]]
+    if len(detail.entries) > _MAX_ENTRIES_SHOWN:
+        lines.append(f"and {len(detail.entries) - _MAX_ENTRIES_SHOWN:,} more")
+    show(tag("h3", "input_transformations"), tag("pre.text", "\n".join(lines) or "[]"))
+
+
+def _frame(steps: list[Step]) -> pd.DataFrame:
+    def row(step: Step) -> dict[str, object]:
+        request, detail = step.request, step.request.detail
+        file, _, line = detail.position or ("", 0, 0)
+        return {
+            "request": step.number,
+            "turn": detail.turn,
+            "time": pd.Timestamp(request.time, unit="s", tz="UTC").round("ms") if detail.time_is_known else None,
+            "verdict": detail.verdict,
+            "status": detail.status,
+            "system": step.system,
+            "tools": step.tools,
+            "retry_of": step.retry_of or "",
+            "branches_from": step.branches_from or "",
+            "findings": [public_id(key) for _, key in detail.findings],
+            "request_id": request.request_id,
+            "response_id": request.response_id,
+            "trace_id": request.trace_id,
+            "file": file,
+            "line": line or "",
+        }
+
+    return pd.DataFrame(map(row, steps))

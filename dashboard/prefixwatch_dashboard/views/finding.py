@@ -1,112 +1,163 @@
-"""One finding: what it is, the edit, the fix, and examples."""
+"""One finding: what it is, what it costs, the edit, the fix, and examples."""
 
 import streamlit as st
 
-from prefixwatch.insights.findings import Finding, findings_in
-from prefixwatch.insights.words import ago, moment
-from prefixwatch.model.causes import AFTER_A_400, describe
-from prefixwatch.model.observation import Break
+from prefixwatch import frames
+from prefixwatch.insights.diagnostics import finding_as_markdown
+from prefixwatch.insights.findings import Finding, examples_of, findings_in
+from prefixwatch.insights.words import KINDS, moment, money, recovery_advice
+from prefixwatch.model.occurrence import OUTCOMES, Occurrence
 from prefixwatch.store.queries import Filter
-from prefixwatch_dashboard import charts, parts
-from prefixwatch_dashboard.markup import facts, heading, muted, show, tag, tiles
-from prefixwatch_dashboard.tables import download
+from prefixwatch.text import count_of
+from prefixwatch_dashboard import charts, ignoring, parts, url
+from prefixwatch_dashboard.markup import banner, facts, heading, icon, link, name, separated, show, tag, tiles
+from prefixwatch_dashboard.tables import Column, download, table_of
 from prefixwatch_dashboard.view import View
 
-_EXAMPLES = 8
+_EXAMPLES_SHOWN = 8
+_EXAMPLES_IN_CSV = 10_000
+_LABELS_SHOWN = 20
 
 
 def draw(view: View) -> None:
-    view.link("findings", "Findings", ":material/arrow_back:")
-    wanted = st.query_params.get("id", "")
+    show(link(url.to("findings"), icon("arrow_back"), "Findings"))
+    wanted = url.value("id")
     found = findings_in(view.queries, view.where, only=wanted)
     if not found and (found := findings_in(view.queries, Filter(), only=wanted)):
-        show(tag("div.banner.amber", "This finding has no break under these filters, so it is shown without them."))
-        view = View(view.queries, Filter(), view.pages)
+        show(banner("amber", "This finding didn't occur under these filters, so it is shown without them."))
+        view = View(view.queries, Filter())
     if not found:
         heading("No such finding", "It may have aged out of the store.", level=1)
         return
     (finding,) = found
-    examples = view.queries.breaks(view.where, _EXAMPLES, finding.id)[::-1]
-    example = examples[0] if examples else finding.example
-
-    identity = (parts.status(finding), " ", tag("strong", finding.integration), " ", tag("code", finding.cause))
-    show(tag("h1", finding.title), tag("p", *identity), tag("p", finding.explanation))
-    tiles(
-        ("Conversations", f"{finding.conversations:,}", "broken by this"),
-        ("Breaks", f"{finding.breaks:,}", ", ".join(f"{number:,} {name}" for name, number in finding.outcomes.items())),
-        ("Thinking tokens lost", f"{finding.lost_tokens:,}", f"estimated; {finding.at_risk_tokens:,} at risk"),
-        ("Cache tokens rewritten", f"{finding.cache_write_tokens:,}", "on breaking requests"),
-    )
+    examples = examples_of(finding, view.queries, view.where, _EXAMPLES_SHOWN)
+    _header(view, finding)
+    _figures(finding)
+    _example(view, finding, _kept_while_reading(examples[0]))
+    _fix(finding)
+    _charts(view, finding)
     left, right = st.columns(2, gap="medium")
     with left:
-        heading("The first invalidating edit", f"From the latest break, {ago(example.time)}.")
-        show(parts.edit_card(example.first_edit, view.queries))
-        if examples and example.conversation:
-            view.link(
-                "conversation",
-                "**See it in its conversation**",
-                ":material/forum:",
-                id=example.conversation,
-                at=example.id,
-            )
-        show(parts.break_facts(example))
+        _examples(view, finding, examples)
     with right:
-        heading("The fix")
-        show(tag("p", finding.fix))
-        st.code(describe(finding.cause).code, "python", wrap_lines=True)
-        if "rejected" in finding.outcomes:
-            show(tag("p.muted", f"Is a conversation getting the 400 now? {AFTER_A_400}"))
-    _charts(view, finding)
-    _examples(view, finding, examples)
+        _where(finding)
+
+
+def forget_example() -> None:
+    st.session_state.pop("example", None)
+
+
+def _kept_while_reading(latest: Occurrence) -> Occurrence:
+    """During an incident each refresh has a newer example, which mustn't replace the one that is being read."""
+    kept: tuple[str, Occurrence] | None = st.session_state.get("example")
+    if not kept or kept[0] != url.changed():
+        kept = st.session_state["example"] = (url.changed(), latest)
+    return kept[1]
+
+
+def _header(view: View, finding: Finding) -> None:
+    identity = (
+        parts.status(finding),
+        parts.kind(finding),
+        tag("strong", name(finding.integration)),
+        tag("code", finding.cause),
+    )
+    show(tag("h1", finding.title), tag("p", separated(identity, " ")), tag("p", finding.explanation), view.freshness())
+    with st.container(horizontal=True):
+        with st.popover("Copy as Markdown", icon=":material/content_copy:"):
+            st.code(finding_as_markdown(finding, view.queries, view.where), "markdown", height=360)
+        if not view.is_upload:
+            ignoring.control(view.queries, finding)
+    ignoring.notice(finding)
+
+
+def _figures(finding: Finding) -> None:
+    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in finding.outcomes.items())
+    occurred = count_of(finding.breaks if finding.kind == "edit" else finding.occurrences, KINDS[finding.kind])
+    wasted = count_of(finding.wasted_cache_tokens, "token")
+    if finding.wasted_usd_per_month:
+        wasted += f"; {money(finding.wasted_usd_per_month)} a month at this rate"
+    if finding.unpriced_models:
+        wasted += f"; no price is known for {', '.join(finding.unpriced_models[:3])}"
+    lost = (
+        "estimated",
+        f"{money(finding.lost_usd)} at the output price" if finding.lost_usd else "",
+        f"{finding.at_risk_tokens:,} at risk" if finding.at_risk_tokens else "",
+    )
+    tiles(
+        ("Conversations", f"{finding.conversations:,}", f"{occurred}: {outcomes}" if outcomes else occurred),
+        ("Failed requests", f"{finding.failed_requests:,}", "got a 400, retries included"),
+        ("Thinking tokens lost", f"{finding.lost_tokens:,}", "; ".join(filter(None, lost))),
+        ("Cache wasted", money(finding.wasted_usd), wasted),
+    )
+
+
+def _example(view: View, finding: Finding, example: Occurrence) -> None:
+    left, right = st.columns(2, gap="medium")
+    with left:
+        heading("The edit" if finding.kind in ("edit", "latent") else "What was lost", f"As of {parts.when(example)}.")
+        to_conversation = link(parts.conversation_address(example), icon("forum"), "See it in its conversation")
+        show(parts.edit_card(example.edit_of(finding.id), view, finding.integration), tag("p.action", to_conversation))
+    with right:
+        heading("On that request", f"Turn {example.turn}, {example.model}.")
+        show(parts.occurrence_facts(example))
+        if others := [each for each in example.findings if each != finding.id]:
+            links = (link(url.to("finding", id=each), example.edit_of(each).cause) for each in others)
+            show(facts([("It also has", separated(links, ", "))]))
+
+
+def _fix(finding: Finding) -> None:
+    heading(f"The fix, for {finding.made_by}" if finding.made_by else "The fix")
+    show(tag("p", finding.fix))
+    if finding.fix_code:
+        st.code(finding.fix_code, finding.fix_language)
+    if advice := recovery_advice(finding.example):
+        show(tag("p.muted", f"Is a conversation getting the 400 now? {advice}"))
 
 
 def _charts(view: View, finding: Finding) -> None:
     left, right = st.columns(2, gap="medium")
-    with left:
-        heading("Breaks over time", f"Per {view.periods.words}.")
-        trend = view.queries.finding_trends(view.where, view.periods.step, [finding.id])
-        counts = {(start, outcome): count for _, start, outcomes in trend for outcome, count in outcomes.items()}
-        colours = {outcome: charts.OUTCOME_COLOURS[outcome] for outcome in finding.outcomes}
-        charts.stacked_bars(counts, view.periods, colours, "Breaks over time")
-    with right:
-        heading("The turn at which conversations break", "Conversations, over all time.")
-        charts.turn_bars(finding.turns)
+    with right if view.has_times else left:
+        heading("The turn at which it first occurs", "Conversations, over all time.")
+        charts.turn_bars("Conversations by turn", finding.turns)
+    if view.has_times:
+        with left:
+            heading("Over time", f"Occurrences per {view.axis.step_words}. Drag to zoom.")
+            other = "latent" if finding.kind == "edit" else finding.kind
+            trend = view.findings_over_time([finding.id], [*OUTCOMES, "other_occurrences"])
+            trend = trend.rename(columns={"other_occurrences": other})
+            charts.stacked_bars("Over time", trend, view.axis, charts.OUTCOME_COLOURS | {other: "#2f8fd6"})
 
 
-def _examples(view: View, finding: Finding, examples: list[Break]) -> None:
-    left, right = st.columns(2, gap="medium")
-    with right:
-        heading("Where it happens")
-        labels = (("Releases", finding.releases), ("Models", finding.models), ("Accounts", finding.accounts))
-        seen = [("First seen", moment(finding.first_seen)), ("Last seen", moment(finding.last_seen))]
-        show(
-            facts(
-                seen + [(name, ", ".join(values[:20]) + (", …" if len(values) > 20 else "")) for name, values in labels]
-            )
+def _examples(view: View, finding: Finding, examples: list[Occurrence]) -> None:
+    heading("Latest examples")
+    columns = (
+        Column("Conversation", parts.conversation_link),
+        Column("Turn", lambda found: found.turn, is_number=True),
+        Column("Result", parts.occurrence_badge),
+        Column("When" if finding.time_is_known else "Where", parts.when),
+    )
+    show(table_of(columns, examples))
+    download(
+        "examples",
+        lambda: frames.of_occurrences(examples_of(finding, view.queries, view.where, _EXAMPLES_IN_CSV), finding.id),
+    )
+
+
+def _where(finding: Finding) -> None:
+    if finding.locations:
+        heading("Most common places", "Over all time.")
+        columns = (
+            Column("Place", lambda item: tag("span.wraps", item[0])),
+            Column("Occurrences", lambda item: f"{item[1]:,}", is_number=True),
         )
-    with left:
-        heading("Examples", "" if examples else "Its requests have aged out of the store.")
-        with st.container(gap=None):
-            for each in examples:
-                with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                    show(
-                        parts.badge(each.outcome), f" {moment(each.time)} ", muted(f"turn {each.turn} · {each.account}")
-                    )
-                    if each.conversation:
-                        view.link("conversation", "Open", ":material/forum:", id=each.conversation, at=each.id)
-        rows = [
-            (
-                moment(b.time),
-                b.outcome,
-                b.model,
-                b.account,
-                b.release,
-                b.conversation_name or b.conversation,
-                b.turn,
-                b.request_id,
-            )
-            for b in examples
-        ]
-        download(
-            "examples", ("time", "outcome", "model", "account", "release", "conversation", "turn", "request_id"), rows
-        )
+        show(table_of(columns, finding.locations.items()))
+    heading("Seen in")
+    labels = (("Releases", finding.releases[::-1]), ("Models", finding.models), ("Accounts", finding.accounts))
+    pairs: list[tuple[str, object]] = [
+        (label, ", ".join(values[:_LABELS_SHOWN]) + (", …" if len(values) > _LABELS_SHOWN else ""))
+        for label, values in labels
+    ]
+    if finding.time_is_known:
+        pairs += [("First seen", moment(finding.first_seen)), ("Last seen", moment(finding.last_seen))]
+    show(facts([*pairs, ("Finding id", tag("code", finding.id))]))

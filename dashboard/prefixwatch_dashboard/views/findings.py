@@ -2,109 +2,75 @@
 
 from collections import Counter
 
-import streamlit as st
-
-from prefixwatch.insights.findings import Finding
-from prefixwatch.insights.words import ago, moment
+from prefixwatch import frames
+from prefixwatch.insights.findings import ORDERS, Finding, Order, ranked
+from prefixwatch.model.causes import KINDS
 from prefixwatch.text import count_of
-from prefixwatch_dashboard import parts
-from prefixwatch_dashboard.markup import Html, heading, muted, show, tag
+from prefixwatch_dashboard import url
+from prefixwatch_dashboard.markup import Html, heading, link, muted, name, pager, separated, show, tabs, tag
+from prefixwatch_dashboard.rows import finding_rows
 from prefixwatch_dashboard.tables import download
 from prefixwatch_dashboard.view import View
 
 _PAGE_SIZE = 20
-_RELEASES_SHOWN = 3
-_CSV_FIELDS = (
-    "id",
-    "integration",
-    "cause",
-    "place",
-    "status_words",
-    "breaks",
-    "conversations",
-    "lost_tokens",
-    "at_risk_tokens",
-)
+_ORDERS: dict[Order, tuple[str, str]] = {
+    "harm": ("Harm", "Failed requests first, and then reasoning lost. Those that are gone come last."),
+    "money": ("Money", "By the cache writes that each edit wasted, at list prices."),
+    "reasoning": ("Reasoning lost", "By thinking tokens lost, and then by those at risk."),
+}
 
 
 def draw(view: View) -> None:
-    heading(
-        "Findings",
-        "One row for each thing to fix, ranked by the reasoning that it lost. Tokens are estimates.",
-        level=1,
-    )
-    findings = view.report.findings
+    view.title("Findings")
+    order = next((each for each in ORDERS if each == url.value("sort")), "harm")
+    causes, kinds, shows_ignored = url.values("cause"), url.values("kind"), url.value("status") == "ignored"
+    in_view = [each for each in ranked(view.report.findings, order) if not causes or each.cause in causes]
+    findings = [each for each in in_view if bool(each.ignored) == shows_ignored and (not kinds or each.kind in kinds)]
+    sorts = [
+        (f"By {text.lower()}", url.changed(sort=key, start=None), key == order) for key, (text, _) in _ORDERS.items()
+    ]
+    show(tag("div.toolbar", _kind_tabs(in_view, kinds, shows_ignored), tabs("Sort", sorts)))
+    if causes or len(kinds) > 1:
+        chosen = separated((tag("code", name(each)) for each in (*causes, *kinds)), " ")
+        show(muted("Only "), chosen, " ", link(url.changed(cause=None, kind=None, start=None), "Clear", stay=True))
     if not findings:
-        judged = view.report.totals.judged
-        heading(
-            "Nothing to fix" if judged else "Nothing was judged",
-            f"No break among {count_of(judged, 'judged request')}.",
-        )
+        _nothing(view, is_narrowed=bool(causes or kinds or shows_ignored))
         return
-    asked = st.query_params.get("start", "")
-    start = min(int(asked), len(findings) - 1) if asked.isdecimal() and len(asked) < 10 else 0
-    finding_rows(view, findings[start : start + _PAGE_SIZE])
-    with st.container(horizontal=True):
-        if start:
-            view.link("findings", "Previous", ":material/arrow_back:", start=str(max(0, start - _PAGE_SIZE)))
-        if start + _PAGE_SIZE < len(findings):
-            view.link("findings", "Next", ":material/arrow_forward:", start=str(start + _PAGE_SIZE))
-        rows = [
-            (
-                *(getattr(each, name) for name in _CSV_FIELDS),
-                moment(each.first_seen),
-                moment(each.last_seen),
-                " ".join(each.releases),
-            )
-            for each in findings
-        ]
-        download(
-            "findings",
-            (*(name.removesuffix("_words") for name in _CSV_FIELDS), "first_seen", "last_seen", "releases"),
-            rows,
-        )
+    show(muted(_ORDERS[order][1], " Thinking tokens are estimates."))
+    start = min(url.number("start") or 0, len(findings) - 1)
+    end = min(start + _PAGE_SIZE, len(findings))
+    finding_rows(view, findings[start:end])
+    previous = url.changed(start=max(0, start - _PAGE_SIZE)) if start else None
+    following = url.changed(start=end) if end < len(findings) else None
+    show(pager(f"{start + 1:,} to {end:,} of {len(findings):,}", previous, following, stay=False))
+    download("findings", lambda: frames.of_findings(findings).drop(columns="example"))
 
 
-def finding_rows(view: View, findings: list[Finding]) -> None:
-    trends: Counter[tuple[str, int]] = Counter()
-    for finding_id, start, outcomes in view.queries.finding_trends(
-        view.where, view.periods.step, [f.id for f in findings]
-    ):
-        trends[finding_id, start] = sum(outcomes.values())
-    with st.container(gap=None):
-        for finding in findings:
-            with st.container(key=f"finding-{finding.id}", gap=None):
-                about, figures = st.columns([6, 5], vertical_alignment="center")
-                with about, st.container(gap=None):
-                    view.link("finding", f"**{finding.title}**", id=finding.id)
-                    _describe(finding)
-                with figures:
-                    show(
-                        tag(
-                            "div.row",
-                            _sparkline([trends[finding.id, start] for start in view.periods.starts]),
-                            _figure(finding.conversations, "conversations"),
-                            _figure(finding.lost_tokens, "tokens lost"),
-                            _figure(finding.at_risk_tokens, "at risk"),
-                        )
-                    )
+def _kind_tabs(findings: list[Finding], kinds: tuple[str, ...], shows_ignored: bool) -> Html:
+    counts = Counter(finding.kind for finding in findings if not finding.ignored)
+    ignored = len(findings) - counts.total()
+
+    def tab(text: str, count: int, is_present: bool, **wanted: str) -> tuple[Html, str, bool]:
+        address = url.changed(**{"kind": None, "status": None, "start": None} | wanted)
+        return separated((text, muted(f"{count:,}")), " "), address, is_present
+
+    options = [tab("All", counts.total(), not (kinds or shows_ignored))]
+    options += [
+        tab(kind.capitalize(), counts[kind], kinds == (kind,), kind=kind)
+        for kind in KINDS
+        if counts[kind] or kind in kinds
+    ]
+    if ignored or shows_ignored:
+        options.append(tab("Ignored", ignored, shows_ignored, status="ignored"))
+    return tabs("Kind", options)
 
 
-def _describe(finding: Finding) -> None:
-    edit, releases = finding.example.first_edit, finding.releases
-    named = ", ".join(releases[-_RELEASES_SHOWN:]) + (" and earlier" if len(releases) > _RELEASES_SHOWN else "")
-    seen = f"first seen {ago(finding.first_seen)}, last {ago(finding.last_seen)}" + (f" · in {named}" if named else "")
-    show(
-        tag("div", tag("strong", finding.integration), " ", tag("code", edit.path), " ", edit.detail),
-        tag("div", parts.status(finding), " ", muted(seen)),
-    )
-
-
-def _figure(number: int, name: str) -> Html:
-    return tag("div.number", tag("strong", f"{number:,}") if number else muted("0"), tag("div.muted", name))
-
-
-def _sparkline(counts: list[int]) -> Html:
-    highest = max(counts, default=0) or 1
-    bars = (tag("i", style=f"height:{max(10, count * 100 // highest) if count else 0}%") for count in counts)
-    return tag("div.spark", *bars, role="img", aria_label="Breaks over time")
+def _nothing(view: View, *, is_narrowed: bool) -> None:
+    totals = view.report.totals
+    judged = f"{totals.judged:,} of {count_of(totals.requests, 'request')} could be judged."
+    if is_narrowed:
+        heading("No such finding in this range", judged)
+    elif view.report.findings:
+        heading("Every finding in this range is ignored", judged)
+    else:
+        heading("Nothing to fix" if totals.judged else "Nothing was judged", judged)

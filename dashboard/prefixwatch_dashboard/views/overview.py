@@ -1,185 +1,173 @@
 """Is anything wrong, since when, and where?"""
 
-from collections import Counter, defaultdict
-
+import pandas as pd
 import streamlit as st
 
-from prefixwatch.insights.report import DIMENSIONS
-from prefixwatch.insights.words import percent
-from prefixwatch.model.observation import OUTCOMES, VERDICTS
-from prefixwatch.model.tally import Tally
+from prefixwatch import frames
+from prefixwatch.insights.prices import cost_of
+from prefixwatch.insights.report import EntryCount, Report
+from prefixwatch.insights.words import money, percent
+from prefixwatch.model.dimensions import METRIC_DIMENSIONS
+from prefixwatch.model.observation import VERDICTS
+from prefixwatch.model.occurrence import OUTCOMES
 from prefixwatch.model.transformations import PREFIX_MISMATCH
-from prefixwatch_dashboard import charts, parts
-from prefixwatch_dashboard.markup import heading, tiles
-from prefixwatch_dashboard.tables import Share, table
+from prefixwatch.text import count_of
+from prefixwatch_dashboard import charts, parts, tables, url
+from prefixwatch_dashboard.markup import heading, icon, link, muted, show, tabs, tag, tiles
+from prefixwatch_dashboard.rows import finding_rows
 from prefixwatch_dashboard.view import View
-from prefixwatch_dashboard.views.findings import finding_rows
 
 _INTRODUCTION = (
     "Claude ties each thinking block to the exact conversation before it. When an application edits that history, the "
     "API rejects the request, drops the reasoning, or lets it through until the next model upgrade."
 )
-_COVERAGE_COLOURS = {"judged by the API": "#009e73", "predicted": "#8a6fdf", "can't be judged": "#8c8c8c"}
+_RATES = (
+    ("Mismatch rate", "Requests that the API says have stale thinking", "mismatch", "clean"),
+    ("Predicted rate", "By our records, where the API gave no verdict", "predicted_mismatch", "predicted_clean"),
+)
+_COVERAGE_COLOURS = {"judged by the API": "#009e73", "predicted": "#8a6fdf", "no record": "#8c8c8c"}
 _MEANINGS = {
+    PREFIX_MISMATCH: "The history was edited",
     "model_binding_mismatch": "Routed to a model that can't read the block",
     "organization_binding_mismatch": "Produced under another account",
     "end_user_binding_mismatch": "Produced for another end user",
 }
 _OTHERS = "all others"
 _TOP_FINDINGS = 4
-# Whoever opens the overview wants to know what has just begun.
-_URGENCY = {"new": 0, "back": 0, "ongoing": 1, "gone": 2}
-
-Counts = defaultdict[tuple[int, str], Counter[str]]
 
 
 def draw(view: View) -> None:
-    heading("Overview", _INTRODUCTION, level=1)
+    view.title("Overview")
     report = view.report
     if not (report.totals.requests or report.totals.breaks):
         heading("No traffic matches these filters", "Widen the time range, or clear a filter.")
         return
-    summary_tiles(report.totals)
-
-    st.session_state["by"] = by = st.query_params["by"] if st.query_params.get("by") in DIMENSIONS else "integration"
-    st.segmented_control(
-        "Split by",
-        DIMENSIONS,
-        format_func=lambda name: f"By {name}",
-        key="by",
-        required=True,
-        label_visibility="collapsed",
-        on_change=lambda: st.query_params.update(by=st.session_state["by"]),
-    )
-    names, counts = _counts_over_time(view, by)
-    _rates(view, names, counts)
-
-    if report.findings:
+    show(tag("p.muted", _INTRODUCTION))
+    summary_tiles(report)
+    by = url.choice("by", METRIC_DIMENSIONS, "integration")
+    show(tabs("Split by", [(f"By {each}", url.changed(by=each), each == by) for each in METRIC_DIMENSIONS]))
+    counts = view.over_time(by, (*VERDICTS, *OUTCOMES, "unrecorded"))
+    if view.has_times:
+        _rates(view, counts)
+    if findings := [finding for finding in report.findings if not finding.ignored]:
         heading("What to fix first")
-        finding_rows(view, sorted(report.findings, key=lambda finding: _URGENCY[finding.status])[:_TOP_FINDINGS])
-        view.link("findings", f"All findings ({len(report.findings):,})", ":material/arrow_forward:")
-    _outcomes_and_coverage(view, counts)
-
-    heading(f"By {by}")
-    headings = (by.capitalize(), "Requests", "Mismatch rate", "Predicted rate", "Conversations broken", "Coverage")
-    table(by, headings, [(name, *_shares(tally)) for name, tally in report.by[by].items()])
-    _entries(view)
+        finding_rows(view, findings[:_TOP_FINDINGS])
+        show(link(url.to("findings"), f"All findings ({len(findings):,})", icon("arrow_forward")))
+    if view.has_times:
+        _outcomes_and_coverage(view, counts)
+    _split(report, by)
+    _entries(report)
     if report.notices:
         heading("Also worth knowing")
         parts.notices(report.notices[:20])
 
 
-def summary_tiles(totals: Tally) -> None:
-    predictions = totals.predicted_mismatch + totals.predicted_clean
+def summary_tiles(report: Report) -> None:
+    totals, cost = report.totals, cost_of(report.by["model"].items())
+    verdicts, predictions = totals.mismatch + totals.clean, totals.predicted_mismatch + totals.predicted_clean
+    predicted = (
+        "Predicted rate",
+        percent(totals.predicted_rate),
+        f"{totals.predicted_mismatch:,} of {count_of(predictions, 'request')}",
+    )
+    unpriced = f"; {count_of(len(cost.unpriced_models), 'model')} with no price" if cost.unpriced_models else ""
     tiles(
         (
             "Conversations broken",
             percent(totals.broken_share),
-            f"{totals.broken_conversations:,} of {totals.conversations:,}",
+            f"{totals.broken_conversations:,} of {totals.judged_conversations:,} judged",
         ),
+        ("Mismatch rate", percent(totals.mismatch_rate), f"{totals.mismatch:,} of {count_of(verdicts, 'request')}"),
+        *([predicted] if predictions else []),
+        ("Tokens lost to breaks", f"{totals.lost_tokens:,}", f"estimated; {totals.at_risk_tokens:,} at risk"),
+        ("Cache wasted", money(cost.wasted), count_of(totals.wasted_cache_tokens, "token") + unpriced),
         (
-            "Mismatch rate",
-            percent(totals.mismatch_rate),
-            f"{totals.mismatch:,} of {totals.mismatch + totals.clean:,} requests",
+            "Coverage",
+            percent(totals.coverage),
+            f"{totals.judged - totals.unrecorded:,} of {count_of(totals.replaying, 'replay')}",
         ),
-        (
-            "Predicted rate",
-            percent(totals.predicted_rate),
-            f"{totals.predicted_mismatch:,} of {predictions:,} requests",
-        ),
-        ("Thinking tokens lost", f"{totals.lost_tokens:,}", f"estimated; {totals.at_risk_tokens:,} at risk"),
-        ("Coverage", percent(totals.coverage), f"{totals.judged:,} of {totals.replaying:,} judged"),
     )
 
 
-def _counts_over_time(view: View, by: str) -> tuple[list[str], Counts]:
+def _rates(view: View, counts: pd.DataFrame) -> None:
     """The values with most mismatches get a line each, and the rest share one."""
-    tallies = {name: tally for name, tally in view.report.by[by].items() if tally.replaying}
-    names = sorted(tallies, key=lambda name: -tallies[name].mismatch - tallies[name].predicted_mismatch)
-    if len(names) > charts.MAX_LINES:
-        names[charts.MAX_LINES - 1 :] = [_OTHERS]
-    fields = (*VERDICTS, *OUTCOMES)
-    counts: Counts = defaultdict(Counter)
-    for start, name, sums in view.queries.over_time(view.where, by, view.periods.step, fields):
-        counts[start, name if name in names else _OTHERS].update(sums)
-    return sorted(names, key=lambda name: (name == _OTHERS, name)), counts
-
-
-def _rates(view: View, names: list[str], counts: Counts) -> None:
-    colours, periods = charts.colours_for(names), view.periods
-    twins = (
-        ("Mismatch rate", "Requests that the API says have stale thinking", "mismatch", "clean"),
-        ("Predicted rate", "The same, where the API gave no verdict", "predicted_mismatch", "predicted_clean"),
-    )
-    for column, (title, explanation, bad, good) in zip(st.columns([3, 2], gap="medium"), twins, strict=True):
-
-        def counted(start: int, name: str, bad: str = bad, good: str = good) -> tuple[int, int]:
-            sums = counts.get((start, name), Counter())
-            return sums[bad], sums[bad] + sums[good]
-
+    sums = counts.groupby("name")[["mismatch", "predicted_mismatch", "clean", "predicted_clean"]].sum()
+    sums = sums[sums.any(axis="columns")]
+    if sums.empty:
+        show(muted("No request in this range could be judged, so there is no rate to draw."))
+        return
+    worst = list((sums["mismatch"] + sums["predicted_mismatch"]).sort_values(ascending=False, kind="stable").index)
+    names = sorted(worst) if len(worst) <= charts.MAX_LINES else [*sorted(worst[: charts.MAX_LINES - 1]), _OTHERS]
+    counts = counts.assign(name=counts["name"].where(counts["name"].isin(names), _OTHERS))
+    colours = charts.colours_for(names)
+    drawn = [(title, about, bad, good) for title, about, bad, good in _RATES if sums[bad].sum() + sums[good].sum()]
+    for column, (title, about, bad, good) in zip(st.columns([3, 2][: len(drawn)], gap="medium"), drawn, strict=True):
         with column:
-            heading(title, f"{explanation}, per {periods.words}.")
+            heading(title, f"{about}, per {view.axis.step_words}." + (" Drag to zoom." if title == drawn[0][0] else ""))
             charts.rate_lines(
-                charts.rate_rows(periods, names, counted), periods, colours, title, dashed=bad != "mismatch"
+                title, counts.assign(part=counts[bad], whole=counts[bad] + counts[good]), view.axis, colours
             )
-    charts.legend(colours)
+    charts.legend(colours, view.axis)
 
 
-def _outcomes_and_coverage(view: View, counts: Counts) -> None:
-    outcomes: Counter[tuple[int, str]] = Counter()
-    coverage: Counter[tuple[int, str]] = Counter()
-    for (start, _), sums in counts.items():
-        outcomes.update({(start, outcome): sums[outcome] for outcome in OUTCOMES})
-        judged = (
-            sums["clean"] + sums["mismatch"],
-            sums["predicted_clean"] + sums["predicted_mismatch"],
-            sums["unknown"],
-        )
-        coverage.update({(start, name): count for name, count in zip(_COVERAGE_COLOURS, judged, strict=True)})
+def _outcomes_and_coverage(view: View, counts: pd.DataFrame) -> None:
     totals = view.report.totals
     left, right = st.columns(2, gap="medium")
     with left:
-        heading(
-            "Breaks by outcome",
+        outcomes = (
             f"{totals.rejected:,} rejected with a 400, {totals.dropped:,} dropped the reasoning, "
-            f"{totals.allowed:,} allowed for now, {totals.predicted:,} predicted. "
-            "A break is the first request that an edit fails.",
+            f"{totals.allowed:,} allowed for now, {totals.predicted:,} predicted."
         )
-        charts.stacked_bars(outcomes, view.periods, charts.OUTCOME_COLOURS, "Breaks by outcome")
+        outcomes = outcomes if totals.breaks else "None in this range."
+        heading("Breaks by outcome", f"A break is the first request that an edit fails. {outcomes}")
+        charts.stacked_bars("Breaks by outcome", counts, view.axis, charts.OUTCOME_COLOURS)
     with right:
         heading(
             "Coverage",
-            f"Only the {totals.replaying:,} requests that replay thinking can fail. The {totals.unknown:,} with no "
-            "verdict from the API and no record here are left out of every rate.",
+            f"Only the {count_of(totals.replaying, 'request')} that replay thinking can fail. For "
+            f"{totals.unknown + totals.unrecorded:,} of them there is no record here, so no edit could be named.",
         )
-        charts.stacked_bars(coverage, view.periods, _COVERAGE_COLOURS, "Coverage")
-
-
-def _entries(view: View) -> None:
-    entries = view.report.input_transformations
-    left, right = st.columns(2, gap="medium")
-    with left:
-        heading("Blocks listed for edits", "The API lists a stale block again on every request that carries it.")
-        table(
-            "edits",
-            ("Type", "Entries"),
-            [(each.type, each.count) for each in entries if each.reason == PREFIX_MISMATCH],
+        judged = (
+            (counts["clean"] + counts["mismatch"] - counts["unrecorded"]).clip(lower=0),
+            counts["predicted_clean"] + counts["predicted_mismatch"],
+            counts["unknown"] + counts["unrecorded"],
         )
-    with right:
-        heading("Blocks dropped for routing or account", "These aren't edits, and are never breaks.")
-        others = [
-            (each.reason, _MEANINGS.get(each.reason, each.type), each.count)
-            for each in entries
-            if each.reason != PREFIX_MISMATCH
-        ]
-        table("other-drops", ("Reason", "Meaning", "Entries"), others)
+        coverage = counts[["start", "end"]].assign(**dict(zip(_COVERAGE_COLOURS, judged, strict=True)))
+        charts.stacked_bars("Coverage", coverage, view.axis, _COVERAGE_COLOURS)
 
 
-def _shares(tally: Tally) -> tuple[int, Share, Share, Share, Share]:
-    return (
-        tally.requests,
-        Share(tally.mismatch, tally.mismatch + tally.clean),
-        Share(tally.predicted_mismatch, tally.predicted_mismatch + tally.predicted_clean),
-        Share(tally.broken_conversations, tally.conversations),
-        Share(tally.judged, tally.replaying),
+def _split(report: Report, by: str) -> None:
+    heading(f"By {by}")
+    columns = (
+        tables.names(by.capitalize(), by),
+        tables.counts("Requests", "requests"),
+        tables.shares("Mismatch rate", "mismatch_rate", lambda row: (row.mismatch, row.mismatch + row.clean)),
+        tables.shares(
+            "Predicted rate",
+            "predicted_rate",
+            lambda row: (row.predicted_mismatch, row.predicted_mismatch + row.predicted_clean),
+        ),
+        tables.shares(
+            "Conversations broken", "broken_share", lambda row: (row.broken_conversations, row.judged_conversations)
+        ),
+        tables.shares(
+            "Coverage", "coverage", lambda row: (row.replaying - row.unknown - row.unrecorded, row.replaying)
+        ),
     )
+    tables.table(by, frames.of_rates(by, report.by[by]), columns)
+
+
+def _entries(report: Report) -> None:
+    heading(
+        "Blocks that the API listed",
+        "The entries of input_transformations. A block is listed again on every request that carries it. "
+        "Only those for an edited history are breaks.",
+    )
+    columns = (
+        tables.Column("Meaning", lambda row: _MEANINGS.get(row.reason, "")),
+        tables.Column(
+            "Reason and type", lambda row: tag("span.wraps", tag("code", row.reason), " ", tag("code", row.type))
+        ),
+        tables.counts("Entries", "count"),
+    )
+    tables.table("input-transformations", frames.of_structs(EntryCount, report.input_transformations), columns)

@@ -1,78 +1,97 @@
-"""What an upgrade would break, and what edits cost today."""
+"""What an upgrade would break, and what lost thinking costs today."""
 
-from prefixwatch_dashboard import parts
-from prefixwatch_dashboard.markup import heading, muted
-from prefixwatch_dashboard.tables import Cell, Share, Styled, table
+from typing import Any
+
+from prefixwatch import frames
+from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.readiness import Enforcement, Readiness
+from prefixwatch.insights.releases import ENOUGH_CONVERSATIONS
+from prefixwatch.insights.report import Report
+from prefixwatch.text import count_of
+from prefixwatch_dashboard import parts, tables, url
+from prefixwatch_dashboard.markup import Html, heading, link, muted, name, separated, show, tag
+from prefixwatch_dashboard.rows import finding_rows
 from prefixwatch_dashboard.view import View
-from prefixwatch_dashboard.views.findings import finding_rows
 
-_BLOCKERS_SHOWN = 8
+_FINDINGS_SHOWN = 8
+_STATES = ("not ready", "not enough evidence", "ready")
 
 
 def draw(view: View) -> None:
+    view.title("Readiness")
     report = view.report
-    heading(
-        "Readiness",
-        "Newer models and accounts answer an edited history with a 400. This is the share of each integration's "
-        "conversations that would get one, going by the breaks that were allowed, predicted or already rejected. "
-        "Only releases that ran in the range's last day count.",
-        level=1,
-    )
     findings = {finding.id: finding for finding in report.findings}
-    rows: list[tuple[Cell, ...]] = [
-        (
-            each.integration,
-            Styled(each.state, parts.badge(each.state)),
-            Share(each.would_be_rejected, each.conversations if each.share is not None else 0),
-            each.judged_conversations,
-            findings[each.fix_first[0]].title if each.fix_first else _nothing_open(each.would_be_rejected),
+    show(
+        tag(
+            "p.muted",
+            "Newer models and accounts answer an edited history with a 400. For each release that is running, this is "
+            f"the share of its judged conversations that would get one. A share needs {ENOUGH_CONVERSATIONS} of them.",
         )
-        for each in sorted(report.readiness, key=lambda each: -(each.share or 0))
-    ]
-    table("readiness", ("Integration", "State", "Would get a 400", "Conversations judged", "Fix first"), rows)
-    if blockers := [findings[finding] for each in report.readiness for finding in each.fix_first]:
+    )
+    _releases(report, findings)
+    blockers = {id: findings[id] for each in report.readiness for id in each.fix_first}
+    if blockers:
         heading("Fix these before upgrading")
-        finding_rows(view, sorted(blockers, key=lambda finding: -finding.conversations)[:_BLOCKERS_SHOWN])
-
-    heading("Enforcement seen", "What the API did with a mismatch when the request left it to decide.")
-    table(
-        "enforcement",
-        ("Account", "Model", "Seen", "Rejected", "Allowed", "Predictions that agreed with the API"),
-        [
-            (
-                e.account,
-                e.model,
-                e.seen,
-                e.rejected_by_default,
-                e.allowed,
-                Share(e.predictions_agreed, e.predictions_checked),
-            )
-            for e in report.enforcement
-        ],
-    )
-    heading(
-        "Cost",
-        "Thinking tokens are estimates: each response's reported total, shared among its blocks. Stripped thinking is "
-        "what a client left out of its replay, which the API never reports.",
-    )
-    table(
-        "cost",
-        (
-            "Integration",
-            "Tokens lost to breaks",
-            "Tokens at risk",
-            "Blocks stripped",
-            "Tokens stripped",
-            "Cache tokens rewritten",
-        ),
-        [
-            (name, t.lost_tokens, t.at_risk_tokens, t.stripped_blocks, t.stripped_tokens, t.cache_write_tokens)
-            for name, t in report.by["integration"].items()
-        ],
-    )
+        finding_rows(view, sorted(blockers.values(), key=lambda finding: -finding.conversations)[:_FINDINGS_SHOWN])
+    if latent := {id: findings[id] for each in report.readiness for id in each.latent}:
+        heading("Latent edits", "They break nothing today, and will once thinking is replayed across them.")
+        finding_rows(view, list(latent.values())[:_FINDINGS_SHOWN])
+    _enforcement(report)
+    _cost(report)
     parts.notices(report.notices[:20])
 
 
-def _nothing_open(would_be_rejected: int) -> Cell:
-    words = "fixed in a later release" if would_be_rejected else ""
-    return Styled(words, muted(words))
+def _releases(report: Report, findings: dict[str, Finding]) -> None:
+    def fix_first(row: Any) -> Html:
+        first = [link(url.to("finding", id=id), findings[id].title) for id in row.fix_first[:1]]
+        more = muted(f"and {len(row.fix_first) - 1:,} more") if len(row.fix_first) > 1 else ""
+        return separated((*first, more), " ")
+
+    def state(row: Any) -> Html:
+        latent = tag("div.muted", count_of(len(row.latent), "latent edit")) if row.latent else ""
+        return separated((parts.badge(row.state), latent), " ")
+
+    rows = sorted(report.readiness, key=lambda each: (_STATES.index(each.state), -(each.share or 0)))
+    columns = (
+        tables.names("Integration", "integration"),
+        tables.Column("Release", lambda row: name(row.release) if row.release else muted("no label")),
+        tables.Column("State", state),
+        tables.shares("Would get a 400", "share", lambda row: (row.would_be_rejected, row.judged_conversations)),
+        tables.Column("Fix first", fix_first),
+    )
+    tables.table("readiness", frames.of_structs(Readiness, rows), columns)
+
+
+def _enforcement(report: Report) -> None:
+    heading("Enforcement seen", "What the API did with a mismatch when the request left it to decide.")
+    columns = (
+        tables.names("Account", "account"),
+        tables.names("Model", "model"),
+        tables.Column("Seen", lambda row: row.seen),
+        tables.counts("Rejected", "rejected_by_default"),
+        tables.counts("Allowed", "allowed"),
+        tables.shares(
+            "Our predictions agreed", "agreement", lambda row: (row.predictions_agreed, row.predictions_checked)
+        ),
+    )
+    tables.table("enforcement", frames.of_structs(Enforcement, report.enforcement), columns)
+
+
+def _cost(report: Report) -> None:
+    heading(
+        "Tokens lost",
+        "Thinking tokens are estimates: each response's reported total, shared among its blocks. Wasted cache tokens "
+        "were written again because of an edit.",
+    )
+    counts = {
+        "To breaks": "lost_tokens",
+        "At risk": "at_risk_tokens",
+        "Stripped": "stripped_tokens",
+        "To routing": "routed_tokens",
+        "Corrupted": "corrupted_tokens",
+        "Cache wasted": "wasted_cache_tokens",
+    }
+    columns = [tables.names("Integration", "integration"), *(tables.counts(*each) for each in counts.items())]
+    tables.table(
+        "cost", frames.of_rates("integration", report.by["integration"])[["integration", *counts.values()]], columns
+    )

@@ -1,0 +1,40 @@
+// Makes plain links work inside Streamlit, and keeps the reader's place. It runs at the end of every redraw.
+(() => {
+  const scroller = () => document.querySelector('[data-testid="stMain"]');
+
+  // Streamlit redraws for the new URL on popstate. A real page load would lose an uploaded capture.
+  function redraw(scrollTop) {
+    dispatchEvent(new PopStateEvent("popstate"));
+    window.prefixwatch.scrollTop = scrollTop;
+  }
+
+  function follow(event) {
+    const link = event.target.closest(".pw-root a[href]");
+    if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    history.replaceState({ scrollTop: scroller().scrollTop }, "");
+    if (link.href !== location.href) history.pushState({}, "", link.href);
+    const stays = link.hasAttribute("data-stay");
+    if (!stays) scroller().scrollTop = 0;
+    redraw(stays ? undefined : 0);
+  }
+
+  if (!window.prefixwatch) {
+    window.prefixwatch = {};
+    document.addEventListener("click", follow);
+    addEventListener("popstate", (event) => (window.prefixwatch.scrollTop = event.state?.scrollTop));
+  }
+
+  // Streamlit's login always returns to the first page, so the link that asked for it is kept here.
+  const wanted = sessionStorage.getItem("prefixwatch-wanted");
+  if (document.querySelector(".pw-login")) {
+    sessionStorage.setItem("prefixwatch-wanted", location.href);
+  } else if (wanted) {
+    sessionStorage.removeItem("prefixwatch-wanted");
+    history.replaceState({}, "", wanted);
+    redraw(0);
+  } else if (window.prefixwatch.scrollTop !== undefined) {
+    scroller().scrollTop = window.prefixwatch.scrollTop;
+    window.prefixwatch.scrollTop = undefined;
+  }
+})();
