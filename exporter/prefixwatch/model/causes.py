@@ -50,7 +50,6 @@ class Description(NamedTuple):
     fix: str
     on_older_models: str = ""
     """The fix for a model that may lack compaction and mid-conversation system messages, where it differs."""
-    code: str = ""
 
 
 AFTER_A_400 = (
