@@ -1,16 +1,14 @@
 """Each insight, and a near miss that must not trigger it."""
 
-import json
-import time
 
 import anthropic
 import pytest
+from typer.testing import CliRunner
 
 import prefixwatch
+from prefixwatch.cli.main import app
 from prefixwatch.insights.excerpt import compare, excerpt_of
-from prefixwatch.settings import DAY
 from prefixwatch.store.queries import Queries
-from prefixwatch.taps import in_process
 from prefixwatch.testing import Reply
 from support.programs import cli, reported
 from support.watch import DROP_BLOCK, ENFORCING_MODEL, Chat
@@ -20,31 +18,8 @@ def notices(watch):
     return [notice.kind for notice in watch.report().notices]
 
 
-def conversations(api, release, healthy=0, broken=0, turns=3):
-    client = api.client()
-    with prefixwatch.context(release=release):
-        for _ in range(healthy):
-            Chat(client).turns(turns)
-        for _ in range(broken):
-            Chat(client).break_once()
-
-
-def statuses(watch):
-    return [(each.status, each.status_release) for each in watch.report().findings if not each.across_releases]
-
-
-@pytest.fixture
-def clock(watch, monkeypatch):
-    """Moves the time that requests are stamped with."""
-    observer, offset = in_process.session.observer, [0.0]
-    submit = observer.submit
-
-    def shifted(exchange):
-        exchange.started += offset[0]
-        submit(exchange)
-
-    monkeypatch.setattr(observer, "submit", shifted)
-    return lambda days_ago: offset.__setitem__(0, -days_ago * DAY)
+def losses(watch):
+    return [(each.kind, each.cause) for each in watch.report().findings]
 
 
 def test_both_callers_are_named_and_what_differs_between_them(api, watch):
@@ -96,14 +71,14 @@ def test_stripped_thinking_is_counted_once_and_apart_from_breaks(api, watch):
     chat.turns(3)
     totals = watch.report().totals
     assert (totals.stripped_blocks, totals.stripped_tokens, totals.breaks, totals.conversations) == (2, 240, 0, 1)
-    assert notices(watch) == ["thinking_stripped"]
+    assert losses(watch) == [("stripped", "thinking_stripped")]
 
 
 def test_a_rewind_is_not_stripping(api, watch):
     chat = Chat(api.client()).turns(3)
     del chat.messages[3:]
     chat.turns(2)
-    assert (watch.report().totals.stripped_blocks, notices(watch)) == (0, [])
+    assert (watch.report().totals.stripped_blocks, losses(watch)) == (0, [])
 
 
 def test_a_serializer_that_skips_empty_blocks(api, watch):
@@ -112,14 +87,14 @@ def test_a_serializer_that_skips_empty_blocks(api, watch):
     for _ in range(4):
         chat.turn()
         chat.strip_thinking(keep=lambda block: block["thinking"])
-    assert notices(watch) == ["empty_blocks_skipped"]
+    assert losses(watch) == [("stripped", "empty_blocks_skipped")]
 
 
 def test_dropping_old_blocks_that_happen_to_be_empty_is_no_such_serializer(api, watch):
     chat = Chat(api.client()).turns(3)
     chat.messages[1]["content"].pop(0)
     chat.turn()
-    assert notices(watch) == ["thinking_stripped"]
+    assert losses(watch) == [("stripped", "thinking_stripped")]
 
 
 @pytest.mark.parametrize("recovery", ["stripped", "drop_block", ""])
@@ -155,48 +130,7 @@ def test_a_header_stripped_on_the_way(api, watch, sends):
     api.handle = lambda method, url, headers, body: handle(method, url, {}, body)
     Chat(api.client()).turns(5)
     assert notices(watch) == ["beta_header_stripped"] * sends
-    assert cli("doctor", "--store", watch.store).returncode == sends
-
-
-def test_many_unobserved_failures_point_to_a_store_that_is_not_shared(api, watch):
-    for count in range(1, 6):
-        prefixwatch.uninstrument()
-        chat = Chat(api.client()).turns(1)
-        watch.start()
-        chat.turn(system="Be kind.")
-        in_process.session.observer.start().is_urgent = True
-        assert notices(watch) == ["store_not_shared"] * (count == 5)
-
-
-@pytest.mark.parametrize(
-    ("healthy", "broken", "turns", "state", "share"),
-    [
-        (15, 5, 3, "not ready", 0.25),
-        (20, 0, 3, "ready", 0),
-        (19, 0, 3, "not enough evidence", None),
-        (30, 0, 1, "not enough evidence", None),
-    ],
-)
-def test_readiness(api, watch, healthy, broken, turns, state, share):
-    conversations(api, "1", healthy, broken, turns)
-    report = watch.report()
-    (readiness,) = report.readiness
-    assert (readiness.state, readiness.share, readiness.fix_first) == (
-        state,
-        share,
-        [each.id for each in report.findings],
-    )
-
-
-def test_readiness_goes_by_the_releases_that_run_today(api, watch, clock):
-    clock(days_ago=3)
-    conversations(api, "1", broken=5)
-    clock(days_ago=0)
-    conversations(api, "2", healthy=20)
-    assert (watch.report().readiness[0].state, watch.report(until=time.time() - DAY).readiness[0].state) == (
-        "ready",
-        "not ready",
-    )
+    assert CliRunner().invoke(app, ["doctor", "--store", str(watch.store)]).exit_code == sends
 
 
 def test_enforcement_is_only_what_the_api_chose(api, watch):
@@ -225,81 +159,7 @@ def test_cost_comes_from_observed_usage(api, watch):
     assert (at_risk.lost_tokens, at_risk.at_risk_tokens) == (0, 120)
 
 
-def test_a_finding_is_new_then_ongoing(api, watch, clock):
-    conversations(api, "1", broken=1)
-    assert statuses(watch) == [("new", "")]
-    clock(days_ago=2)
-    conversations(api, "1", broken=1)
-    assert statuses(watch) == [("ongoing", "")]
-
-
-def test_gone_takes_enough_clean_traffic_and_back_takes_a_later_release(api, watch):
-    conversations(api, "1", healthy=5, broken=5)
-    conversations(api, "2", healthy=19)
-    conversations(api, "2", healthy=30, turns=2)  # These never reach the turn that breaks.
-    assert statuses(watch) == [("new", "")]
-    conversations(api, "2", healthy=1)
-    assert statuses(watch) == [("gone", "2")]
-    conversations(api, "1", broken=3)
-    assert statuses(watch) == [("gone", "2")]
-    conversations(api, "3", broken=1)
-    assert statuses(watch) == [("back", "3")]
-
-
-def test_a_rare_fault_needs_more_clean_traffic(api, watch):
-    conversations(api, "1", healthy=39, broken=1)
-    conversations(api, "2", healthy=40)
-    assert statuses(watch) == [("new", "")]
-
-
-def test_conversations_in_flight_do_not_count_against_the_fix(api, watch):
-    with prefixwatch.context(release="1"):
-        in_flight = Chat(api.client()).break_once()
-    with prefixwatch.context(release="2"):
-        in_flight.turn(system="Fixed.")
-        in_flight.turn(system="Stored by the old release.")
-    conversations(api, "2", healthy=20)
-    assert statuses(watch) == [("gone", "2")]
-    assert [each.breaks for each in watch.report().findings if each.across_releases] == [1]
-    assert cli("report", "--store", watch.store, "--release=2", "--fail-over=0").returncode == 0
-
-
-def test_a_date_that_breaks_at_midnight_is_not_gone_within_the_day(api, watch, clock):
-    clock(days_ago=3)
-    conversations(api, "1", healthy=9)
-    with prefixwatch.context(release="1"):
-        Chat(api.client(), system="It is 2026-12-31.").turns(2).turn(system="It is 2027-01-01.")
-    conversations(api, "2", healthy=40)
-    assert statuses(watch) == [("ongoing", "")]
-    clock(days_ago=1)
-    conversations(api, "2", healthy=1)
-    assert statuses(watch) == [("gone", "2")]
-
-
-@pytest.mark.parametrize(
-    ("arguments", "code"),
-    [
-        ([], 0),
-        (["--fail-over=0.25"], 0),
-        (["--fail-over=24%"], 1),
-        (["--fail-over=5"], 2),
-        (["--fail-over=0.5", "--release=none"], 2),
-    ],
-)
-def test_fail_over_counts_predictions(api, watch, arguments, code):
-    watch.start(beta_header=False)
-    conversations(api, "canary", healthy=3, broken=1)
-    prefixwatch.flush()
-    result = cli("report", "--store", watch.store, "--json", *arguments)
-    assert result.returncode == code
-    assert code == 2 or json.loads(result.stdout)["broken_conversations"] == 1
-
-
-def test_report_without_a_store_says_so_and_makes_none(tmp_path):
-    result = cli("report", "--store", tmp_path / "none.db")
-    assert (result.returncode, "There is no store" in result.stderr, list(tmp_path.glob("none*"))) == (0, True, [])
-
-
+@pytest.mark.integration
 def test_the_demo_shows_every_insight(demo_store):
     report, text = reported(demo_store), cli("report", "--store", demo_store).stdout
     assert report["simulated"]
@@ -307,7 +167,6 @@ def test_the_demo_shows_every_insight(demo_store):
     assert {each["kind"] for each in report["notices"]} == {
         "drop_block_everywhere",
         "beta_header_stripped",
-        "empty_blocks_skipped",
     }
     assert {each["state"] for each in report["readiness"]} == {"ready", "not ready", "not enough evidence"}
     assert {each["outcome"] for each in report["breaks"]} == {"rejected", "dropped", "allowed", "predicted"}

@@ -7,6 +7,7 @@ import prefixwatch
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import retention, schema
 from prefixwatch.store.clock import StoreClock
+from prefixwatch.store.conversations import find_conversations
 from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
 from prefixwatch.store.queries import Queries
@@ -95,7 +96,7 @@ def test_it_runs_in_the_background_and_renews_what_is_only_in_memory(api, store)
     while time.monotonic() < until:
         chat.turn()
         time.sleep(0.25)
-    eventually(lambda: not Queries.open(store).find_conversations(first))
+    eventually(lambda: not find_conversations(Queries.open(store).database, first, 1))
     watch.start()
     chat.turn(system="Be kind.")
     (found,) = watch.report().breaks

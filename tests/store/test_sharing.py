@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import prefixwatch
-from prefixwatch.insights.report import DIMENSIONS
+from prefixwatch.model.dimensions import DIMENSIONS
 from prefixwatch.model.exchange import Exchange
 from prefixwatch.runtime.loader import Loader
 from prefixwatch.settings import Settings
+from prefixwatch.store.conversations import find_conversations, load_conversation, text_of
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.testing import serve
 from support.programs import environment, python, script
@@ -136,14 +137,15 @@ def test_every_query_works(api, store):
     report = watch.report(integration=(name,))
     queries, (found,) = Queries.open(store), report.breaks
     for id in (name, found.conversation, found.request_id, found.response_id, found.trace_id):
-        assert queries.find_conversations(id) == [found.conversation]
-    requests, breaks = queries.conversation(found.conversation, 10)
-    assert [each.detail.verdict for each in requests] == ["no_thinking", "clean", "mismatch"]
-    assert list(breaks.values()) == queries.breaks(Filter(), 5, found.finding) == [found]
-    assert queries.text(found.first_edit.after.digest) == "Be kind."
+        (match,) = find_conversations(queries.database, id, 5)
+        assert match.conversation == found.conversation
+    conversation = load_conversation(queries.database, match)
+    assert [each.detail.verdict for each in conversation.requests] == ["no_thinking", "clean", "mismatch"]
+    assert list(conversation.occurrences.values()) == queries.breaks(Filter(), 5, found.finding) == [found]
+    assert text_of(queries.database, found.first_edit.after.digest) == "Be kind."
     for by in DIMENSIONS:
-        assert sum(sums["mismatch"] for _, _, sums in queries.over_time(Filter(), by, 86_400, ["mismatch"])) == 1
-    assert queries.finding_trends(Filter(), 3600, [found.finding])[0][2]["allowed"] == 1
+        assert sum(period.tally.mismatch for period in queries.periods(Filter(), 86_400, [by])) == 1
+    assert queries.finding_periods(Filter(), 3600, [found.finding])[0].tally.allowed == 1
     assert (
         watch.report(since=time.time() + 7200).totals.requests == watch.report(account=("other",)).totals.requests == 0
     )

@@ -1,9 +1,9 @@
 """Findings: one row for each thing to fix, with its status, its cost and its fix."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from operator import itemgetter
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -183,7 +183,7 @@ def _finding(
         integration=row.integration,
         cause=row.cause,
         place=row.place,
-        locations=dict(Counter(locations).most_common(_LOCATIONS_LISTED)),
+        locations=dict(sorted(locations.items(), key=itemgetter(1), reverse=True)[:_LOCATIONS_LISTED]),
         title=description.title + (" across a deploy" if row.across_releases else ""),
         across_releases=row.across_releases,
         status="ignored" if ignored else standing.status,

@@ -1,6 +1,6 @@
 """Did the fix hold? A finding is gone when the traffic that runs now would have shown it, and hasn't."""
 
-from collections import Counter
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from prefixwatch.insights.releases import ENOUGH_CONVERSATIONS, Release, Releases
@@ -46,28 +46,28 @@ class _Evidence:
         self._finding, self._releases, self._all = finding, releases, releases.of(finding.integration)
         own = [row for row in shown if row.begun_in_release]
         self._turn = max(_median_turn(own), _FIRST_FOLLOW_UP)
-        self._affected: Counter[str] = Counter()
+        self._affected: dict[str, int] = {}
         self._last_seen: dict[str, float] = {}
         for row in own:
-            self._affected[row.release] += row.begun_in_release
+            self._affected[row.release] = self._affected.get(row.release, 0) + row.begun_in_release
             self._last_seen[row.release] = max(row.last_seen, self._last_seen.get(row.release, 0))
         # `shown` has only each conversation's first occurrence, and nothing for one whose start wasn't seen.
         latest = finding.example.release
         if latest in self._affected or not own:
-            self._affected[latest] = max(self._affected[latest], 1)
+            self._affected.setdefault(latest, 1)
             self._last_seen[latest] = finding.last_seen
 
     def standing(self, status: Status) -> Standing:
-        open_in = tuple(name for name in self._affected if not self._has_run_clean(name))
         running = self._releases.running(self._finding.integration)
+        # An older release that has stopped running no longer bears on the status.
+        current = running | {self._finding.example.release}
+        open_in = tuple([name for name in self._affected if not (name in current and self._has_run_clean(name))])
         if running.isdisjoint(open_in):
             last = max(self._last_seen.values())
-            clean = {
-                each.name: reached
-                for each in self._all.values()
-                if each.name not in self._affected and (reached := self._reached_since(each, last))
-            }
-            if self._is_enough_after_a_deploy(sum(clean.values()), self._latest(list(clean)) - last):
+            later = [each for each in self._all.values() if each.last_seen > last and each.name not in self._affected]
+            clean = {each.name: reached for each in later if (reached := self._reached_since(each, last))}
+            seconds = max([self._all[name].last_seen for name in clean], default=last) - last
+            if self._is_enough_after_a_deploy(sum(clean.values()), seconds, self._affected):
                 return Standing("gone", self._fixed_in(clean), open_in)
             if not open_in or not running.isdisjoint(self._affected):
                 return Standing("gone", "", open_in)
@@ -98,21 +98,22 @@ class _Evidence:
             return ""
         back_in, earlier, clean = "", list[str](), list[Release]()
         for release in self._all.values():
-            if release.name in self._affected:
-                seconds = self._latest([each.name for each in clean]) - clean[0].first_seen if clean else 0
+            if release.name not in self._affected:
+                clean += [release] if earlier and release.name else []
+                continue
+            if clean:
+                seconds = max([each.last_seen for each in clean]) - clean[0].first_seen
                 if self._is_enough_after_a_deploy(sum(map(self._reached, clean)), seconds, earlier):
                     back_in = release.name
-                earlier, clean = [*earlier, release.name], []
-            elif earlier and release.name:
-                clean.append(release)
+            earlier.append(release.name)
+            clean = []
         return back_in
 
-    def _is_enough_after_a_deploy(self, clean: float, seconds: float, affected: list[str] | None = None) -> bool:
+    def _is_enough_after_a_deploy(self, clean: float, seconds: float, affected: Collection[str]) -> bool:
         if clean < ENOUGH_CONVERSATIONS:
             return False
-        names = affected or list(self._affected)
-        shown = sum(self._affected[name] for name in names)
-        exposed = sum(self._reached(self._all[name]) for name in names if name in self._all)
+        shown = sum([self._affected[name] for name in affected])
+        exposed = sum([self._reached(self._all[name]) for name in affected if name in self._all])
         return self._is_enough(clean, shown / max(shown, exposed), seconds, EXPECTED_AFTER_A_DEPLOY)
 
     def _is_enough(self, clean: float, rate: float, seconds: float, expected: int) -> bool:
@@ -120,13 +121,11 @@ class _Evidence:
         return clean * rate >= expected and not (is_a_date and rate < _MIDNIGHT_RATE and seconds < DAY)
 
     def _reached(self, release: Release) -> float:
-        return self._reached_since(release, 0)
+        row = release.by_turn.get(self._turn)
+        return row.begun_in_release if row else 0
 
     def _reached_since(self, release: Release, time: float) -> float:
         return self._releases.reached_since(self._finding.integration, release, self._turn, time)
-
-    def _latest(self, names: list[str]) -> float:
-        return max((self._all[name].last_seen for name in names), default=0)
 
 
 def _median_turn(rows: list[TurnRow]) -> int:

@@ -2,27 +2,27 @@
 
 import re
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from functools import cache
+from itertools import starmap
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Executable, Table, func, select
+from sqlalchemy import Column, Executable, func, select
 
 from prefixwatch.errors import PrefixwatchError, StoreError
 from prefixwatch.model.causes import Cause, Kind
 from prefixwatch.model.dimensions import DIMENSIONS, Series
 from prefixwatch.model.occurrence import OUTCOMES, Occurrence, public_id
 from prefixwatch.model.tally import HOUR, MINUTE, FindingTally, Tally
-from prefixwatch.prefix.keys import named_conversation_0001 as conversation_key
 from prefixwatch.store import bulk, rollups, schema
 from prefixwatch.store.database import Database, fact
 from prefixwatch.store.filters import Filter as Filter
 from prefixwatch.store.filters import label_conditions
 from prefixwatch.store.location import Location
-from prefixwatch.store.request_detail import RequestDetail
-from prefixwatch.text import label
 
 T = TypeVar("T")
 
@@ -64,14 +64,6 @@ class Ignored(Struct, frozen=True, gc=False):
     since: float
     until: float | None
     author: str
-
-
-class StoredRequest(NamedTuple):
-    time: float
-    response_id: str
-    request_id: str
-    trace_id: str
-    detail: RequestDetail
 
 
 class NoStoreError(StoreError):
@@ -153,10 +145,11 @@ class Queries:
 
     def finding_tallies(self, where: Filter, ids: Iterable[str] | None = None) -> dict[str, dict[Series, FindingTally]]:
         sums = self._sums(rollups.FINDINGS, where, ("finding", *DIMENSIONS), schema.FINDING_COUNTS, ids)
-        tallies: dict[str, dict[Series, FindingTally]] = {}
-        for (finding, *series), counts in sums.items():
-            tallies.setdefault(public_id(finding), {})[Series(*series)] = FindingTally(*counts)
-        return tallies
+        tallies: defaultdict[int, dict[Series, FindingTally]] = defaultdict(dict)
+        series_of = cache(Series._make)
+        for key, counts in sums.items():
+            tallies[key[0]][series_of(key[1:])] = FindingTally(*counts)
+        return {public_id(key): each for key, each in tallies.items()}
 
     def finding_periods(self, where: Filter, step: int, ids: Iterable[str]) -> list[Period[FindingTally]]:
         """Each has one label, its finding's id."""
@@ -170,8 +163,9 @@ class Queries:
         ]
 
     def findings(self, ids: Collection[str]) -> list[FindingRow]:
-        rows = self._rows_of(schema.findings, "id", _keys(ids), FindingRow.__struct_fields__[1:-1], "example")
-        return [FindingRow(public_id(key), *fields, _OCCURRENCE.decode(example)) for key, *fields, example in rows]  # type: ignore[call-arg]
+        table = schema.findings
+        rows = self._grouped(table.c.id, ids, FindingRow.__struct_fields__[1:])
+        return [FindingRow(id, *row[:-1], example=_OCCURRENCE.decode(row[-1])) for id, (row,) in rows.items()]  # type: ignore[misc]
 
     def require_finding(self, finding: str) -> None:
         if not self.findings([finding]):
@@ -181,27 +175,21 @@ class Queries:
 
     def locations(self, ids: Collection[str]) -> dict[str, dict[str, int]]:
         """How often each finding occurred in each place, over all time."""
-        found: dict[str, dict[str, int]] = {}
-        for key, place, count in self._rows_of(
-            schema.finding_locations, "finding", _keys(ids), ("location", "occurrences")
-        ):
-            found.setdefault(public_id(key), {})[place] = count
-        return found
+        rows = self._grouped(schema.finding_locations.c.finding, ids, ("location", "occurrences"))
+        return {id: dict(each) for id, each in rows.items()}
 
     def turns(self, ids: Collection[str]) -> dict[str, list[TurnRow]]:
         """For each finding, the conversations that first showed it at each turn, over all time."""
-        found: dict[str, list[TurnRow]] = {}
-        for key, *fields in self._rows_of(schema.turns, "finding", _keys(ids), TurnRow.__struct_fields__):
-            found.setdefault(public_id(key), []).append(TurnRow(*fields))
-        return found
+        rows = self._grouped(schema.turns.c.finding, ids, TurnRow.__struct_fields__)
+        return {id: list(starmap(TurnRow, each)) for id, each in rows.items()}
 
     def turns_reached(self) -> dict[str, list[TurnRow]]:
         """For each integration, the requests that reached each turn, over all time."""
+        table = schema.turns
+        query = select(table.c.integration, *table.c[TurnRow.__struct_fields__]).where(table.c.finding == 0)
         found: dict[str, list[TurnRow]] = {}
-        for _, name, *fields in self._rows_of(
-            schema.turns, "finding", [0], ("integration", *TurnRow.__struct_fields__)
-        ):
-            found.setdefault(name, []).append(TurnRow(*fields))
+        for integration, *fields in self._all(query):
+            found.setdefault(integration, []).append(TurnRow(*fields))
         return found
 
     def ignored(self) -> dict[str, Ignored]:
@@ -232,48 +220,9 @@ class Queries:
                 query.where(table.c.finding == key_of(finding)),
                 as_further.order_by(None).order_by(further.c.time.desc()),
             ]
-        found = [decode_occurrence(*row) for each in queries for row in self._all(each)]
+        rows = [row for each in queries for row in self._all(each)]
+        found = [replace(_OCCURRENCE.decode(row.detail), recovery=row.recovery) for row in rows]
         return sorted(found, key=lambda each: (each.time, each.file, each.request or 0))[-(limit or 0) :]
-
-    def over_time(self, where: Filter, by: str, step: int, fields: Sequence[str]) -> list[tuple[int, str, Any]]:
-        periods = self.periods(where, step, [by], fields)
-        return [(p.start - p.start % step, p.labels[0], {n: getattr(p.tally, n) for n in fields}) for p in periods]
-
-    def finding_trends(self, where: Filter, step: int, ids: Sequence[str]) -> list[tuple[str, int, Any]]:
-        periods = self.finding_periods(where, step, ids)
-        return [(p.labels[0], p.start - p.start % step, {n: getattr(p.tally, n) for n in OUTCOMES}) for p in periods]
-
-    def conversation(self, conversation: str, limit: int) -> tuple[list[StoredRequest], dict[int, Occurrence]]:
-        """Its latest requests, oldest first, and their breaks by id."""
-        table = schema.requests
-        query = select(*[table.c[name] for name in StoredRequest._fields]).where(
-            table.c.conversation == key_of(conversation)
-        )
-        rows = self._all(query.order_by(table.c.id.desc()).limit(limit))
-        requests = [
-            StoredRequest(time, response or "", request or "", trace or "", RequestDetail.unpack(detail))
-            for time, response, request, trace, detail in reversed(rows)
-        ]
-        requests.sort(key=lambda request: request.time)
-        ids = [request.detail.break_id for request in requests if request.detail.break_id]
-        return requests, {int(each.id, 16): each for each in self._breaks([schema.breaks.c.id.in_(ids)], None)}
-
-    def find_conversations(self, text: str) -> list[str]:
-        """By a conversation's id or name, or a request, response or trace id."""
-        table, text = schema.requests, label(text.strip())
-        conditions = [table.c.conversation == key for key in (key_of(text), conversation_key(text))]
-        conditions += [table.c[name] == text for name in ("name", "response_id", "request_id", "trace_id")]
-        queries = (select(table.c.conversation).where(each).distinct().limit(50) for each in conditions)
-        return [public_id(key) for key in dict.fromkeys(row[0] for query in queries for row in self._all(query)) if key]
-
-    def text(self, digest: str) -> str | None:
-        """A block's text, where content capture has kept it."""
-        rows = self._all(select(schema.texts.c.value).where(schema.texts.c.key == key_of(digest)))
-        return rows[0][0].decode() if rows else None
-
-    def _breaks(self, conditions: list[ColumnElement[bool]], limit: int | None) -> list[Occurrence]:
-        query = select(schema.breaks.c.detail, schema.breaks.c.recovery).where(*conditions)
-        return [decode_occurrence(*row) for row in self._all(query)]
 
     def _hour_reaching(self, where: Filter, limit: int | None, finding: str, kind: Kind | None) -> int:
         """The latest hour since which there are `limit` breaks, or all that there are. 0 where that wouldn't help."""
@@ -285,10 +234,14 @@ class Queries:
                 start, found = period.start, found + period.tally.breaks
         return start
 
-    def _rows_of(self, table: Table, key: str, keys: list[int], fields: Sequence[str], *more: str) -> list[Any]:
-        query = select(*[table.c[name] for name in (key, *fields, *more)])
-        chunks = bulk.chunks(keys, _MAX_LISTED_KEYS)
-        return [row for chunk in chunks for row in self._all(query.where(table.c[key].in_(chunk)))]
+    def _grouped(self, finding: Column[int], ids: Iterable[str], fields: tuple[str, ...]) -> dict[str, list[Any]]:
+        """Those fields of each of these findings' rows."""
+        query = select(finding, *finding.table.c[fields])
+        groups: defaultdict[int, list[Any]] = defaultdict(list)
+        for chunk in bulk.chunks(_keys(ids), _MAX_LISTED_KEYS):
+            for row in self._all(query.where(finding.in_(chunk))):
+                groups[row[0]].append(row[1:])
+        return {public_id(key): rows for key, rows in groups.items()}
 
     def _sums(
         self,
@@ -304,11 +257,6 @@ class Queries:
     def _all(self, query: Executable) -> Sequence[Any]:
         with self.database.connect() as connection:
             return connection.execute(query).all()
-
-
-def decode_occurrence(detail: str, recovery: str) -> Occurrence:
-    """From those two columns of `breaks`."""
-    return replace(_OCCURRENCE.decode(detail), recovery=recovery)
 
 
 def key_of(public: str) -> int:

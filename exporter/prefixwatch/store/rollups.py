@@ -1,6 +1,6 @@
 """Adds up rollups over a range: by the hour where it can, and by the minute at its ends."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from math import ceil
 from operator import add
@@ -110,7 +110,7 @@ def _rows(
     groups: Sequence[str],
     fields: Sequence[str],
     findings: Sequence[int] | None,
-) -> Iterator[tuple[Any, ...]]:
+) -> Sequence[Any]:
     """With a step, each row begins with the start of its period."""
     table, time = rollup.table(stretch.grain)
     keys = [time if step == stretch.grain else _round_down(time, step)] if step else []
@@ -119,10 +119,10 @@ def _rows(
     query = query.where(time >= stretch.start, time < stretch.end, *label_conditions(table, where))
     if findings is not None:
         query = query.where(table.c.finding.in_(findings))
-    return map(tuple, connection.execute(query.group_by(*keys)).all())
+    return connection.execute(query.group_by(*keys)).all()
 
 
-def _add(totals: Sums, rows: Iterator[tuple[Any, ...]], key_length: int) -> None:
+def _add(totals: Sums, rows: Iterable[Any], key_length: int) -> None:
     for row in rows:
         key, counts = row[:key_length], row[key_length:]
         totals[key] = tuple(map(add, totals[key], counts)) if key in totals else counts
