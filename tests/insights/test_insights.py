@@ -1,6 +1,5 @@
 """Each insight, and a near miss that must not trigger it."""
 
-
 import anthropic
 import pytest
 from typer.testing import CliRunner

@@ -60,7 +60,7 @@ class Finding(Struct, kw_only=True, gc=False):
     status: Status
     status_release: str
     open_in: tuple[str, ...]
-    """The releases that have shown it, but for any that has since run clean for long enough."""
+    """The releases that have shown it, but for any that still runs and has been clean for long enough."""
     ignored: Ignored | None
     occurrences: int
     breaks: int

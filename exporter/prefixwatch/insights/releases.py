@@ -16,7 +16,8 @@ ENOUGH_CONVERSATIONS = 20
 _SILENT_GAPS = 10
 # A release with very little traffic has shown no usual gap yet, so it is taken to have run for at least this long.
 _SHORTEST_RUN = 10 * MINUTE
-_HISTORY = 30 * DAY
+# How far back traffic is read: no further than a question needs.
+_WINDOWS = (DAY, 7 * DAY, 30 * DAY)
 
 
 class Release(Struct, gc=False):
@@ -55,7 +56,7 @@ class Releases:
 
     def __init__(self, queries: Queries) -> None:
         self._queries = queries
-        self._minutes: dict[int, _FollowUps] = {}
+        self._read: dict[tuple[Filter, int], _FollowUps] = {}
         self._running: dict[tuple[str, float | None], set[str]] = {}
         self._by_integration: dict[str, dict[str, Release]] = {}
         for integration, rows in queries.turns_reached().items():
@@ -65,7 +66,7 @@ class Releases:
             releases = sorted(map(Release.of, groups.values()), key=lambda each: each.first_seen)
             self._by_integration[integration] = {each.name: each for each in releases}
 
-    @property
+    @cached_property
     def latest(self) -> float:
         return max((each.last_seen for known in self._by_integration.values() for each in known.values()), default=0)
 
@@ -117,24 +118,22 @@ class Releases:
         )
 
     def _follow_ups_since(self, integration: str, release: str, time: float) -> int:
-        hour, hours = hour_of(time), self._hours.get((integration, release), _NONE)
+        hour, key = hour_of(time), (integration, release)
+        window = next((each for each in _WINDOWS if hour >= self.latest - each), _WINDOWS[-1])
+        hours = self._follow_ups(Filter(since=hour_of(self.latest - window)), HOUR).get(key, _NONE)
         later = hours.since(hour + HOUR)
-        # The minutes of the first hour cost a query, so they are read only where they could add a tenth.
-        if (hours.since(hour) - later) * 10 <= later:
+        # The minutes of the first hour cost a query, so they are read only where they could change a status.
+        if (hours.since(hour) - later) * 10 <= later or release not in self.running(integration):
             return later
-        if hour not in self._minutes:
-            self._minutes[hour] = self._follow_ups(Filter(since=hour, until=hour + HOUR), MINUTE)
-        return later + self._minutes[hour].get((integration, release), _NONE).since(time)
-
-    @cached_property
-    def _hours(self) -> _FollowUps:
-        return self._follow_ups(Filter(since=hour_of(self.latest - _HISTORY)), HOUR)
+        return later + self._follow_ups(Filter(since=hour, until=hour + HOUR), MINUTE).get(key, _NONE).since(time)
 
     def _follow_ups(self, where: Filter, step: int) -> _FollowUps:
-        counts: defaultdict[tuple[str, ...], list[tuple[int, int]]] = defaultdict(list)
-        for period in self._queries.periods(where, step, ("integration", "release"), ("follow_ups",)):
-            counts[period.labels].append((period.start, period.tally.follow_ups))
-        return {labels: _Cumulative(each) for labels, each in counts.items()}
+        if (where, step) not in self._read:
+            counts: defaultdict[tuple[str, ...], list[tuple[int, int]]] = defaultdict(list)
+            for period in self._queries.periods(where, step, ("integration", "release"), ("follow_ups",)):
+                counts[period.labels].append((period.start, period.tally.follow_ups))
+            self._read[where, step] = {labels: _Cumulative(each) for labels, each in counts.items()}
+        return self._read[where, step]
 
 
 def _longest_silence(release: Release) -> float:

@@ -24,7 +24,7 @@ class Standing(NamedTuple):
     release: str = ""
     """The one that it is gone since, or back in."""
     open_in: tuple[str, ...] = ()
-    """The releases that have shown it, but for any that has since run clean for long enough."""
+    """The releases that have shown it, but for any that still runs and has been clean for long enough."""
 
 
 def standing_of(finding: FindingRow, shown: list[TurnRow], releases: Releases, now: float) -> Standing:
@@ -59,25 +59,19 @@ class _Evidence:
 
     def standing(self, status: Status) -> Standing:
         running = self._releases.running(self._finding.integration)
-        # An older release that has stopped running no longer bears on the status.
-        current = running | {self._finding.example.release}
-        open_in = tuple([name for name in self._affected if not (name in current and self._has_run_clean(name))])
+        open_in = tuple([name for name in self._affected if not (name in running and self._has_run_clean(name))])
         if running.isdisjoint(open_in):
-            last = max(self._last_seen.values())
-            later = [each for each in self._all.values() if each.last_seen > last and each.name not in self._affected]
-            clean = {each.name: reached for each in later if (reached := self._reached_since(each, last))}
-            seconds = max([self._all[name].last_seen for name in clean], default=last) - last
-            if self._is_enough_after_a_deploy(sum(clean.values()), seconds, self._affected):
-                return Standing("gone", self._fixed_in(clean), open_in)
-            if not open_in or not running.isdisjoint(self._affected):
+            if (fixed_in := self._fixed_in()) is not None:
+                return Standing("gone", fixed_in, open_in)
+            if not running.isdisjoint(self._affected) or self._has_run_clean(self._finding.example.release):
                 return Standing("gone", "", open_in)
         back_in = self._back_in()
         return Standing("back", back_in, open_in) if back_in else Standing(status, "", open_in)
 
     def _has_run_clean(self, name: str) -> bool:
         """As after a change of configuration, or any fix where releases aren't labelled."""
-        release, last = self._all.get(name), self._last_seen[name]
-        if release is None or not self._finding.example.time_is_known:
+        release, last = self._all.get(name), self._last_seen.get(name)
+        if release is None or last is None or not self._finding.example.time_is_known:
             return False
         clean = self._reached_since(release, last)
         if clean < ENOUGH_CONVERSATIONS:
@@ -87,8 +81,14 @@ class _Evidence:
         rate = self._affected[name] / max(self._affected[name], exposed)
         return self._is_enough(clean, rate, release.last_seen - last, EXPECTED_WITHOUT_A_DEPLOY)
 
-    def _fixed_in(self, clean: dict[str, float]) -> str:
-        """The first release to follow those that showed it or, after a rollback, the one that serves most."""
+    def _fixed_in(self) -> str | None:
+        """The first release to follow those that showed it or, after a rollback, the one that has served most since."""
+        last = max(self._last_seen.values())
+        later = [each for each in self._all.values() if each.last_seen > last and each.name not in self._affected]
+        clean = {each.name: reached for each in later if (reached := self._reached_since(each, last))}
+        seconds = max([each.last_seen for each in later], default=last) - last
+        if not self._is_enough_after_a_deploy(sum(clean.values()), seconds, self._affected):
+            return None
         newest = max((self._all[name].first_seen for name in self._affected if name in self._all), default=0)
         return next((name for name in clean if self._all[name].first_seen > newest), max(clean, key=clean.__getitem__))
 
