@@ -56,7 +56,7 @@ class Analyzer:
         self._ledger = Ledger(backend)
         self._recorder = Recorder(self.fingerprinter, self._ledger)
         self._backend, self._on_error, self._between_steps = backend, on_error, between_steps
-        self._is_store_readable = backend is not None
+        self._is_store_readable = True
 
     def parse(self, exchanges: Iterable[Exchange], defaults: Labels = _NO_LABELS) -> list[ParsedExchange]:
         """`defaults` are used for the labels that an exchange lacks."""
@@ -89,8 +89,9 @@ class Analyzer:
             deferred=[each for each in assessed if isinstance(each, ParsedExchange)],
         )
         self.fingerprinter.age()
-        # While the store can't be read, an entry that is evicted is lost.
-        ledger.age(keep_all_that_fits=not self._is_store_readable)
+        if self._backend:
+            # While the store can't be read, an entry that is evicted is lost.
+            ledger.age(keep_all_that_fits=not self._is_store_readable)
         return batch
 
     def save_again(self) -> None:
@@ -118,9 +119,11 @@ class Analyzer:
         routes = {parsed.route for parsed in requests}
         clouds = [keys.checking_route(route.provider, route.host) for route in routes if is_cloud_host(route.host)]
         ledger.load(clouds + [key for each in lacking for key in each])
-        ledger.load([key for parsed in requests for key in linking.further_keys(parsed, ledger)])
+        further = [key for parsed in requests for key in linking.further_keys(parsed, ledger)]
+        ledger.load(further)
         conversations = {key for parsed in requests for key in linking.conversation_keys(parsed, ledger)}
         ledger.load([*conversations, *map(keys.overruled, conversations)])
+        ledger.give_up_on([*further, *conversations])
         return lacking
 
     def _assess(

@@ -16,6 +16,9 @@ from prefixwatch.text import label
 
 Replayed = tuple[TurnKeys, Turn]
 
+# Enough to tell, nearly always, which conversation to load ahead.
+_NEWEST_TURNS = 3
+
 
 class Link(Struct, frozen=True, gc=False):
     conversation: int = 0
@@ -46,7 +49,8 @@ def further_keys(parsed: ParsedExchange, ledger: Ledger) -> list[int]:
     """Other keys for the replies that `replayed_keys` didn't settle."""
     if not (parsed.prefix and (replayed := parsed.prefix.history.turns_without_thinking)):
         return []
-    wanted = [each.in_context for each in replayed if not _is_certain(each, ledger.entries[each.main])]
+    entries = ledger.entries
+    wanted = [each.in_context for each in replayed if not _is_certain(each, entries[each.main])]
     last = ledger.peek(replayed[-1].main, Turn)
     if last is None:
         wanted.append(retry_key(parsed.prefix.history))
@@ -59,7 +63,7 @@ def conversation_keys(parsed: ParsedExchange, ledger: Ledger) -> list[int]:
     """The keys that its conversation may have, as far as the ledger says before the batch is analysed."""
     if name := parsed.exchange.labels.conversation:
         return _named(parsed.series.integration, name)
-    linked = _latest(parsed, ledger, _recognised(parsed, ledger))[0]
+    linked = _latest(parsed, ledger, _recognised(parsed, ledger, _NEWEST_TURNS))[0]
     return [key] if (key := linked or _joined(parsed)) else []
 
 
@@ -89,17 +93,18 @@ def link(parsed: ParsedExchange, ledger: Ledger) -> Link:
     if not parsed.has_answer or not (conversation or prefix):
         return Link(conversation, turn + 1, turns=turns)
 
+    known = ledger.get(conversation, Conversation) if conversation else None
     conversation = conversation or ledger.new_key()
-    known = ledger.peek(conversation, Conversation)
     begun = known or Conversation(int(parsed.time), parsed.series)
     if known is None:
         ledger.put(conversation, begun)
     return Link(conversation, turn + 1, Origin(begun.started, begun.series), known is None, turns, is_retry)
 
 
-def _recognised(parsed: ParsedExchange, ledger: Ledger) -> list[Replayed]:
+def _recognised(parsed: ParsedExchange, ledger: Ledger, newest: int = 0) -> list[Replayed]:
+    """Of the replies with no thinking, or of only the `newest` of them, those that were seen produced."""
     prefix, entries = parsed.prefix, ledger.entries
-    if not (prefix and (replayed := prefix.history.turns_without_thinking)):
+    if not (prefix and (replayed := prefix.history.turns_without_thinking[-newest:])):
         return []
     found: list[Replayed] = []
     doubtful: list[Replayed] = []

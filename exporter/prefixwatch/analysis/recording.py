@@ -124,7 +124,7 @@ class Recorder:
             layout=history.layouts[-1],
             context=known_by.in_context,
         )
-        is_stock_reply = known_by.by_last_block and ledger.entries[known_by.by_last_block] is not None
+        is_stock_reply = ledger.entries[known_by.main] is not None
         ledger.put(known_by.in_context if is_stock_reply else known_by.main, turn)
         if not (produced or known_by.is_call) and (around.turn == 1 or not history.steps[-1].is_distinctive):
             ledger.put(linking.key_under_prompt(known_by, prefix), turn)

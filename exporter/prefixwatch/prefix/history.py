@@ -59,14 +59,10 @@ class TurnKeys(Struct, frozen=True, gc=False):
     chain: int
     in_context: int
     """Made from the message and the one before it or, if it is short, all before it."""
-    by_last_block: int
-    """Survives edits around it. 0 if that block is too short to be unique."""
+    main: int
+    """Made from its last block alone, so it survives edits around it. If that block is short, it is `in_context`."""
     is_call: bool
-    """The last block is a tool call, whose id makes `by_last_block` certain."""
-
-    @property
-    def main(self) -> int:
-        return self.by_last_block or self.in_context
+    """The last block is a tool call, whose id makes `main` certain."""
 
 
 def step_of(message: MessageFingerprint) -> Step:
@@ -159,5 +155,7 @@ def _turn_keys(steps: list[Step], position: int, chain: int) -> TurnKeys:
         context = context * step.scale + step.value
     last = step.message.blocks[-1] if step.message.blocks else None
     is_call = last is not None and last.type == "tool_use"
-    by_last_block = keys.turn_by_last_block(last.digest) if last and (is_call or last.size >= _DISTINCTIVE_BYTES) else 0
-    return TurnKeys(position, chain, keys.turn_in_context(context), by_last_block, is_call)
+    in_context = keys.turn_in_context(context)
+    is_unique = last is not None and (is_call or last.size >= _DISTINCTIVE_BYTES)
+    main = keys.turn_by_last_block(last.digest) if last and is_unique else in_context
+    return TurnKeys(position, chain, in_context, main, is_call)

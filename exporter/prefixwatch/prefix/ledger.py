@@ -29,9 +29,9 @@ class Ledger:
     def __init__(self, shared: Shared | None = None) -> None:
         self._shared = shared
         self.entries: Cache[LedgerEntry] = Cache(14, 5_000, size_of)
-        self.absent: Cache[bool] = Cache(1, 3_000)
+        self.absent: Cache[bool] = Cache(2, 3_000)
         """Keys that were looked for in vain, and aren't asked for again."""
-        self.claimed: Cache[bool] = Cache(3, 6_000)
+        self.claimed: Cache[bool] = Cache(2, 6_000)
         """Things that count once and have been counted, such as a block's first failure."""
         self._segment_keys: Cache[int] = Cache(2, 2_000)
         """By layout."""

@@ -46,9 +46,9 @@ class Loader:
         )
 
     @classmethod
-    def into(cls, settings: Settings) -> "Loader":
+    def into(cls, settings: Settings, *, skip_repeats: bool = True) -> "Loader":
         location = Location(settings.store)
-        return cls(Database.at(location), location.key(settings.key), settings, skip_repeats=True)
+        return cls(Database.at(location), location.key(settings.key), settings, skip_repeats=skip_repeats)
 
     def load(self, exchanges: Iterable[Exchange]) -> None:
         try:
