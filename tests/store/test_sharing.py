@@ -33,6 +33,7 @@ def exchanges(traffic):
     ]
 
 
+@pytest.mark.integration
 def test_a_block_produced_in_one_process_and_broken_in_another(api, store):
     producer = """
         import json, anthropic, prefixwatch
@@ -73,8 +74,7 @@ def test_a_break_seen_by_several_workers_at_once_is_stored_once(store):
     Loader.into(settings).load(history)
 
     def observe(_):
-        loader = Loader.into(settings)
-        loader._skip_repeats = False
+        loader = Loader.into(settings, skip_repeats=False)
         loader.load([breaking])
 
     with ThreadPoolExecutor(4) as pool:
@@ -95,6 +95,7 @@ def test_workers_that_take_turns_each_name_the_block_that_is_new(store):
     assert (report.totals.conversations, report.findings[0].conversations) == (1, 1)
 
 
+@pytest.mark.integration
 def test_eight_processes_start_at_once_on_a_new_store(store):
     app = """
         import sys, prefixwatch
@@ -162,8 +163,7 @@ def test_the_default_store_and_its_key_are_private(api, tmp_path):
 @pytest.mark.parametrize("turns", [10, 1000])
 def test_a_turn_costs_what_it_added(tmp_path, turns):
     store, conversations = tmp_path / "store.db", 2000 // turns
-    loader = Loader.into(Settings(store=str(store)))
-    loader._skip_repeats = False
+    loader = Loader.into(Settings(store=str(store)), skip_repeats=False)
     for _ in range(conversations):
         traffic = Traffic(entries=[]).turns(turns, observed=False)
         parts = [json.dumps(message) for message in traffic.messages]

@@ -9,11 +9,12 @@ import urllib.request
 import anthropic
 import pytest
 
-from prefixwatch.testing import StandIn
+from prefixwatch.testing import PrefixGuard, Reply, StandIn, ToolCall
 from support.programs import BIN, ROOT, cli, get, running
 from support.watch import DROP_BLOCK, ENFORCING_MODEL, Chat
 
 
+@pytest.mark.integration
 def test_the_broken_example_fails_with_the_diagnosis_and_the_mended_one_passes():
     command = [sys.executable, "-m", "pytest", "examples", "-p", "no:cacheprovider", "-o", "addopts="]
     output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
@@ -23,6 +24,7 @@ def test_the_broken_example_fails_with_the_diagnosis_and_the_mended_one_passes()
         assert line in output
 
 
+@pytest.mark.integration
 def test_the_fixture_in_a_users_suite(pytester):
     pytester.makepyfile(
         f"""
@@ -56,6 +58,24 @@ def test_the_fixture_in_a_users_suite(pytester):
     result = pytester.runpytest_subprocess("--tb=short")
     result.assert_outcomes(passed=3, failed=2)
     result.stdout.fnmatch_lines(["*error?system_rerendered?*", "*No request reached prefix_guard*"])
+
+
+@pytest.mark.parametrize(
+    ("damage", "words", "cause"),
+    [
+        ({"thinking": ""}, "cannot be modified", "thinking_modified"),
+        ({"signature": "cut"}, "Invalid `signature`", "signature_corrupted"),
+    ],
+)
+def test_a_corrupted_block_is_answered_with_its_400_and_fails_the_fixture(damage, words, cause):
+    guard = PrefixGuard()
+    guard.script(Reply(tool_calls=[ToolCall("search")], thinking="Hm."))
+    chat = Chat(guard.client()).turns(1)
+    chat.messages[1]["content"][0] |= damage
+    with pytest.raises(anthropic.BadRequestError, match=words):
+        chat.turn()
+    assert [(each.kind, each.first_edit.cause) for each in guard.breaks] == [("corrupted", cause)]
+    assert f"error[corrupted/{cause}]" in guard.diagnosis()
 
 
 def test_the_mock_server(tmp_path):

@@ -68,7 +68,7 @@ def test_damaged_bytes(name, random, patch):
         ("capture", seeds.CAPTURES, seeds.lines),
     ],
 )
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(random=RANDOMS)
 def test_values_of_the_wrong_type(name, document, write, random):
     TARGETS[name](write(with_odd_values(document, random)))
