@@ -8,15 +8,10 @@ from opentelemetry.trace import SpanContext
 from prefixwatch.model.causes import Cause, Kind
 from prefixwatch.model.dimensions import Origin, Series
 from prefixwatch.model.exchange import OmitReason, Position
-from prefixwatch.model.occurrence import LOSING as LOSING
-from prefixwatch.model.occurrence import OUTCOMES as OUTCOMES
-from prefixwatch.model.occurrence import Caller as Caller
 from prefixwatch.model.occurrence import Occurrence, Recovery
-from prefixwatch.model.occurrence import public_id as public_id
 from prefixwatch.model.tally import ConversationCount, FindingTally, Tally
 from prefixwatch.model.transformations import Transformation
 
-Break = Occurrence
 Verdict = Literal["no_thinking", "clean", "mismatch", "predicted_clean", "predicted_mismatch", "unknown", "error"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 JUDGED: tuple[Verdict, ...] = ("clean", "mismatch", "predicted_clean", "predicted_mismatch")

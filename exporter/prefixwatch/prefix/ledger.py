@@ -6,8 +6,7 @@ from secrets import randbits
 from typing import Any, Protocol, TypeVar
 
 from prefixwatch.prefix.cache import Cache
-from prefixwatch.prefix.entries import LedgerEntry as LedgerEntry
-from prefixwatch.prefix.entries import Record, Segment, Turn, size_of
+from prefixwatch.prefix.entries import LedgerEntry, Record, Segment, Turn, size_of
 from prefixwatch.prefix.fingerprints import MessageFingerprint
 from prefixwatch.prefix.history import EMPTY, History
 
