@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from importlib import import_module, metadata
+from pathlib import Path
 from typing import NamedTuple
 
 from prefixwatch.taps.table import TAPS
@@ -77,7 +78,8 @@ def _covered_by(name: str, *modules: str) -> Client:
 def _litellm(name: str) -> Client:
     client = _covered_by(name, "httpx")
     # Importing LiteLLM takes seconds, and fetches its price list.
-    if client.is_covered and metadata.distribution("litellm").locate_file("litellm/rust_bridge/messages").exists():
+    native = metadata.distribution("litellm").locate_file("litellm/rust_bridge/messages")
+    if client.is_covered and Path(str(native)).exists():
         words = "is covered for `completion`, but NOT for `anthropic.messages`, which it sends from native code."
         return Client(name, False, f"{words} For that, use `prefixwatch run --proxy -- COMMAND`.")
     return client
