@@ -321,7 +321,7 @@ def test_filters(pairs, tmp_path):
     assert [
         check(path, *words).exit_code
         for words in (["--until=2027-01-01T03:00"], ["--model=other"], [f"--model={MODEL}"])
-    ] == [0, 0, 1]
+    ] == [0, 2, 1]
     assert json.loads(check("--json", path, "--since=2027-01-01T03:00").stdout)["requests"] == 2
     assert "isn't a time" in check(path, "--since=01/02/2027").stderr
 

@@ -26,6 +26,7 @@ def test_the_committed_files_are_in_step_with_their_generator():
 
 
 @pytest.mark.parametrize("arguments", [["test", "rules", "rules_test.yaml"], ["check", "config", "prometheus.yml"]])
+@pytest.mark.integration
 def test_promtool(arguments):
     result = subprocess.run([need("promtool"), *arguments], cwd=FOLDER, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

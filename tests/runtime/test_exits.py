@@ -80,6 +80,7 @@ def test_a_missing_metrics_folder_costs_the_store_nothing(tmp_path):
     assert report_of(tmp_path / "store.db").totals.requests == 1
 
 
+@pytest.mark.integration
 def test_queued_work_and_open_streams_are_flushed_at_exit(tmp_path):
     app = """
     chat = Chat(client).turns(2)

@@ -57,6 +57,7 @@ def same_with_and_without(app, store):
     return json.loads(watched.stdout), report_of(store).totals.requests
 
 
+@pytest.mark.integration
 def test_children_end_as_they_would_have_and_their_calls_are_stored(tmp_path):
     app = """
     def handle_if_nobody_does():

@@ -122,6 +122,7 @@ def test_the_longest_labels_are_stored(api, store):
     assert watch.report().totals.requests == 3
 
 
+@pytest.mark.integration
 def test_an_outage_longer_than_the_backlog_is_counted(api, existing, monkeypatch):
     monkeypatch.setattr(buffered, "LOCK_WAIT_SECONDS", 0.05)
     monkeypatch.setattr(buffered, "MAX_BACKLOG_BYTES", 20_000)

@@ -161,6 +161,7 @@ def test_the_default_store_and_its_key_are_private(api, tmp_path):
 
 
 @pytest.mark.parametrize("turns", [10, 1000])
+@pytest.mark.integration
 def test_a_turn_costs_what_it_added(tmp_path, turns):
     store, conversations = tmp_path / "store.db", 2000 // turns
     loader = Loader.into(Settings(store=str(store)), skip_repeats=False)

@@ -1,3 +1,5 @@
+import pytest
+
 import prefixwatch
 from prefixwatch.taps import response_buffer
 from prefixwatch.testing import serve
@@ -11,6 +13,7 @@ def submit(client, **requests):
     ).id
 
 
+@pytest.mark.integration
 def test_results_are_matched_in_another_process_and_counted_once(api, watch):
     healthy, broken = Chat(api.client()).turns(1), Chat(api.client()).turns(1)
     with prefixwatch.context(integration="nightly"):

@@ -70,7 +70,8 @@ def install(tmp_path, monkeypatch):
 
 
 def functions(site):
-    return [frame.rpartition(" in ")[2].rpartition(".")[2] for frame in site.frames]
+    """Without pytest-xdist's own start-up script, which looks like an application."""
+    return [frame.rpartition(" in ")[2].rpartition(".")[2] for frame in site.frames if not frame.startswith("<string>")]
 
 
 def test_the_callers_of_a_helper_are_kept():

@@ -18,6 +18,7 @@ def test_a_half_imported_library_is_left_alone(tap):
     assert not tap.is_supported(module)
 
 
+@pytest.mark.integration
 def test_the_sdk_gets_its_own_tap_under_run_though_its_import_of_httpx2_starts_us(api, tmp_path):
     """Only the SDK's own tap can add the beta before a request is signed."""
     betas = []

@@ -24,6 +24,7 @@ def values(attributes):
 
 
 @pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
+@pytest.mark.integration
 def test_spans_and_pushed_metrics_arrive(tmp_path, protocol):
     receiver = Receiver()
     with receiver.over_grpc() if protocol == "grpc" else serve(receiver.handle) as url:

@@ -13,6 +13,7 @@ from support.programs import eventually
 from support.watch import Chat
 
 
+@pytest.mark.integration
 def test_an_idle_process_keeps_pushing_with_one_start_time(api, watch, monkeypatch):
     pushes = []
 

@@ -147,6 +147,7 @@ def test_past_a_limit_analysis_is_skipped_and_the_verdict_is_still_the_apis():
     assert analysed(b'{"messages": [{"content": %s1%s}]}' % (b'[{"content":' * 400, b"}]" * 400))[1] == "mismatch"
 
 
+@pytest.mark.integration
 def test_histories_of_100_000_messages_are_aligned():
     messages = [
         each for n in range(MAX_MESSAGES // 2 - 3) for each in (user(f"Go on {n % 7}."), assistant(f"Step {n}."))
@@ -159,13 +160,15 @@ def test_histories_of_100_000_messages_are_aligned():
     assert (found.first_edit.path, len(found.edits), found.more_edits) == ("messages.2.content.0", 100, 9901)
 
 
+@pytest.mark.integration
 def test_100_000_account_names(watch):
     observer, response = in_process.session.observer, json.dumps(MESSAGE).encode()
     for number in range(100_000):
         observer.submit(
             Exchange(url=CLAUDE_API, status=200, response=response, labels=Labels(account=f"user-{number}"))
         )
-    assert prefixwatch.flush(300)
+        if number % 10_000 == 9_999:  # All at once, they would overflow the queue.
+            assert prefixwatch.flush(300)
     watch.assert_all_accounted_for(100_000)
     assert sum(len(family.samples) for family in watch.registry.collect()) < 20_000
     assert watch.report(account=("user-99999",)).totals.requests == 1

@@ -28,6 +28,7 @@ WITH_OTEL = [pytest.param(each, marks=pytest.mark.integration) for each in (["ot
 
 
 @pytest.mark.parametrize("launchers", [["run"], *WITH_OTEL], ids=" ".join)
+@pytest.mark.integration
 def test_a_program_and_its_children_are_observed_once(api, tmp_path, launchers):
     (tmp_path / "billing.py").write_text(textwrap.dedent(APP))
     words = {"run": [BIN / "prefixwatch", "run", "--"], "otel": [BIN / "opentelemetry-instrument"]}
