@@ -15,11 +15,11 @@ from prefixwatch_dashboard import selection, url
 from prefixwatch_dashboard.markup import name, show, tag
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, in an order that reads on light and dark.
-_PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8a6fdf", "#8c8c8c")
+_PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8a6fdf", "#8d6e4b")
 MAX_LINES = len(_PALETTE)
 OUTCOME_COLOURS = {"rejected": "#d64545", "dropped": "#e68a2e", "allowed": "#d9bd3a", "predicted": "#8a6fdf"}
 
-_STEPS = (MINUTE, 5 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 7 * DAY, 28 * DAY)
+_STEPS = (MINUTE, 5 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 7 * DAY, 28 * DAY)
 _MAX_PERIODS = 62
 _HEIGHT = 230
 _MARKER_COLOUR = "#8c8c8c"

@@ -92,18 +92,19 @@ def edit_card(edit: Edit, view: View, integration: str) -> Html:
     )
 
 
-def occurrence_facts(found: Occurrence) -> Html:
+def occurrence_facts(found: Occurrence, *more: tuple[str, object]) -> Html:
     producer, breaker = _caller(found.produced_by), _caller(found.broken_by)
     callers = [("Produced by", producer), ("Broken by" if found.kind == "edit" else "Replayed by", breaker)]
     return facts(
         [
             ("Result", words.result(found)),
             ("Cost", words.cost(found)),
-            ("In the capture", position(found.file, found.request, found.line)),
+            ("In the capture", position(found.file, found.request, found.line) if found.time_is_known else ""),
             *([("Sent by", breaker)] if producer in (breaker, "") else callers),
             ("Trigger", words.trigger(found)),
             ("Suspects", "; ".join(found.suspects)),
             ("API's hint", found.hint),
+            *more,
         ]
     )
 
@@ -117,7 +118,7 @@ def _caller(who: Caller | None) -> Html:
     """The application's frames, innermost first, since that one is often a shared helper."""
     if who is None:
         return Html()
-    frames = [tag("div", tag("code", frame)) for frame in (who.call_site, *who.outer_frames) if frame]
+    frames = [tag("div.frame", frame) for frame in (who.call_site, *who.outer_frames) if frame]
     about = separated((who.framework.replace("/", " "), who.release and f"release {who.release}"))
     return join((*frames, tag("div", about) if about else ""))
 

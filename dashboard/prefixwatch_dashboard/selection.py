@@ -7,7 +7,7 @@ import streamlit as st
 from msgspec.structs import replace
 
 from prefixwatch.errors import SettingsError
-from prefixwatch.insights.times import parse_time
+from prefixwatch.insights.times import filter_of, parse_time
 from prefixwatch.model.dimensions import DIMENSIONS
 from prefixwatch.settings import DAY
 from prefixwatch.store.queries import Filter, Queries
@@ -31,7 +31,7 @@ _MAX_OPTIONS = 2_000
 
 def from_url(queries: Queries) -> tuple[Filter, str]:
     """The filter, and a complaint if the URL's range can't be used."""
-    labels = Filter(**{name: url.values(name) for name in DIMENSIONS})
+    labels = filter_of(None, None, {name: url.values(name) for name in DIMENSIONS})
     default = _default_range(queries)
     try:
         since, until = _time(url.value("from") or default), _time(url.value("to"))

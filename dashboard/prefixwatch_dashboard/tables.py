@@ -36,7 +36,9 @@ def shares(heading: str, field: str, part_and_whole: Callable[[Any], tuple[int, 
 
     def cell(row: Any) -> Html:
         share, (part, whole) = getattr(row, field), part_and_whole(row)
-        return join((percent(None if pd.isna(share) else share), " ", muted(f"{part:,} of {whole:,}") if whole else ""))
+        if not whole:
+            return muted(percent(None))
+        return join(("too few" if pd.isna(share) else percent(share), " ", muted(f"{part:,} of {whole:,}")))
 
     return Column(heading, cell, is_number=True)
 
@@ -61,13 +63,14 @@ def table(title: str, frame: pd.DataFrame, columns: Sequence[Column]) -> None:
         table_of(columns, frame.head(ROWS_SHOWN).itertuples()),
         muted(f"{more:,} more rows are in the CSV.") if more > 0 else "",
     )
-    download(title, lambda: frame)
+    download(title, frame)
 
 
-def download(title: str, frame: Callable[[], pd.DataFrame]) -> None:
+def download(title: str, frame: pd.DataFrame) -> None:
+    # Not made on demand: Streamlit forgets such a download at each refresh, and a click just then would fail.
     st.download_button(
         "Download CSV",
-        lambda: as_csv(frame()),
+        as_csv(frame),
         f"prefixwatch-{title}.csv",
         "text/csv",
         key=f"download-{title}",
@@ -78,7 +81,8 @@ def download(title: str, frame: Callable[[], pd.DataFrame]) -> None:
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:
-    cells = frame.astype(object).map(_csv_cell)
+    texts = frame.select_dtypes(exclude=["number", "bool", "datetimetz"])
+    cells = frame.assign(**{str(column): texts[column].map(_csv_cell) for column in texts})
     # Excel needs the byte order mark to read UTF-8.
     return cells.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n").encode("utf-8-sig")
 

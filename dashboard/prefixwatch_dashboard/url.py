@@ -1,12 +1,14 @@
 """The URL holds all of a view's state, so that any view can be shared and Back always undoes one step."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 from urllib.parse import urlencode
 
 import streamlit as st
 
 from prefixwatch.model.dimensions import DIMENSIONS
 
+Choice = TypeVar("Choice", bound=str)
 Value = str | int | Sequence[str] | None
 
 _CARRIED = ("from", "to", *DIMENSIONS, "by", "sort", "refresh")
@@ -30,8 +32,8 @@ def value(name: str) -> str:
     return st.query_params.get(name, "")
 
 
-def choice(name: str, options: Sequence[str], default: str) -> str:
-    return value(name) if value(name) in options else default
+def choice(name: str, options: Sequence[Choice], default: Choice) -> Choice:
+    return next((option for option in options if option == value(name)), default)
 
 
 def number(name: str) -> int | None:

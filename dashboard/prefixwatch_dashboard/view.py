@@ -77,7 +77,7 @@ class View:
             words = start if counted.since is None else f"Since {start}"
         ends = ((asked.since, counted.since), (asked.until, counted.until))
         is_widened = any(abs((wanted or 0) - (real or 0)) >= MINUTE for wanted, real in ends)
-        return f"{words} (widened to whole hours, since no minutes are kept that far back)" if is_widened else words
+        return f"{words} (widened to whole hours, as older traffic is kept)" if is_widened else words
 
     def _latest_words(self) -> str:
         """A page that refreshes looks alive even when its traffic has stopped."""
@@ -85,7 +85,13 @@ class View:
         return f"latest request {ago(latest)}" if latest else "no request matches the filters"
 
     def _releases(self) -> pd.DataFrame:
-        rows = [(each.first_seen, name, each.name) for name, each in Releases(self.queries).begun_in(self.bounds)]
+        """An integration's first release is left out: it marks where its records begin, and no deploy."""
+        releases = Releases(self.queries)
+        rows = [
+            (each.first_seen, integration, each.name)
+            for integration, each in releases.begun_in(self.bounds)
+            if each.name != next(iter(releases.of(integration)))
+        ]
         return pd.DataFrame(rows, columns=["start", "integration", "release"])
 
     def _frame(self, periods: Sequence[Period[Tally] | Period[FindingTally]], fields: Sequence[str]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from prefixwatch_dashboard.tables import as_csv
 
 def test_a_rate_is_flat_across_its_period_and_no_traffic_is_a_gap():
     rates = pd.DataFrame({"name": "a", "start": [0, 60, 180], "end": [60, 120, 240], "rate": [0, 1, 0.25]})
-    points = corners(rates).fillna("gap")
+    points = corners(rates).astype(object).fillna("gap")
     assert list(points["time"]) == [0, 60, 60, 120, 120, 180, 240, 240]
     assert list(points["rate"]) == [0, 0, 1, 1, "gap", 0.25, 0.25, "gap"]
 

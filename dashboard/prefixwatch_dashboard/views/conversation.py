@@ -1,8 +1,7 @@
 """One conversation, request by request."""
 
-import json
+from itertools import groupby
 
-import msgspec
 import pandas as pd
 import streamlit as st
 
@@ -10,15 +9,29 @@ from prefixwatch.insights.conversation import Step, steps_of
 from prefixwatch.insights.words import RECOVERIES
 from prefixwatch.model.causes import describe
 from prefixwatch.model.occurrence import Occurrence, public_id
+from prefixwatch.model.transformations import Transformation
 from prefixwatch.store.conversations import Conversation, Match, find_conversations, load_conversation
 from prefixwatch.text import count_of
 from prefixwatch_dashboard import parts, timeline, url
-from prefixwatch_dashboard.markup import banner, facts, heading, icon, link, muted, name, pager, separated, show, tag
+from prefixwatch_dashboard.markup import (
+    Html,
+    banner,
+    facts,
+    heading,
+    icon,
+    link,
+    muted,
+    name,
+    pager,
+    separated,
+    show,
+    tag,
+)
 from prefixwatch_dashboard.tables import download
 from prefixwatch_dashboard.view import View
 
 _PAGE_SIZE = 20
-_MAX_ENTRIES_SHOWN = 200
+_MAX_PATHS_SHOWN = 12
 _BREAKS_LISTED = 12
 _VERDICTS = {
     "no_thinking": "It replayed no thinking, so it had none to fail.",
@@ -41,14 +54,14 @@ def draw(view: View, match: Match) -> None:
         return
     selected = _selected(steps, match, number, at or url.value("id").strip())
     _summary(conversation, steps)
-    if conversation.id:
+    if len(steps) > _PAGE_SIZE:
         show(timeline.glance(steps, selected))
-    _break_links(steps)
+        _break_links(steps)
     left, right = st.columns(2, gap="medium")
     with left:
         heading("Requests", "A new letter is a new version of the system prompt or the tools.")
         _page(conversation, steps, selected)
-        download("requests", lambda: _frame(steps))
+        download("requests", _frame(steps))
     with right:
         _findings(view, steps, selected)
         _request(conversation, selected)
@@ -93,7 +106,7 @@ def _break_links(steps: list[Step]) -> None:
         link(url.changed(at=step.number), f"turn {step.request.detail.turn}", stay=True)
         for step in broken[:_BREAKS_LISTED]
     ]
-    if broken and len(steps) > _PAGE_SIZE:
+    if broken:
         more = f"and {len(broken) - len(links):,} more" if len(broken) > len(links) else ""
         show(muted("Breaks at "), separated([*links, more], ", "))
 
@@ -164,13 +177,21 @@ def _request(conversation: Conversation, step: Step) -> None:
         *((label, tag("code", value)) for label, value in ids if value),
     ]
     show(tag("h3", "The request"), facts(pairs))
-    if detail.entries is None:
-        show(tag("h3", "input_transformations"), tag("p.muted", "The API sent none, which doesn't mean clean."))
-        return
-    lines = [json.dumps(msgspec.to_builtins(entry)) for entry in detail.entries[:_MAX_ENTRIES_SHOWN]]
-    if len(detail.entries) > _MAX_ENTRIES_SHOWN:
-        lines.append(f"and {len(detail.entries) - _MAX_ENTRIES_SHOWN:,} more")
-    show(tag("h3", "input_transformations"), tag("pre.text", "\n".join(lines) or "[]"))
+    show(tag("h3", "input_transformations"), *_entries(detail.entries))
+
+
+def _entries(entries: list[Transformation] | None) -> list[Html]:
+    if not entries:
+        return [
+            muted("The API sent none, which doesn't mean clean." if entries is None else "The API listed no block.")
+        ]
+    shown = []
+    for (kind, reason), run in groupby(entries, key=lambda entry: (entry.type, entry.reason)):
+        paths = [entry.path for entry in run]
+        more = [f"and {len(paths) - _MAX_PATHS_SHOWN:,} more"] if len(paths) > _MAX_PATHS_SHOWN else []
+        shown += [tag("div", tag("code", kind), " ", tag("code", reason))]
+        shown += [tag("pre.text", ", ".join(paths[:_MAX_PATHS_SHOWN] + more))]
+    return shown
 
 
 def _frame(steps: list[Step]) -> pd.DataFrame:
@@ -180,7 +201,7 @@ def _frame(steps: list[Step]) -> pd.DataFrame:
         return {
             "request": step.number,
             "turn": detail.turn,
-            "time": pd.Timestamp(request.time, unit="s", tz="UTC").round("ms") if detail.time_is_known else None,
+            "time": request.time if detail.time_is_known else None,
             "verdict": detail.verdict,
             "status": detail.status,
             "system": step.system,
@@ -195,4 +216,5 @@ def _frame(steps: list[Step]) -> pd.DataFrame:
             "line": line or "",
         }
 
-    return pd.DataFrame(map(row, steps))
+    frame = pd.DataFrame(map(row, steps))
+    return frame.assign(time=pd.to_datetime(frame["time"].astype(float), unit="s", utc=True).dt.round("ms"))

@@ -1,11 +1,15 @@
 """One finding: what it is, what it costs, the edit, the fix, and examples."""
 
+from dataclasses import replace
+
+import msgspec
 import streamlit as st
 
 from prefixwatch import frames
 from prefixwatch.insights.diagnostics import finding_as_markdown
 from prefixwatch.insights.findings import Finding, examples_of, findings_in
 from prefixwatch.insights.words import KINDS, moment, money, recovery_advice
+from prefixwatch.model.causes import describe
 from prefixwatch.model.occurrence import OUTCOMES, Occurrence
 from prefixwatch.store.queries import Filter
 from prefixwatch.text import count_of
@@ -15,26 +19,37 @@ from prefixwatch_dashboard.tables import Column, download, table_of
 from prefixwatch_dashboard.view import View
 
 _EXAMPLES_SHOWN = 8
-_EXAMPLES_IN_CSV = 10_000
+_EXAMPLES_IN_CSV = 200
 _LABELS_SHOWN = 20
 
 
 def draw(view: View) -> None:
-    show(link(url.to("findings"), icon("arrow_back"), "Findings"))
+    toolbar = st.container(horizontal=True, vertical_alignment="center", wrap=False)
+    with toolbar:
+        show(link(url.to("findings"), icon("arrow_back"), "Findings"))
     wanted = url.value("id")
     found = findings_in(view.queries, view.where, only=wanted)
     if not found and (found := findings_in(view.queries, Filter(), only=wanted)):
         show(banner("amber", "This finding didn't occur under these filters, so it is shown without them."))
-        view = View(view.queries, Filter())
+        view = replace(view, where=Filter())
     if not found:
         heading("No such finding", "It may have aged out of the store.", level=1)
         return
     (finding,) = found
-    examples = examples_of(finding, view.queries, view.where, _EXAMPLES_SHOWN)
+    # Its freshness and its release markers are those of its own integration.
+    view = replace(view, where=msgspec.structs.replace(view.where, integration=(finding.integration,)))
+    with toolbar:
+        _actions(view, finding)
+    examples = examples_of(finding, view.queries, view.where, _EXAMPLES_IN_CSV)
     _header(view, finding)
     _figures(finding)
-    _example(view, finding, _kept_while_reading(examples[0]))
-    _fix(finding)
+    left, right = st.columns([2, 3], gap="medium")
+    example = _kept_while_reading(examples[0])
+    with left:
+        _edit(view, finding, example)
+    with right:
+        _fix(finding)
+        _request(finding, example)
     _charts(view, finding)
     left, right = st.columns(2, gap="medium")
     with left:
@@ -63,12 +78,14 @@ def _header(view: View, finding: Finding) -> None:
         tag("code", finding.cause),
     )
     show(tag("h1", finding.title), tag("p", separated(identity, " ")), tag("p", finding.explanation), view.freshness())
-    with st.container(horizontal=True):
-        with st.popover("Copy as Markdown", icon=":material/content_copy:"):
-            st.code(finding_as_markdown(finding, view.queries, view.where), "markdown", height=360)
-        if not view.is_upload:
-            ignoring.control(view.queries, finding)
     ignoring.notice(finding)
+
+
+def _actions(view: View, finding: Finding) -> None:
+    with st.popover("Copy as Markdown", icon=":material/content_copy:"):
+        st.code(finding_as_markdown(finding, view.queries, view.where), "markdown", height=360)
+    if not view.is_upload:
+        ignoring.control(view.queries, finding)
 
 
 def _figures(finding: Finding) -> None:
@@ -92,18 +109,17 @@ def _figures(finding: Finding) -> None:
     )
 
 
-def _example(view: View, finding: Finding, example: Occurrence) -> None:
-    left, right = st.columns(2, gap="medium")
-    with left:
-        heading("The edit" if finding.kind in ("edit", "latent") else "What was lost", f"As of {parts.when(example)}.")
-        to_conversation = link(parts.conversation_address(example), icon("forum"), "See it in its conversation")
-        show(parts.edit_card(example.edit_of(finding.id), view, finding.integration), tag("p.action", to_conversation))
-    with right:
-        heading("On that request", f"Turn {example.turn}, {example.model}.")
-        show(parts.occurrence_facts(example))
-        if others := [each for each in example.findings if each != finding.id]:
-            links = (link(url.to("finding", id=each), example.edit_of(each).cause) for each in others)
-            show(facts([("It also has", separated(links, ", "))]))
+def _edit(view: View, finding: Finding, example: Occurrence) -> None:
+    heading("The edit" if finding.kind in ("edit", "latent") else "What was lost")
+    to_conversation = link(parts.conversation_address(example), icon("forum"), "See it in its conversation")
+    show(parts.edit_card(example.edit_of(finding.id), view, finding.integration), tag("p.action", to_conversation))
+
+
+def _request(finding: Finding, example: Occurrence) -> None:
+    heading("The request with this example", f"{parts.when(example)}, turn {example.turn}, {example.model}")
+    others = [each for each in example.findings if each != finding.id]
+    links = (link(url.to("finding", id=each), describe(example.edit_of(each).cause).title) for each in others)
+    show(parts.occurrence_facts(example, ("It also has", separated(links, ", "))))
 
 
 def _fix(finding: Finding) -> None:
@@ -137,11 +153,8 @@ def _examples(view: View, finding: Finding, examples: list[Occurrence]) -> None:
         Column("Result", parts.occurrence_badge),
         Column("When" if finding.time_is_known else "Where", parts.when),
     )
-    show(table_of(columns, examples))
-    download(
-        "examples",
-        lambda: frames.of_occurrences(examples_of(finding, view.queries, view.where, _EXAMPLES_IN_CSV), finding.id),
-    )
+    show(table_of(columns, examples[:_EXAMPLES_SHOWN]))
+    download("examples", frames.of_occurrences(examples, finding.id))
 
 
 def _where(finding: Finding) -> None:

@@ -22,7 +22,7 @@ _ORDERS: dict[Order, tuple[str, str]] = {
 
 def draw(view: View) -> None:
     view.title("Findings")
-    order = next((each for each in ORDERS if each == url.value("sort")), "harm")
+    order = url.choice("sort", ORDERS, ORDERS[0])
     causes, kinds, shows_ignored = url.values("cause"), url.values("kind"), url.value("status") == "ignored"
     in_view = [each for each in ranked(view.report.findings, order) if not causes or each.cause in causes]
     findings = [each for each in in_view if bool(each.ignored) == shows_ignored and (not kinds or each.kind in kinds)]
@@ -43,7 +43,7 @@ def draw(view: View) -> None:
     previous = url.changed(start=max(0, start - _PAGE_SIZE)) if start else None
     following = url.changed(start=end) if end < len(findings) else None
     show(pager(f"{start + 1:,} to {end:,} of {len(findings):,}", previous, following, stay=False))
-    download("findings", lambda: frames.of_findings(findings).drop(columns="example"))
+    download("findings", frames.of_findings(findings).drop(columns="example"))
 
 
 def _kind_tabs(findings: list[Finding], kinds: tuple[str, ...], shows_ignored: bool) -> Html:

@@ -52,6 +52,10 @@ def draw(view: View) -> None:
     if findings := [finding for finding in report.findings if not finding.ignored]:
         heading("What to fix first")
         finding_rows(view, findings[:_TOP_FINDINGS])
+        # What has only just begun has done little harm yet, and is what the reader may have come for.
+        if fresh := [finding for finding in findings[_TOP_FINDINGS:] if finding.status in ("new", "back")]:
+            heading("Also new, or back again")
+            finding_rows(view, fresh[:_TOP_FINDINGS])
         show(link(url.to("findings"), f"All findings ({len(findings):,})", icon("arrow_forward")))
     if view.has_times:
         _outcomes_and_coverage(view, counts)
@@ -79,7 +83,7 @@ def summary_tiles(report: Report) -> None:
         ),
         ("Mismatch rate", percent(totals.mismatch_rate), f"{totals.mismatch:,} of {count_of(verdicts, 'request')}"),
         *([predicted] if predictions else []),
-        ("Tokens lost to breaks", f"{totals.lost_tokens:,}", f"estimated; {totals.at_risk_tokens:,} at risk"),
+        ("Tokens lost to breaks", f"{totals.lost_tokens:,}", f"est.; {totals.at_risk_tokens:,} at risk"),
         ("Cache wasted", money(cost.wasted), count_of(totals.wasted_cache_tokens, "token") + unpriced),
         (
             "Coverage",

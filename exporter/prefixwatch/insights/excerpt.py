@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from functools import lru_cache
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from prefixwatch.model.edit import Edit, Part
@@ -50,6 +51,7 @@ def excerpt_of(edit: Edit, queries: Queries, context: int, limit: int) -> Excerp
     return Excerpt(*(shortened(pieces, context, limit) for pieces in compare(before, after)))
 
 
+@lru_cache(maxsize=8)  # The app draws the same edit again at each refresh.
 def compare(before: str, after: str) -> Excerpt:
     """The two sides have their changes at the same positions. Where one side only adds, the other's is empty."""
     lines = _steps(before.splitlines(keepends=True), after.splitlines(keepends=True))
@@ -98,7 +100,9 @@ def _by_word(step: _Step) -> list[_Step]:
 
 def _steps(old: Sequence[str], new: Sequence[str]) -> list[_Step]:
     stretches = align(old, new, [lambda item: (item,)] * _PASSES)
-    return _joined(step for removed, added in stretches for step in _trimmed(removed, added))
+    runs = groupby(stretches, key=lambda pair: pair[0] == pair[1])
+    sides = ([list(chain.from_iterable(side)) for side in zip(*run, strict=True)] for _, run in runs)
+    return _joined(step for removed, added in sides for step in _trimmed(removed, added))
 
 
 def _trimmed(old: Sequence[str], new: Sequence[str]) -> Iterator[_Step]:
