@@ -54,7 +54,7 @@ def row_of(main, text):
     return main.get_by_role("row").filter(has_text=text).first.get_by_role("cell")
 
 
-def downloaded(page, position=0):
+def downloaded(page, table):
     with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").nth(position).click()
+        page.locator(f".st-key-download-{table}").get_by_role("button", name="Download CSV").click()
     return list(csv.DictReader(io.StringIO(Path(download.value.path()).read_text("utf-8-sig"))))
