@@ -22,7 +22,7 @@ grafana: .venv/.dev
 	cd grafana && ../$(BIN)/python -m mixin
 
 bench: .venv/.dev
-	$(BIN)/python -m benchmarks $(ONLY)
+	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)
 
 soak: .venv/.dev
 	$(BIN)/python -m benchmarks.soak $(OPTIONS)

@@ -9,6 +9,8 @@ from pathlib import Path
 PARTS = {
     "sdk": ("in_process", "run"),
     "shapes": ("in_process", "run_other_shapes"),
+    "http": ("in_process", "run_http"),
+    "aged": ("aged", "run"),
     "proxy": ("proxy", "run"),
     "captures": ("files", "run"),
     "formats": ("formats", "run"),

@@ -15,11 +15,11 @@ from benchmarks.workload import Shape, Workload
 SIZE = 10**9
 _JSON_LOADS = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
 _CAPTURES = {
-    "1 GB, 50 turns of 4 KB": (Shape(1, 50, 1700, 20, 0), False, SIZE),
-    "1 GB, 50 turns of 4 KB, broken": (Shape(1, 50, 1700, 20, 0), True, SIZE),
-    "1 GB, 50 turns of 1 KB": (Shape(1, 50, 300, 20, 0), False, SIZE),
-    "1 GB, 1,000 turns of 1 KB": (Shape(1, 1000, 300, 2, 0), False, SIZE),
-    "1 GB, 50 turns with images": (Shape(1, 50, 300, 2, 0, image_bytes=100_000), False, SIZE),
+    "1 GB, 50 turns of 4 KB": (Shape(1, 50, 1700, 20), False, SIZE),
+    "1 GB, 50 turns of 4 KB, broken": (Shape(1, 50, 1700, 20), True, SIZE),
+    "1 GB, 50 turns of 1 KB": (Shape(1, 50, 300, 20), False, SIZE),
+    "1 GB, 1,000 turns of 1 KB": (Shape(1, 1000, 300, 2), False, SIZE),
+    "1 GB, 50 turns with images": (Shape(1, 50, 300, 2, image_bytes=100_000), False, SIZE),
 }
 
 
@@ -57,7 +57,7 @@ def run_store_size() -> None:
     logging.getLogger("prefixwatch").setLevel(logging.ERROR)
     rows = []
     for turns, conversations, broken in ((10, 1000, False), (1000, 10, False), (10, 1000, True)):
-        workload, count = Workload(Shape(1, turns, 100, 10, 0), broken), turns * conversations
+        workload, count = Workload(Shape(1, turns, 100, 10), broken), turns * conversations
         with tempfile.TemporaryDirectory() as folder:
             store = Path(folder, "store.db")
             observer = Observer(

@@ -1,17 +1,19 @@
-"""Start-up, memory, a scrape, and the worst stall of an event loop."""
+"""Start-up, memory, a scrape, attaching, and the stalls of an event loop."""
 
 import asyncio
-import gc
 import json
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.harness import BIN, ENVIRONMENT, ROOT, table, timed
+from benchmarks.harness import BIN, ENVIRONMENT, ROOT, against, table, timed
+from benchmarks.subject import Upstream, instrument, sender
 from benchmarks.workload import MODEL, PEER_SHAPES, Workload
 
 _STALL_SECONDS = 20
@@ -36,68 +38,87 @@ def _start_up(folder: str) -> None:
     table("Start-up", ["Command", "Seconds", "Peak MB"], rows)
 
 
+def _instrument() -> None:
+    def medians(name: str) -> list[float]:
+        runs = [_in_new_process("first_call", name) for _ in range(5)]
+        return [statistics.median(values) for values in zip(*runs, strict=True)]
+
+    (_, bare), (instrumenting, first_call) = medians("bare"), medians("prefixwatch")
+    headings = ["Import and `instrument()`", "First call: bare", "with prefixwatch"]
+    table("Attaching: ms", headings, [[against(instrumenting, at_most=50), bare, first_call]])
+
+
+def _in_new_process(*arguments: str) -> list[float]:
+    return json.loads(subprocess.check_output([sys.executable, "-m", __name__, *arguments], cwd=ROOT, env=ENVIRONMENT))
+
+
+async def first_call(store: str, name: str) -> list[float]:
+    send, step = sender(Upstream(), "sync"), next(Workload(PEER_SHAPES["small"], broken=False).interleaved())
+    started = time.perf_counter()
+    flush = instrument(name, store)
+    attached = time.perf_counter()
+    await send(*step)
+    times = [(attached - started) * 1000, (time.perf_counter() - attached) * 1000]
+    flush()
+    return times
+
+
 def _scrape() -> None:
+    """Every known value of every label, on every combination."""
     from prometheus_client import CollectorRegistry, generate_latest
 
-    from prefixwatch.telemetry.definitions import REQUESTS
+    from prefixwatch.telemetry.cardinality import MAX_COMBINATIONS
+    from prefixwatch.telemetry.definitions import METRICS
     from prefixwatch.telemetry.prometheus import metrics_in
-    from prefixwatch.telemetry.samples import MAX_SERIES, Sample
+    from prefixwatch.telemetry.samples import Sample
 
     rows = []
-    for count in (10, MAX_SERIES):
+    for count in (10, MAX_COMBINATIONS):
         metrics_in(registry := CollectorRegistry()).apply(
-            Sample(REQUESTS, (MODEL, str(n % 20), str(n // 20), "clean"), 1) for n in range(count)
+            Sample(metric.name, (MODEL, str(n % 20), str(n // 20), *own), 1)
+            for n in range(count)
+            for metric in METRICS.values()
+            for own in metric.known_values
+            if metric.per_series
         )
-        started = time.perf_counter()
-        lines = generate_latest(registry).count(b"\n")
-        rows.append([count, lines, (time.perf_counter() - started) * 1000])
-    table("A scrape", ["Combinations of model, account and integration", "Lines", "ms"], rows)
+        samples = sum(len(family.samples) for family in registry.collect())
+        milliseconds = statistics.median(timeit.repeat(partial(generate_latest, registry), number=1)) * 1000
+        rows.append([count, against(samples, at_most=16_000), against(milliseconds, at_most=100)])
+    table("A scrape", ["Combinations of model, account and integration", "Samples", "ms"], rows)
 
 
-async def _stalls(name: str, shape_name: str) -> list[float]:
+async def stalls(store: str, name: str, shape_name: str) -> list[float]:
     """How late a 1 ms timer fires while calls go on, counting only the time between the SDK's own calls."""
-    from benchmarks.subject import Upstream, clients, instrument
-
-    shape, upstream, lateness = PEER_SHAPES[shape_name], Upstream(), []
-    _, messages = clients(upstream, is_async=True)
+    shape, send, flush = PEER_SHAPES[shape_name], sender(Upstream(), "async"), instrument(name, store)
     steps = Workload(shape, broken=True).interleaved()
-    with tempfile.TemporaryDirectory() as folder:
-        flush = instrument(name, f"{folder}/store.db") if name != "bare" else lambda: None
-        for calls, until in ((shape.conversations, float("inf")), (None, _STALL_SECONDS)):
-            lateness, until = [], time.perf_counter() + until
-            for request, response in islice(steps, calls):
-                upstream.prepare(response, 0)
-                await messages.create(**request)
-                for _ in range(3):
-                    started = time.perf_counter()
-                    await asyncio.sleep(0.001)
-                    lateness.append((time.perf_counter() - started - 0.001) * 1000)
-                if time.perf_counter() > until:
-                    break
-            flush()
-            gc.collect()  # The imports have made a full collection due. Any later one counts.
+    for step in islice(steps, shape.conversations):
+        await send(*step)
+    flush()
+    lateness, until = [], time.perf_counter() + _STALL_SECONDS
+    while time.perf_counter() < until:
+        await send(*next(steps))
+        for _ in range(3):
+            started = time.perf_counter()
+            await asyncio.sleep(0.001)
+            lateness.append((time.perf_counter() - started - 0.001) * 1000)
+    flush()
     return [statistics.quantiles(lateness, n=100, method="inclusive")[98], max(lateness)]
 
 
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         _start_up(folder)
+    _instrument()
     _scrape()
     rows = []
     for shape in ("small", "medium", "large"):
-        commands = ([sys.executable, "-m", __name__, name, shape] for name in ("bare", "prefixwatch"))
-        rows.append(
-            [
-                f"{shape}, broken",
-                *(n for each in commands for n in json.loads(subprocess.check_output(each, cwd=ROOT, env=ENVIRONMENT))),
-            ]
-        )
-    table(
-        "Stalls of an asyncio loop: ms",
-        ["Traffic", "Bare: 99th percentile", "worst", "With prefixwatch: 99th percentile", "worst"],
-        rows,
-    )
+        bare, (late, worst) = (_in_new_process("stalls", name, shape) for name in ("bare", "prefixwatch"))
+        rows.append([f"{shape}, broken", *bare, against(late, at_most=2), worst])
+    headings = ["Traffic", "Bare: 99th percentile", "worst", "With prefixwatch: 99th percentile", "worst"]
+    table("Stalls of an asyncio loop: ms", headings, rows)
 
 
 if __name__ == "__main__":
-    print(json.dumps(asyncio.run(_stalls(*sys.argv[1:]))))
+    with tempfile.TemporaryDirectory() as folder:
+        measure = {"first_call": first_call, "stalls": stalls}[sys.argv[1]]
+        print(json.dumps(asyncio.run(measure(f"{folder}/store.db", *sys.argv[2:]))))

@@ -80,7 +80,7 @@ FORMATS = {
 def _write(folder: Path, records_of, size: int) -> None:
     """A record is a line of the log, or the name and content of a file beside it."""
     with (folder / "log.jsonl").open("w") as log:
-        for number, exchange in enumerate(Workload(Shape(1, 50, 1700, 20, 0), False).interleaved()):
+        for number, exchange in enumerate(Workload(Shape(1, 50, 1700, 20), False).interleaved()):
             for record in records_of(number, *exchange):
                 if isinstance(record, tuple):
                     size -= (folder / record[0]).write_text(json.dumps(record[1]))

@@ -44,6 +44,11 @@ def peak_megabytes(pid: int) -> float:
     return next((int(line.split()[1]) / 1024 for line in lines if line.startswith("VmHWM")), 0.0)
 
 
+def bytes_written() -> int:
+    """By this process, to files, pipes and terminals."""
+    return int(Path("/proc/self/io").read_text().partition("wchar:")[2].split()[0])
+
+
 def figure(value: object) -> str:
     return (f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}") if isinstance(value, int | float) else str(value)
 

@@ -56,7 +56,7 @@ class Load:
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
 
-    async def client(self, port: int, path: bytes, until: float, latencies: list[float]) -> None:
+    async def client(self, port: int, proof: bytes, until: float, latencies: list[float]) -> None:
         """Conversations from their first turn, so that the mean request is half the size of the last."""
         reader, writer = await asyncio.open_connection("127.0.0.1", port, limit=2**22)
         turns = self.shape.first_turn + self.shape.last_turn - 1
@@ -66,16 +66,15 @@ class Load:
                 opening = (
                     self._opening.replace(_CLOCK, b"00:%02d:%02d" % divmod(turn, 60)) if self.broken else self._opening
                 )
-                head = (
-                    b"POST %s HTTP/1.1\r\nHost: proxy\r\nX-Api-Key: sk-bench\r\nContent-Type: application/json\r\n"
-                    % path
-                )
+                head = b"POST /v1/messages HTTP/1.1\r\nHost: proxy\r\nX-Api-Key: sk-bench\r\n"
+                head += b"Content-Type: application/json\r\n"
                 started = time.perf_counter()
                 writer.writelines(
                     (head, b"Content-Length: %d\r\n\r\n" % (len(opening) + len(history) + 2), opening, history, b"]}")
                 )
                 status, body = await _read_message(reader)
                 assert status.startswith(b"HTTP/1.1 200"), body
+                assert not proof or proof in status.lower(), status
                 latencies.append(time.perf_counter() - started)
                 serial = body[body.index(b"msg_") + 4 :][: len(_SERIAL)]
                 history += b",%s,%s" % (self._answer.replace(_SERIAL, serial), self._question.replace(_SERIAL, serial))

@@ -1,6 +1,7 @@
-"""The proxy beside LiteLLM's passthrough. The proxy has one core, and the load and the upstream share the other."""
+"""The proxy beside LiteLLM's Rust gateway. Each has one core, and the load and the upstream share the other."""
 
 import asyncio
+import json
 import os
 import random
 import socket
@@ -14,83 +15,82 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks.harness import BIN, ENVIRONMENT, ROUNDS, against, environment_with, peak_megabytes, table
+from benchmarks.harness import BIN, ENVIRONMENT, ROOT, ROUNDS, against, environment_with, peak_megabytes, table
 from benchmarks.load import Load
-from benchmarks.workload import PEER_SHAPES
+from benchmarks.workload import MODEL, PEER_SHAPES
+from support.programs import free_port
 
-_SECONDS = 5
+_SECONDS = 25
 _CONNECTIONS = 32
 _SHAPES = {name: PEER_SHAPES[name] for name in ("small", "medium")}
+_LITELLM_LISTS = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "AUTOROUTER_PRESETS", "POLICY_TEMPLATES")
+_LITELLM_SETTINGS = {f"LITELLM_LOCAL_{each}": "True" for each in _LITELLM_LISTS} | {
+    "LITELLM_MASTER_KEY": "sk-bench",
+    "LITELLM_LOG": "ERROR",
+    "LITELLM_RUST_FIRST": "true",
+    "RUST_LOG": "error",
+}
+# Each subject must show this in its responses, so that no fallback is measured in its place.
+_PROOF = {"prefixwatch": b"x-prefixwatch-observed", "litellm": b"x-litellm-gateway: rust"}
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+async def _drive(load: Load, port: int, connections: int, seconds: float, proof: bytes = b"") -> list[float]:
+    latencies, until = [], time.perf_counter() + seconds
+    await asyncio.gather(*(load.client(port, proof, until, latencies) for _ in range(connections)))
+    return latencies
 
 
-async def _drive(load: Load, port: int, path: bytes, connections: int, seconds: float) -> tuple[list[float], float]:
-    latencies, started = [], time.perf_counter()
-    await asyncio.gather(*(load.client(port, path, started + seconds, latencies) for _ in range(connections)))
-    return latencies, started
-
-
-def _stored(port: int) -> float:
+def _counted(port: int, metric: str) -> float:
     with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as response:
-        return next(
-            float(line.split()[1]) for line in response if line.startswith(b"prefixwatch_observations_stored_total")
-        )
+        return sum(float(line.split()[-1]) for line in response if line.startswith(f"prefixwatch_{metric}".encode()))
 
 
-async def _measure(name: str, litellm: Path, load: Load, folder: str) -> dict[str, float]:
+def _command(name: str, upstream: str, folder: str) -> list[object]:
+    if name == "prefixwatch":
+        return [BIN / "prefixwatch", "proxy", "--upstream", upstream, "--store", f"{folder}/store.db"]
+    overrides = str(ROOT / "benchmarks" / "litellm-overrides.txt")
+    programs = environment_with("litellm", "litellm[proxy]==1.114.3", "--overrides", overrides)
+    model = {"model": f"anthropic/{MODEL}", "api_base": upstream, "api_key": "x"}
+    config = Path(folder, "config.yaml")
+    config.write_text(json.dumps({"model_list": [{"model_name": MODEL, "litellm_params": model}]}))
+    return [programs / "litellm", "--host=127.0.0.1", "--config", config]
+
+
+async def _measure(name: str, load: Load, folder: str) -> dict[str, float]:
     upstream = await asyncio.start_server(load.upstream, "127.0.0.1", 0, limit=2**22)
-    upstream_port, port = upstream.sockets[0].getsockname()[1], _free_port()
-    url = f"http://127.0.0.1:{upstream_port}"
-    command, path = [BIN / "prefixwatch", "proxy", "--upstream", url, "--store", f"{folder}/store.db"], b"/v1/messages"
-    if name == "litellm":
-        command, path = [litellm / "litellm", "--host=127.0.0.1"], b"/anthropic/v1/messages"
-    lists = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "AUTOROUTER_PRESETS", "POLICY_TEMPLATES")
-    offline = {f"LITELLM_LOCAL_{each}": "True" for each in lists}
-    env = (
-        ENVIRONMENT
-        | offline
-        | {
-            "ANTHROPIC_API_BASE": url,
-            "ANTHROPIC_API_KEY": "x",
-            "LITELLM_MASTER_KEY": "sk-bench",
-            "LITELLM_LOG": "ERROR",
-        }
-    )
-    own, other = sorted(os.sched_getaffinity(0))[:2]
+    upstream_port, port, cores = upstream.sockets[0].getsockname()[1], free_port(), os.sched_getaffinity(0)
+    own, other = sorted(cores)[:2]
+    command = ["taskset", "-c", str(other), *_command(name, f"http://127.0.0.1:{upstream_port}", folder)]
     quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-    with subprocess.Popen(
-        ["taskset", "-c", str(other), *command, f"--port={port}"], env=env, cwd=folder, **quiet
-    ) as process:
-        cores = os.sched_getaffinity(0)
+    with subprocess.Popen([*command, f"--port={port}"], env=ENVIRONMENT | _LITELLM_SETTINGS, cwd=folder, **quiet) as it:
         os.sched_setaffinity(0, {own})
         try:
-            while process.poll() is None and socket.socket().connect_ex(("127.0.0.1", port)):
+            while it.poll() is None and socket.socket().connect_ex(("127.0.0.1", port)):
                 await asyncio.sleep(0.1)
-            warm_up, _ = await _drive(load, port, path, 1, 1)
-            direct, _ = await _drive(load, upstream_port, path, 1, 0.5)
-            single, _ = await _drive(load, port, path, 1, 2)
-            latencies, started = await _drive(load, port, path, _CONNECTIONS, _SECONDS)
-            # The clock runs until the last observation is stored.
-            while name == "prefixwatch" and _stored(port) < len(warm_up + single + latencies):
-                assert time.perf_counter() < started + 30, "an observation was dropped"
-                await asyncio.sleep(0.1)
+            warm_up = await _drive(load, port, 1, 1.5, _PROOF[name])
+            direct, single = await _drive(load, upstream_port, 1, 0.5), await _drive(load, port, 1, 2)
+            started = time.perf_counter()
+            served = len(await _drive(load, port, _CONNECTIONS, _SECONDS))
+            skipped = 0.0
+            if name == "prefixwatch":
+                # The clock runs until the last observation is stored.
+                while _counted(port, "observations_stored_total") < len(warm_up + single) + served:
+                    assert time.perf_counter() < started + _SECONDS + 30, "an observation was dropped"
+                    await asyncio.sleep(0.1)
+                skipped = _counted(port, "analysis_skipped_total")
             return {
-                "rate": len(latencies) / (time.perf_counter() - started),
+                "rate": (served - skipped) / (time.perf_counter() - started),
+                "skipped": skipped / served,
                 "added": (statistics.median(single) - statistics.median(direct)) * 1000,
-                "memory": peak_megabytes(process.pid),
+                "memory": peak_megabytes(it.pid),
             }
         finally:
             os.sched_setaffinity(0, cores)
-            process.terminate()
+            it.terminate()
             upstream.close()
 
 
 def run() -> None:
-    litellm = environment_with("litellm", "litellm[proxy]==1.108.0")
     rows = [(shape, broken) for broken in (False, True) for shape in _SHAPES]
     # LiteLLM does the same work whether or not a conversation is broken.
     subjects = [(*row, "prefixwatch") for row in rows] + [(shape, False, "litellm") for shape in _SHAPES]
@@ -98,29 +98,17 @@ def run() -> None:
     for _ in range(ROUNDS):
         for shape, broken, name in random.sample(subjects, len(subjects)):
             with tempfile.TemporaryDirectory() as folder:
-                runs[shape, broken, name].append(
-                    uvloop.run(_measure(name, litellm, Load(_SHAPES[shape], broken), folder))
-                )
+                runs[shape, broken, name].append(uvloop.run(_measure(name, Load(_SHAPES[shape], broken), folder)))
+
+    def median(key: str, *subject: object) -> float:
+        return statistics.median(run[key] for run in runs[subject])
+
     lines = []
     for shape, broken in rows:
         line: list[object] = [f"{shape}, broken" if broken else shape]
-        for key, goal in (("rate", {"at_least": 25}), ("added", {"at_most": 0.1}), ("memory", {"at_most": 0.25})):
-            ours, theirs = (
-                statistics.median(run[key] for run in runs[subject])
-                for subject in ((shape, broken, "prefixwatch"), (shape, False, "litellm"))
-            )
+        for key, goal in (("rate", {"at_least": 2}), ("added", {"at_most": 1 / 3}), ("memory", {"at_most": 1 / 8})):
+            ours, theirs = median(key, shape, broken, "prefixwatch"), median(key, shape, False, "litellm")
             line += [ours, theirs, against(ours / theirs, **goal)]
-        lines.append(line)
-    headings = [
-        "Traffic",
-        "Requests/s",
-        "LiteLLM",
-        "ratio",
-        "ms added",
-        "LiteLLM",
-        "ratio",
-        "Peak MB",
-        "LiteLLM",
-        "ratio",
-    ]
-    table("Proxy", headings, lines)
+        lines.append([*line, f"{median('skipped', shape, broken, 'prefixwatch'):.0%}"])
+    headings = [each for name in ("Requests/s", "ms added", "Peak MB") for each in (name, "LiteLLM", "Ratio")]
+    table("Proxy", ["Traffic", *headings, "Not analysed"], lines)

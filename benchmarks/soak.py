@@ -4,6 +4,7 @@ One conversation in ten is broken on every turn. Retention is short, so that the
 """
 
 import argparse
+import asyncio
 import json
 import logging
 import multiprocessing
@@ -15,14 +16,14 @@ from prometheus_client import REGISTRY
 
 import prefixwatch
 from benchmarks.harness import table
-from benchmarks.subject import Upstream, clients
+from benchmarks.subject import Upstream, sender
 from benchmarks.workload import Shape, Workload
 from prefixwatch.insights.report import build_report
 from prefixwatch.settings import DAY
 from prefixwatch.store.queries import Filter, Queries
 
 _PROCESSES = 8
-_SHAPE = Shape(1, 5, 200, 10, 0)
+_SHAPE = Shape(1, 5, 200, 10)
 _ROW_SECONDS = 60
 
 
@@ -30,21 +31,19 @@ def _stored() -> int:
     return int(REGISTRY.get_sample_value("prefixwatch_observations_stored_total"))
 
 
-def _send(number: int, options: argparse.Namespace, waiting, results) -> None:
+async def _send(number: int, options: argparse.Namespace, waiting, results) -> None:
     logging.getLogger("prefixwatch").addFilter(lambda record: not hasattr(record, "prefixwatch_cause"))
     prefixwatch.instrument(
         store=options.store, integration=f"app-{number}", retention_days=options.retention_seconds / DAY
     )
-    upstream = Upstream()
-    _, messages = clients(upstream, is_async=False)
+    send = sender(Upstream(), "sync")
     healthy, broken = (Workload(_SHAPE, each, seed=time.time_ns() + number).interleaved() for each in (False, True))
     sent, started = {"requests": options.requests // _PROCESSES, "breaks": 0, "conversations": 0}, time.monotonic()
     for count in range(sent["requests"]):
         if (early := started + count * _PROCESSES / options.rate - time.monotonic()) > 0:
             time.sleep(early)
         request, response = next(broken if count % 10 == 9 else healthy)
-        upstream.prepare(response, 0)
-        messages.create(**request)
+        await send(request, response)
         sent["breaks"] += bool(response["input_transformations"])
         sent["conversations"] += len(request["messages"]) == 1
         if count % 200 == 0:
@@ -53,6 +52,10 @@ def _send(number: int, options: argparse.Namespace, waiting, results) -> None:
     assert any(prefixwatch.flush(120) for _ in range(60))
     waiting[number] = 0
     results.put(sent | {"stored": _stored()})
+
+
+def _run(*arguments) -> None:
+    asyncio.run(_send(*arguments))
 
 
 def _megabytes(store: str, processes: list) -> list[float]:
@@ -69,7 +72,7 @@ def _megabytes(store: str, processes: list) -> list[float]:
 def soak(options: argparse.Namespace) -> None:
     results, waiting = multiprocessing.Queue(), multiprocessing.Array("q", _PROCESSES, lock=False)
     started, rows = time.monotonic(), []
-    processes = [multiprocessing.Process(target=_send, args=(n, options, waiting, results)) for n in range(_PROCESSES)]
+    processes = [multiprocessing.Process(target=_run, args=(n, options, waiting, results)) for n in range(_PROCESSES)]
     for process in processes:
         process.start()
     for process in processes:

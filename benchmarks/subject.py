@@ -1,31 +1,25 @@
-"""Measures one instrumentor on one shape, in a process of its own, and prints the result as JSON.
+"""An application, in a process of its own, that is bare or has one instrumentor. `lockstep` drives it.
 
-Each request is sent twice, in random order: by the instrumented client and by one whose methods were pinned before
-instrumenting. The caller's cost is the median difference in that thread's CPU. All other threads' CPU is the
-background cost.
+For each line that it reads, it makes that many calls. Until the first 0, they are its warm-up. At the second, it prints
+what the calls since then cost the whole process.
 """
 
 import asyncio
-import gc
 import importlib
 import json
 import logging
 import os
-import random
-import resource
-import statistics
 import sys
-import tempfile
 import time
 from itertools import islice
 
 import anthropic
 import httpx2
-from anthropic.resources.messages import AsyncMessages, Messages
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 
+from benchmarks.harness import bytes_written
 from benchmarks.workload import SHAPES, Workload, as_stream
 
 PEERS = {
@@ -33,6 +27,7 @@ PEERS = {
     "openllmetry": "opentelemetry.instrumentation.anthropic",
     "openinference": "openinference.instrumentation.anthropic",
 }
+_URLS = {"httpx": "https://api.anthropic.com/v1/messages", "httpx, not Claude": "https://example.com/orders"}
 
 
 class Counting(SpanExporter):
@@ -63,28 +58,42 @@ class Upstream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             yield chunk
 
 
-def clients(upstream, is_async):
-    client, messages = (anthropic.AsyncAnthropic, AsyncMessages) if is_async else (anthropic.Anthropic, Messages)
-    pinned_client = type("Pinned", (client,), {"_attempt_request": client._attempt_request})
-    pinned_messages = type("Pinned", (messages,), {"create": messages.create})
-    http = (httpx2.AsyncClient if is_async else httpx2.Client)(transport=httpx2.MockTransport(upstream.answer))
-    options = {"api_key": "x", "http_client": http, "open_telemetry": False}
-    return pinned_messages(pinned_client(**options)), client(**options).messages
+def sender(upstream, client):
+    """A coroutine function that makes one call. `client` is `sync`, `async`, or a key of `_URLS`."""
+    transport = httpx2.MockTransport(upstream.answer)
+    http = (httpx2.AsyncClient if client == "async" else httpx2.Client)(transport=transport)
+    sdk = anthropic.AsyncAnthropic if client == "async" else anthropic.Anthropic
+    messages = sdk(api_key="x", http_client=http, open_telemetry=False).messages
+
+    async def send(request, response, events=0):
+        upstream.prepare(response, events)
+        if client in _URLS:
+            http.post(_URLS[client], json=request, headers={"x-api-key": "x"}).json()
+        elif client == "async":
+            reply = await messages.create(**request, stream=bool(events))
+            _ = events and [None async for _ in reply]
+        else:
+            reply = messages.create(**request, stream=bool(events))
+            _ = events and [None for _ in reply]
+
+    return send
 
 
 def instrument(name, store):
-    if name != "prefixwatch":
+    """Returns the function that flushes."""
+    if name == "prefixwatch":
+        import prefixwatch
+
+        logging.getLogger("prefixwatch").addHandler(logging.FileHandler(os.devnull))
+        prefixwatch.instrument(store=store, integration="bench", release="1")
+        return lambda: prefixwatch.flush(120)
+    if name in PEERS:
         logging.disable()  # A peer that overflows a span's attributes isn't charged for the warnings.
         importlib.import_module(PEERS[name]).AnthropicInstrumentor().instrument()
-        return lambda: None
-    import prefixwatch
-
-    logging.getLogger("prefixwatch").addHandler(logging.FileHandler(os.devnull))
-    prefixwatch.instrument(store=store, integration="bench", release="1")
-    return prefixwatch.flush
+    return lambda: None
 
 
-def require_nothing_dropped(calls, broken):
+def _require_nothing_dropped(calls, broken):
     from prometheus_client import REGISTRY
 
     samples = [sample for family in REGISTRY.collect() for sample in family.samples]
@@ -95,61 +104,43 @@ def require_nothing_dropped(calls, broken):
         )
 
     assert total("observations_stored") == calls, "an observation was dropped"
-    assert not total("analysis_skipped")
-    assert total("breaks_by_cause", cause="system_rerendered") > calls / 3 if broken else not total("breaks")
+    assert not total("analysis_skipped"), "an analysis was skipped"
+    found = total("breaks_by_cause", cause="system_rerendered") + total("occurrences", cause="system_rerendered")
+    assert found > calls / 3 if broken else not total("breaks") + total("occurrences"), found
 
 
-async def measure(name, shape, broken, is_async, store):
-    exporter, provider, upstream = Counting(), TracerProvider(), Upstream()
+def _counters():
+    return {"caller": time.thread_time() * 1000, "all": time.process_time() * 1000, "written": bytes_written()}
+
+
+async def _serve(name, shape, broken, client, seed, store):
+    exporter, provider = Counting(), TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(exporter))
     trace.set_tracer_provider(provider)
-    bare, observed = clients(upstream, is_async)
-    flush = instrument(name, store)
+    send, flush = sender(Upstream(), client), instrument(name, store)
+    steps = Workload(shape, broken, seed).interleaved()
 
-    async def cost(messages, request):
-        started = time.thread_time()
-        response = messages.create(**request, stream=bool(shape.events))
-        response = await response if is_async else response
-        if shape.events:
-            _ = [None async for _ in response] if is_async else [None for _ in response]
-        return time.thread_time() - started
-
-    async def play(calls):
-        pairs = []
-        for request, message in islice(steps, calls):
-            upstream.prepare(message, shape.events)
-            costs = {messages: await cost(messages, request) for messages in random.sample([bare, observed], 2)}
-            pairs.append((costs[bare], costs[observed]))
-            if shape.pause:
-                await asyncio.sleep(shape.pause)
+    async def play():
+        made = 0
+        while calls := int(input()):
+            for request, response in islice(steps, calls):
+                await send(request, response, shape.events)
+            made += calls
+            print(flush=True)
         flush()
         provider.force_flush()
-        return pairs
+        return made, _counters()
 
-    steps, warm_up = Workload(shape, broken, random.getrandbits(32)).interleaved(), shape.conversations
-    await play(warm_up)
-    # One full collection of the imported modules takes 150 ms, and would be charged to whichever thread set it off.
-    gc.freeze()
-    before = time.process_time() - time.thread_time()
-    pairs = await play(shape.calls)
-    background = (time.process_time() - time.thread_time() - before) / shape.calls
-    assert exporter.spans == warm_up + shape.calls
-    if name == "prefixwatch":
-        require_nothing_dropped(warm_up + shape.calls, broken)
-    caller = statistics.median(with_it - without for without, with_it in pairs)
-    return {
-        "bare": statistics.median(without for without, _ in pairs) * 1000,
-        "caller": caller * 1000,
-        "total": (caller + background) * 1000,
-        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-    }
+    warm_up, before = await play()
+    print(flush=True)
+    calls, after = await play()
+    if name != "bare" and client != "httpx, not Claude":
+        assert exporter.spans == warm_up + calls, "a span was dropped"
+        if name == "prefixwatch":
+            _require_nothing_dropped(warm_up + calls, broken)
+    print(json.dumps({key: (after[key] - before[key]) / calls for key in after} | {"calls": calls}), flush=True)
 
 
 if __name__ == "__main__":
-    name, shape, health, mode = sys.argv[1:]
-    with tempfile.TemporaryDirectory() as folder:
-        print(
-            json.dumps(
-                asyncio.run(measure(name, SHAPES[shape], health == "broken", mode == "async", f"{folder}/store.db"))
-            )
-        )
+    name, shape, health, client, seed, store = sys.argv[1:]
+    asyncio.run(_serve(name, SHAPES[shape], health == "broken", client, int(seed), store))

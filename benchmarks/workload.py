@@ -34,32 +34,28 @@ class Shape:
     """Of each message."""
     conversations: int
     """Interleaved."""
-    calls: int
     events: int = 0
     tools: int = 0
     image_bytes: int = 0
     system_lines: int = 6
     non_ascii: bool = False
     threaded: bool = False
+    thinking: bool = True
     pause: float = 0.0
 
 
-_SMALL, _MEDIUM, _LARGE = Shape(1, 3, 400, 50, 1800), Shape(40, 60, 1700, 20, 400), Shape(290, 310, 3100, 6, 120)
-PEER_SHAPES = {
-    "small": _SMALL,
-    "medium": _MEDIUM,
-    "large": _LARGE,
-    "small stream": replace(_SMALL, events=500, calls=150),
-    "large stream": replace(_LARGE, events=500, calls=90),
-}
+_SMALL, _MEDIUM, _LARGE = Shape(1, 3, 400, 50), Shape(40, 60, 1700, 20), Shape(290, 310, 3100, 6)
+PEER_SHAPES = {"small": _SMALL, "medium": _MEDIUM, "large": _LARGE, "stream": replace(_SMALL, events=500)}
 OTHER_SHAPES = {
-    "200 tools": Shape(1, 10, 400, 20, 200, tools=200),
-    "base64 images": Shape(1, 10, 400, 10, 100, image_bytes=200_000),
-    "non-ASCII": replace(_MEDIUM, non_ascii=True, calls=200),
-    "1,000 turns": Shape(990, 1010, 200, 4, 80),
-    "500-line system prompt": Shape(1, 10, 400, 20, 200, system_lines=500),
-    "thread of 100 turns": Shape(1, 100, 1700, 3, 300, threaded=True),
-    "5 requests a second": replace(_SMALL, conversations=2, calls=30, pause=0.2),
+    "small, no thinking": replace(_SMALL, thinking=False),
+    "medium, no thinking": replace(_MEDIUM, thinking=False),
+    "200 tools": Shape(1, 10, 400, 20, tools=200),
+    "base64 images": Shape(1, 10, 400, 10, image_bytes=200_000),
+    "non-ASCII": replace(_MEDIUM, non_ascii=True),
+    "1,000 turns": Shape(990, 1010, 200, 4),
+    "500-line system prompt": Shape(1, 10, 400, 20, system_lines=500),
+    "thread of 100 turns": Shape(1, 100, 1700, 3, threaded=True),
+    "5 requests a second": replace(_SMALL, conversations=2, pause=0.2),
 }
 SHAPES = PEER_SHAPES | OTHER_SHAPES
 
@@ -105,7 +101,7 @@ class Workload:
         clock = f"\nThe time is {tick // 3600 % 24:02}:{tick // 60 % 60:02}:{tick % 60:02}."
         request = {"model": MODEL, "max_tokens": 1024, "system": self._system + clock, "messages": list(messages)}
         request |= {"tools": self._tools} if self._tools else {}
-        stale = range(1, len(messages), 2) if self.broken else ()
+        stale = range(1, len(messages), 2) if self.broken and self.shape.thinking else ()
         response = {
             "id": self.id("msg"),
             "type": "message",
@@ -114,7 +110,8 @@ class Workload:
             "content": self._answer(),
         }
         response["stop_reason"] = "end_turn"
-        response["usage"] = {"input_tokens": 9, "output_tokens": 200, "output_tokens_details": {"thinking_tokens": 100}}
+        details = {"thinking_tokens": 100 * self.shape.thinking}
+        response["usage"] = {"input_tokens": 9, "output_tokens": 200, "output_tokens_details": details}
         response["input_transformations"] = [
             {
                 "type": "thinking_mismatch_allowed",
@@ -154,11 +151,11 @@ class Workload:
         return {"role": "user", "content": content}
 
     def _answer(self) -> list[dict]:
+        text = {"type": "text", "text": self.text(self.shape.text_bytes)}
+        if not self.shape.thinking:
+            return [text]
         signature = base64.b64encode(self.random.randbytes(300)).decode()
-        return [
-            {"type": "thinking", "thinking": "", "signature": signature},
-            {"type": "text", "text": self.text(self.shape.text_bytes)},
-        ]
+        return [{"type": "thinking", "thinking": "", "signature": signature}, text]
 
 
 def as_stream(message: dict, events: int) -> list[bytes]:

@@ -1,0 +1,169 @@
+"""What a request costs on a store of 10 million, beside an empty one, and what ageing it out costs later.
+
+Some requests go through the pipeline. SQL then copies their rows under new keys, dated over the whole of retention.
+"""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+from sqlalchemy import Connection, func, select
+
+from benchmarks.harness import ENVIRONMENT, against, bytes_written, table
+from benchmarks.lockstep import Rounds, Subject, Traffic
+from benchmarks.workload import PEER_SHAPES, Workload
+from prefixwatch.model.exchange import Exchange
+from prefixwatch.runtime.loader import Loader
+from prefixwatch.settings import DAY, Settings
+from prefixwatch.store import schema
+from prefixwatch.store.clock import StoreClock
+from prefixwatch.store.database import Database
+from prefixwatch.store.location import Location
+from prefixwatch.store.retention import Retention
+from support.programs import Postgres
+
+REQUESTS = int(os.environ.get("REQUESTS", 10_000_000))
+_SAMPLE = 1_500
+_SWEEPS = 30
+_KEY = "the benchmark's key"
+_SETTINGS = Settings()
+_PERIOD = int(_SETTINGS.retention_days * DAY)
+_DIALECTS = {
+    "sqlite": {"random": "abs(random() / 2)", "hex": "hex(randomblob(12))"},
+    "postgresql": {"random": "(random() * 4e18)::bigint", "hex": "left(md5(random()::text), 24)"},
+}
+
+
+def _exchanges() -> Iterator[Exchange]:
+    for request, response in islice(Workload(PEER_SHAPES["small"], broken=False).interleaved(), _SAMPLE):
+        bodies = {"request": msgspec.json.encode(request), "response": msgspec.json.encode(response)}
+        yield Exchange(url="/v1/messages", status=200, **bodies)
+
+
+def _age(store: str) -> None:
+    Loader.into(Settings(store=store, key=_KEY), skip_repeats=False).load(_exchanges())
+    with Database.at(Location(store)).connect() as connection:
+        run, now, sql = connection.exec_driver_sql, int(time.time()), _DIALECTS[connection.dialect.name]
+        is_sqlite = connection.dialect.name == "sqlite"
+        for setting in ("PRAGMA journal_mode = OFF", "PRAGMA synchronous = OFF") if is_sqlite else ():
+            run(setting).close()
+
+        def copy(name: str, copies: int, columns: str, values: str) -> None:
+            """In `values`, `{n}` counts the new rows, and `{total}` is their number."""
+            run(f"CREATE TEMPORARY TABLE sample AS SELECT row_number() OVER () AS place, * FROM {name}")
+            rows = run("SELECT count(*) FROM sample").scalar_one()
+            run(f"DELETE FROM {name}")
+            counter = f"SELECT CAST(0 AS bigint) UNION ALL SELECT i + 1 FROM copies WHERE i < {copies - 1}"
+            values = values.format(n=f"(i * {rows} + place)", total=copies * rows, **sql)
+            run(
+                f"INSERT INTO {name} ({columns}) WITH RECURSIVE copies(i) AS ({counter}) "
+                f"SELECT {values} FROM copies CROSS JOIN sample"
+            )
+            run("DROP TABLE sample")
+            connection.commit()
+
+        for index in schema.requests.indexes:
+            index.drop(connection)
+        written = f"{now - _PERIOD} + {{n}} * {_PERIOD} / {{total}}"
+        copy(
+            "requests",
+            REQUESTS // _SAMPLE,
+            "time, conversation, response_id, request_id, trace_id, detail, written",
+            f"{written}, {{n}} / 3, 'msg_' || {{hex}}, 'req_' || {{hex}}, {{hex}}, detail, {written}",
+        )
+        for index in schema.requests.indexes:
+            index.create(connection)
+        # Sweeps take a day or so to go round these tables, so some rows are always past their time.
+        lease = int(_PERIOD * 1.25 + DAY)
+        key, written = f"{{n}} * ({2**61} / {{total}})", f"{now} - mod({{random}} / 1000000000, {lease})"
+        for name, column in (("ledger", "value"), ("marks", "claimant")):
+            copies = int(REQUESTS * lease / _PERIOD) // _SAMPLE
+            copy(name, copies, f"key, {column}, written", f"{key}, {column}, CAST({written} AS bigint)")
+        if is_sqlite:
+            run("PRAGMA journal_mode = WAL").close()
+        else:
+            run("ANALYZE")
+            connection.commit()
+
+
+def _server_bytes(connection: Connection) -> float:
+    return float(connection.exec_driver_sql("SELECT pg_current_wal_insert_lsn() - '0/0'").scalar_one())
+
+
+@contextmanager
+def _counting_wal(store: str) -> Iterator[Callable[[], float]]:
+    """Gives the bytes that PostgreSQL has logged since a checkpoint at the start."""
+    with Database.at(Location(store)).connect() as connection:
+        connection.exec_driver_sql("CHECKPOINT")
+        start = _server_bytes(connection)
+        connection.commit()
+        yield lambda: _server_bytes(connection) - start
+
+
+def _ageing_out(store: str) -> list[float]:
+    """The CPU ms and KB of sweeps, for each request that arrives between them at 10 million a month."""
+    connection = Database.at(Location(store)).open_for_writing()
+    retention = Retention(_SETTINGS, StoreClock(_SETTINGS))
+    is_sqlite = connection.dialect.name == "sqlite"
+    count = bytes_written if is_sqlite else lambda: _server_bytes(connection)
+    while retention.sweep(connection):  # What expired while the store was being measured.
+        pass
+    cpu, written = time.process_time(), count()
+    for _ in range(_SWEEPS):
+        retention.sweep(connection)
+    if is_sqlite:
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+    requests = _SWEEPS * retention.interval * REQUESTS / _PERIOD
+    costs = [(time.process_time() - cpu) * 1000 / requests, (count() - written) / 1000 / requests]
+    connection.close()
+    return costs
+
+
+def _compare(empty: str, aged: str) -> Rounds:
+    subjects = {"empty": Subject("prefixwatch", store=empty), "aged": Subject("prefixwatch", store=aged)}
+    return Rounds(Traffic("small"), subjects)
+
+
+def _row(name: str, rounds: Rounds, written: list[float], aged: str) -> list[object]:
+    on_empty, on_aged = rounds.cost("empty", "all"), rounds.cost("aged", "all")
+    cpu = [on_empty, on_aged, on_aged.over(on_empty, at_most=1.25)]
+    return [name, *cpu, written[0] / 1000, against(written[1] / 1000, at_most=8), *_ageing_out(aged)]
+
+
+def _on_sqlite() -> list[object]:
+    with tempfile.TemporaryDirectory() as folder:
+        _age(aged := str(Path(folder, "aged.db")))
+        os.sync()
+        rounds = _compare("", aged)
+        return _row("SQLite", rounds, [rounds.cost(each, "written").value for each in ("empty", "aged")], aged)
+
+
+def _on_postgres() -> list[object]:
+    servers = [Postgres(), Postgres()]
+    try:
+        for server in servers:
+            server.start()
+        empty, aged = (server.new_database() for server in servers)
+        _age(aged)
+        with _counting_wal(empty) as on_empty, _counting_wal(aged) as on_aged:
+            rounds = _compare(empty, aged)
+            with Database.at(Location(empty)).connect() as connection:
+                calls = connection.scalar(select(func.count()).select_from(schema.requests))
+            written = [on_empty() / calls, on_aged() / calls]
+        return _row("PostgreSQL", rounds, written, aged)
+    finally:
+        for server in servers:
+            server.stop()
+            shutil.rmtree(server.folder)
+
+
+def run() -> None:
+    ENVIRONMENT["PREFIXWATCH_KEY"] = _KEY
+    headings = ["Store", "CPU ms: empty", "aged", "Ratio", "KB written: empty", "aged", "Ageing out: CPU ms", "KB"]
+    table(f"A store of {REQUESTS:,} requests, for each new one", headings, [_on_sqlite(), _on_postgres()])
