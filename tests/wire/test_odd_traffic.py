@@ -129,7 +129,9 @@ def test_lone_surrogates_are_read_and_compared():
 def test_a_32_megabyte_request(api, watch):
     chat = Chat(api.client())
     chat.messages[0]["content"] = "x" * 32 * 10**6
-    chat.break_once()
+    for system in ("Be brief.", "Be brief.", "Be kind."):
+        chat.turn(system=system)
+        assert prefixwatch.flush()  # The queue has room for one such body at a time.
     assert watch.report().totals.breaks == 1
 
 
