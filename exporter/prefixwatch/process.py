@@ -51,6 +51,8 @@ def _name_of(pid: int) -> str:
 
 def is_green() -> bool:
     """Whether the application's threads, and so its locks, are greenlets."""
+    if "greenlet" not in sys.modules:
+        return False
     return _is_patched_by_gevent("threading") or _is_patched_by_eventlet("thread")
 
 

@@ -76,11 +76,12 @@ class Inbox:
         return room_for_bodies(self._limit_now()) - self._bytes
 
     def put(self, exchange: Exchange) -> None:
-        if exchange.request and exchange.size > self.room_for_bodies:
+        size, limit = exchange.size, self._limit_now()
+        if exchange.request and self._bytes + size > room_for_bodies(limit):
             exchange = exchange.without_request("memory_pressure")
-        size = exchange.size
+            size = exchange.size
         with self._lock:
-            if self._bytes + size > self._limit_now():
+            if self._bytes + size > limit:
                 self._dropped += 1
                 self._wake()
                 return

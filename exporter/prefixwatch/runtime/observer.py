@@ -76,8 +76,7 @@ class Observer:
             with self._starting:
                 if self._worker is None and not self._is_closed:
                     self._start_worker()
-        if guard := self._sigterm:
-            guard.arm()
+        self._arm_sigterm()
         return self._worker
 
     def submit(self, exchange: Exchange) -> None:
@@ -85,7 +84,7 @@ class Observer:
         try:
             if worker := self.start():
                 worker.submit(exchange)
-                self._update_sigterm()
+                self._arm_sigterm()
                 if self._has_exited and not is_our_thread():  # A later exit hook is calling the API.
                     worker.flush_last(EXIT_SECONDS)
         except Exception as error:
@@ -131,6 +130,10 @@ class Observer:
 
     def _has_work(self) -> bool:
         return bool(open_responses) or bool(self._worker and self._worker.has_work)
+
+    def _arm_sigterm(self) -> None:
+        if guard := self._sigterm:
+            guard.arm()
 
     def _update_sigterm(self) -> None:
         if guard := self._sigterm:

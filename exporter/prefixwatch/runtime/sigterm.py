@@ -34,13 +34,17 @@ class SigtermGuard:
         self._alarm = ctypes.cast(ctypes.CDLL(None).alarm, address).value
         self._handler: int | None = None
         self._lock = Lock()
-        self._was_signalled = self._is_closed = False
+        self._was_signalled = self._is_closed = self._is_checked = False
         self._reader, self._writer = os.pipe()
         os.set_blocking(self._writer, False)
         start_thread(self._wait_for_signal)
 
     def arm(self) -> None:
+        """Called for each request, so SIGTERM's action is looked at only once between updates."""
+        if self._is_checked:
+            return
         with self._lock:
+            self._is_checked = True
             if self._get_action(signal.SIGTERM) is not _DEFAULT_ACTION or self._is_closed:
                 return
             faulthandler.unregister(signal.SIGTERM)  # In case the application replaced our handler for a while.
@@ -52,6 +56,7 @@ class SigtermGuard:
 
     def update(self) -> None:
         with self._lock:
+            self._is_checked = False  # First, so that work which arrives just too late to be seen arms it again.
             if self._has_work():
                 self.arm()
             else:
@@ -86,6 +91,7 @@ class SigtermGuard:
                 _kill(os.getpid(), signal.SIGTERM)
 
     def _disarm(self) -> None:
+        self._is_checked = False
         if self._handler and self._get_action(signal.SIGTERM) == self._handler:
             faulthandler.unregister(signal.SIGTERM)
             self._set_action(signal.SIGTERM, _DEFAULT_ACTION)

@@ -164,7 +164,7 @@ class BetaCall:
         if support is None or (status < 300 and not head and "stream" in headers.get("content-type", "")):
             return False  # A stream can still begin with an error, which `finish` will see.
         status, error = _outcome(status, head, headers.get("content-encoding", ""))
-        if self.adds_beta and self._may_be_refusal(support, status, error):
+        if status >= 400 and self.adds_beta and self._may_be_refusal(support, status, error):
             self.adds_beta, self._first_status = False, status
             return True
         self._record(support, status, error)
@@ -182,7 +182,7 @@ class BetaCall:
         return 400 <= status < 500 and not (status in _UNRELATED or status in _MAY_BE_BILLED or status in _AMBIGUOUS)
 
     def _may_be_refusal(self, support: _Support, status: int, error: bytes) -> bool:
-        if status < 400 or _is_about_thinking(error):
+        if _is_about_thinking(error):
             return False
         if not (BETA.encode() in error if status in _AMBIGUOUS else self._is_safe_to_resend(status)):
             return False

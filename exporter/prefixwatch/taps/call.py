@@ -13,7 +13,7 @@ from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange, RawHeaders
 from prefixwatch.taps import beta, vendors
 from prefixwatch.taps.in_process import Session
 from prefixwatch.taps.response_buffer import ResponseBuffer
-from prefixwatch.wire.headers import OBSERVED_HEADER, labels_from_headers, session_from_headers
+from prefixwatch.wire.headers import OBSERVED_HEADER, read_request_headers
 from prefixwatch.wire.routes import Route
 
 _CONVERSATION_ID = "gen_ai.conversation.id"
@@ -30,7 +30,7 @@ def current_call() -> "Call | None":
 
 def conversation_id_on(span: Span) -> str:
     attributes = getattr(span, "attributes", None)  # Only a span that is being recorded has any.
-    return str(attributes.get(_CONVERSATION_ID, "")) if isinstance(attributes, Mapping) else ""
+    return str(attributes.get(_CONVERSATION_ID, "")) if attributes and isinstance(attributes, Mapping) else ""
 
 
 class Call:
@@ -38,8 +38,9 @@ class Call:
 
     def __init__(self, session: Session, route: Route, url: str, model: str, parent: SpanContext | None = None) -> None:
         self.session, self.route = session, route
-        self.exchange = session.begin(url, model, parent)
-        self.exchange.session = conversation_id_on(get_current_span())
+        span = get_current_span()
+        self.exchange = session.begin(url, model, parent or span.get_span_context())
+        self.exchange.session = conversation_id_on(span)
         self.beta = beta.UNCHANGED
         self.has_callers_beta = False
         self.is_known_claude = True
@@ -68,12 +69,11 @@ class Call:
         return self.has_callers_beta or self.beta.adds_beta
 
     def note_request(self, url: str, headers: Iterable[tuple[bytes, bytes]], body: bytes) -> None:
-        named = {name.lower().decode("latin-1"): value.decode(errors="replace") for name, value in headers}
         exchange = self.exchange
-        exchange.url, exchange.request, exchange.request_encoding = url, body, named.get("content-encoding", "")
-        exchange.labels = labels_from_headers(named).over(exchange.labels)
-        exchange.session = session_from_headers(named) or exchange.session
-        exchange.user_agent = named.get("user-agent", "")
+        labels, session, exchange.user_agent, exchange.request_encoding = read_request_headers(headers)
+        exchange.url, exchange.request, exchange.session = url, body, session or exchange.session
+        if labels:
+            exchange.labels = labels.over(exchange.labels)
 
     def complete(self, status: int, headers: RawHeaders, content: bytes) -> None:
         """For a response that has been read and decoded."""
@@ -96,7 +96,7 @@ class Call:
     def _submit(self, exchange: Exchange) -> None:
         try:
             self.beta.finish(exchange)
-            if any(name.lower() == _OBSERVED_HEADER for name, _ in exchange.response_headers):
+            if _OBSERVED_HEADER in [name.lower() for name, _ in exchange.response_headers]:
                 return
             if self.is_known_claude or vendors.turns_out_claude(self.route, exchange):
                 self.session.observer.submit(exchange)

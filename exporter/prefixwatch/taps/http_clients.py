@@ -62,7 +62,7 @@ def _wrap_async(library: Any, original: Callable[..., Any]) -> Callable[..., Any
 def _begin(library: Any, request: Any) -> "_ClientCall | None":
     try:
         session = in_process.session
-        if session is None or not may_be_route(request.url.path) or current_call():
+        if session is None or current_call() or not may_be_route(request.url.path):
             return None
         route = route_of(url_of(request))
         if route is None or route.method != request.method:

@@ -2,7 +2,7 @@
 
 import time
 
-from opentelemetry.trace import SpanContext, get_current_span
+from opentelemetry.trace import SpanContext
 
 from prefixwatch.model.exchange import Exchange, Labels
 from prefixwatch.process import process_name, program_name
@@ -20,7 +20,7 @@ class Session:
         self.observer = observer
         self.beta = BetaPolicy(observer.settings.beta_header)
 
-    def begin(self, url: str, model: str, parent: SpanContext | None = None) -> Exchange:
+    def begin(self, url: str, model: str, parent: SpanContext) -> Exchange:
         """Note what only the caller's thread knows."""
         self.observer.start()  # Now, since a stream may end when no thread can be started any more.
         notes.note_request()
@@ -33,7 +33,7 @@ class Session:
             client=program_name(),
             call_site=call_site(),
             process=process_name(),
-            parent_span=parent or get_current_span().get_span_context(),
+            parent_span=parent,
         )
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from opentelemetry.trace import get_current_span
 
-from prefixwatch.logs import report_bug
+from prefixwatch.logs import guarded, report_bug
 from prefixwatch.taps import beta, in_process
 from prefixwatch.taps.call import conversation_id_on
 from prefixwatch.taps.httpx_call import HttpxCall
@@ -121,12 +121,13 @@ class _SdkCall(HttpxCall):
 
     def _offer_beta(self, client: Any, model: str) -> None:
         headers = dict(self._callers_headers or ())
-        # Each layer replaces the one before it, as in the SDK.
-        given = [client._client.headers.get(beta.HEADER)]
-        for layer in (client.default_headers, client._custom_headers):
-            given += [value for name, value in layer.items() if name.lower() == beta.HEADER]
-        given += [headers.pop(name) for name in list(headers) if name.lower() == beta.HEADER]
-        callers = given[-1] if isinstance(given[-1], str) else given[0] or ""
+        callers = client._client.headers.get(beta.HEADER, "")
+        defaults = (client.default_headers, client._custom_headers)
+        if beta.HEADER in " ".join([*defaults[0], *defaults[1], *headers]).lower():
+            # Each layer replaces the one before it, as in the SDK.
+            given = [value for layer in defaults for name, value in layer.items() if name.lower() == beta.HEADER]
+            given += [headers.pop(name) for name in list(headers) if name.lower() == beta.HEADER]
+            callers = given[-1] if given and isinstance(given[-1], str) else callers
         self.has_callers_beta = BETA in callers
         if not self.has_callers_beta:
             self._headers_with_beta = headers | {beta.HEADER: beta.merged(callers)}
@@ -152,14 +153,13 @@ class _SdkCall(HttpxCall):
 
     def __exit__(self, *raised: Any) -> None:
         self._options.headers = self._callers_headers
-        try:
-            self._note_failure(raised[1])
-        except Exception as error:
-            report_bug(error)
+        if raised[1]:
+            with guarded():
+                self._note_failure(raised[1])
         super().__exit__(*raised)
 
-    def _note_failure(self, error: BaseException | None) -> None:
-        if error and isinstance(request := vars(error).get("request"), self.library.Request):
+    def _note_failure(self, error: BaseException) -> None:
+        if isinstance(request := vars(error).get("request"), self.library.Request):
             self.note_httpx_request(request)
             # An event hook of the application's has raised for the status. A refusal must not go on for ever.
             if isinstance(error.__cause__, self.library.HTTPStatusError):

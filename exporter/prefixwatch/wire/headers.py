@@ -1,6 +1,8 @@
 """Labels from a request's headers, for traffic that comes from outside this process."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
 
 from prefixwatch.model.exchange import Labels
 
@@ -10,6 +12,30 @@ OBSERVED_HEADER = "x-prefixwatch-observed"
 
 _LABEL_HEADERS = [LABEL_PREFIX + name for name in Labels.__struct_fields__]
 _SESSION_HEADERS = ("x-claude-code-session-id", "x-opencode-session-id")
+_READ = frozenset(name.encode() for name in (*_LABEL_HEADERS, *_SESSION_HEADERS, "content-encoding", "user-agent"))
+
+
+class RequestHeaders(NamedTuple):
+    """All that is read from a request's headers."""
+
+    labels: Labels | None
+    session: str
+    user_agent: str
+    encoding: str
+
+
+def read_request_headers(headers: Iterable[tuple[bytes, bytes]]) -> RequestHeaders:
+    """This runs on the application's thread, and a client sends the same values again and again."""
+    return _read(tuple([pair for pair in headers if pair[0].lower() in _READ]))
+
+
+@lru_cache(maxsize=128)
+def _read(pairs: tuple[tuple[bytes, bytes], ...]) -> RequestHeaders:
+    named = {name.lower().decode(): value.decode(errors="replace") for name, value in pairs}
+    labels = None if named.keys().isdisjoint(_LABEL_HEADERS) else labels_from_headers(named)
+    return RequestHeaders(
+        labels, session_from_headers(named), named.get("user-agent", ""), named.get("content-encoding", "")
+    )
 
 
 def labels_from_headers(headers: Mapping[str, str]) -> Labels:
