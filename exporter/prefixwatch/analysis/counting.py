@@ -35,7 +35,7 @@ def observation_of(candidates: Candidates, explanation: Explanation, won: set[in
         else share
         for share in explanation.shares
     ]
-    counts = _conversation_counts(assessment, explanation) if won else ()
+    counts = [name for name, claim in _conversation_counts(assessment, explanation) if claim in won] if won else ()
     return Observation(
         time=parsed.time,
         time_is_known=bool(parsed.exchange.started),
@@ -65,7 +65,7 @@ def observation_of(candidates: Candidates, explanation: Explanation, won: set[in
         shares=tuple(shares),
         recovered=explanation.recovered,
         tally=_tally(assessment, explanation),
-        origin_counts=tuple([name for name, claim in counts if claim in won]),
+        origin_counts=tuple(counts),
     )
 
 
@@ -142,7 +142,7 @@ def _request_tally(assessment: Assessment) -> Tally:
         return tally
     tally.follow_ups = int(assessment.link.turn > 1)
     if response.entries is not None:
-        tally.array_present, tally.tolerated = 1, int(any(entry.type == ALLOWED for entry in response.entries))
+        tally.array_present, tally.tolerated = 1, int(ALLOWED in [entry.type for entry in response.entries])
     elif response.rejection and judgement.failures:
         tally.rejected_requests, tally.enforced = 1, int(not parsed.mismatch_behavior)
     elif response.answered and parsed.exchange.beta_sent:

@@ -62,7 +62,7 @@ def judge(parsed: ParsedExchange, conversation: int, ledger: Ledger) -> Judgemen
         for entry in response.entries or ()
         if entry.reason == PREFIX_MISMATCH or entry.type == DROPPED or entry.reason in OTHER_BINDINGS
     }
-    lists_mismatch = any(each.reason == PREFIX_MISMATCH for each in listed.values())
+    lists_mismatch = bool(listed) and any(each.reason == PREFIX_MISMATCH for each in listed.values())
     judgement = Judgement(records, response.entries is not None and (lists_mismatch or _is_trusted(parsed, ledger)))
     if prefix and (listed or response.rejection or not all_identical(prefix, records)):
         _judge_blocks(parsed, PrefixCheck(prefix, ledger), conversation, listed, judgement)
@@ -185,7 +185,7 @@ def _excuse_older_blocks(parsed: ParsedExchange, judgement: Judgement) -> None:
 
 def _conclusion(parsed: ParsedExchange, judgement: Judgement) -> tuple[Verdict, bool | None]:
     failures, records, agrees = judgement.failures, judgement.records, not judgement.overruled
-    if any(failure.outcome != "predicted" for failure in failures):
+    if failures and any(failure.outcome != "predicted" for failure in failures):
         if any(failure.stale for failure in failures):
             return "mismatch", agrees
         return "mismatch", False if all(each.record and not each.record.presumed for each in failures) else None
@@ -195,9 +195,15 @@ def _conclusion(parsed: ParsedExchange, judgement: Judgement) -> tuple[Verdict, 
         return "error", None
     if (not records) if parsed.prefix else parsed.exchange.replays_thinking is False:
         return "no_thinking", None
-    # Another binding hides the prefix check for its block.
-    hidden = {failure.key for failure in judgement.routed}
-    checked = [r is None or r.checked for b, r in zip(parsed.thinking, records, strict=True) if b.key not in hidden]
-    if parsed.response.entries is not None and runs_check(parsed.series.model) and any(checked or [not hidden]):
+    if parsed.response.entries is not None and runs_check(parsed.series.model) and _was_checked(parsed, judgement):
         return "clean", agrees if judgement.silence_accepts and judgement.unjudged < len(records) else None
     return "predicted_clean" if records and not judgement.unjudged else "unknown", None
+
+
+def _was_checked(parsed: ParsedExchange, judgement: Judgement) -> bool:
+    """Whether the prefix check saw any block. Another binding hides the check for its block."""
+    hidden = {failure.key for failure in judgement.routed} if judgement.routed else ()
+    for block, record in zip(parsed.thinking, judgement.records, strict=True):
+        if (record is None or record.checked) and block.key not in hidden:
+            return True
+    return not (hidden or judgement.records)

@@ -49,8 +49,7 @@ def block(original: Any, nested: list[Json]) -> Json | None:
     kind = original.get("type")
     if kind == "url":
         return {"type": "url"}
-    is_bare_text = kind == "text" and len(original) == 2 and type(original.get("text")) is str
-    result = original.copy() if is_bare_text else _without_defaults(original, _BLOCK_DEFAULTS)
+    result = _without_defaults(original, _BLOCK_DEFAULTS)
     if kind == "text":
         text = result.get("text", "")
         result["text"] = text = text.strip() if type(text) is str else text

@@ -2,6 +2,8 @@
 
 import os
 import time
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -49,12 +51,15 @@ class MemoryMetrics:
                 self._started = time.time()
 
     def apply(self, samples: Iterable[Sample]) -> None:
+        by_series: defaultdict[tuple[str, LabelValues], list[Sample]] = defaultdict(list)
         with self._lock:
             for metric, labels, sample in self._cap.apply(samples):
-                series = self._lines[metric.name]
+                by_series[metric.name, labels] += [sample] if sample else []
+            for (name, labels), added in by_series.items():
+                metric, series = METRICS[name], self._lines[name]
                 lines = series.get(labels) or _zero_lines(metric, labels)
-                series[labels] = _added(metric, lines, sample) if sample else lines
-                self._is_empty &= sample is None
+                series[labels] = _added(metric, lines, added) if added else lines
+                self._is_empty &= not added
 
     def describe(self) -> Iterator[Family]:
         return self.collect()
@@ -78,11 +83,13 @@ def _zero_lines(metric: Metric, values: LabelValues) -> list[Line]:
     return [*buckets, Line(f"{name}_count", labels, 0.0), Line(f"{name}_sum", labels, 0.0)]
 
 
-def _added(metric: Metric, lines: list[Line], sample: Sample) -> list[Line]:
-    amounts = [sample.value]
+def _added(metric: Metric, lines: list[Line], samples: list[Sample]) -> list[Line]:
+    values = sorted([sample.value for sample in samples])
+    amounts = [sum(values)]
     if metric.buckets:
-        amounts = [*(sample.value <= bound for bound in (*metric.buckets, INF)), 1, sample.value]
-    exemplar = Exemplar({"trace_id": sample.trace_id}, sample.value, time.time()) if sample.trace_id else None
+        amounts = [*(bisect_right(values, bound) for bound in (*metric.buckets, INF)), len(values), *amounts]
+    traced = next((sample for sample in samples if sample.trace_id), None)
+    exemplar = Exemplar({"trace_id": traced.trace_id}, traced.value, time.time()) if traced else None
     return [
         Line(line.name, line.labels, line.value + amount, None, exemplar or line.exemplar)
         for line, amount in zip(lines, amounts, strict=True)

@@ -36,14 +36,14 @@ class Message(Struct, gc=False):
 
     @property
     def cache_miss_reason(self) -> str:
-        return str(_at(self.diagnostics, "cache_miss_reason", "type") or "")
+        return str(_at(self.diagnostics, ("cache_miss_reason", "type")) or "")
 
     def tokens(self, *path: str) -> int:
-        value = _at(self.usage, *path)
+        value = _at(self.usage, path)
         return value if type(value) is int and 0 <= value < 2**31 else 0
 
 
-def _at(value: Any, *path: str) -> Any:
+def _at(value: Any, path: tuple[str, ...]) -> Any:
     for name in path:
         value = value.get(name) if type(value) is dict else None
     return value
