@@ -52,6 +52,8 @@ def clock_in_the_prompt(count, lines):
             until = time.monotonic() + 6
         if store and time.monotonic() > until:
             lock.close()
+    if store:
+        lock.close()
 
 
 def large_requests_on_full_caches(count, megabytes):
