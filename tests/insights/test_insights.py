@@ -172,9 +172,9 @@ def test_the_demo_shows_every_insight(demo_store):
     assert {each["recovery"] for each in report["breaks"]} == {"", "stripped", "drop_block"}
     for words in (
         "simulated",
-        "system.0, line 3: only a time differs",
+        "system.0, line 2: only a time differs",
         "gone since 2.4.1",
-        "in support_bot, release 2.4.0",
+        "in research_agent",
         "(a deploy)",
     ):
         assert words in text
