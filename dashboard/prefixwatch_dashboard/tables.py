@@ -11,6 +11,7 @@ from prefixwatch.insights.words import percent
 from prefixwatch_dashboard.markup import Html, join, muted, name, show, tag
 
 ROWS_SHOWN = 50
+_ROWS_MADE_AHEAD = 250
 
 # With the full-width forms, which some spreadsheets also take for a formula.
 _FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
@@ -63,14 +64,14 @@ def table(title: str, frame: pd.DataFrame, columns: Sequence[Column]) -> None:
         table_of(columns, frame.head(ROWS_SHOWN).itertuples()),
         muted(f"{more:,} more rows are in the CSV.") if more > 0 else "",
     )
-    download(title, frame)
+    download(title, len(frame), lambda: frame)
 
 
-def download(title: str, frame: pd.DataFrame) -> None:
-    # Not made on demand: Streamlit forgets such a download at each refresh, and a click just then would fail.
+def download(title: str, rows: int, frame: Callable[[], pd.DataFrame]) -> None:
+    """Only a long file is made on demand: Streamlit forgets such a one at each refresh, so a click just then fails."""
     st.download_button(
         "Download CSV",
-        as_csv(frame),
+        as_csv(frame()) if rows <= _ROWS_MADE_AHEAD else lambda: as_csv(frame()),
         f"prefixwatch-{title}.csv",
         "text/csv",
         key=f"download-{title}",

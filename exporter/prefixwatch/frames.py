@@ -7,12 +7,13 @@ of `model`, `account`, `integration` and `release`. Times are in UTC, and are Na
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from typing import Any
+from operator import attrgetter
 
 import msgspec
 
 from prefixwatch.errors import SettingsError
 from prefixwatch.insights.findings import ORDERS, Finding, Order, findings_in, ranked
+from prefixwatch.insights.garbage import collection_paused
 from prefixwatch.insights.report import grouped, with_rates
 from prefixwatch.insights.times import filter_of
 from prefixwatch.model.dimensions import DIMENSIONS
@@ -36,6 +37,7 @@ _TIMES = ("time", "first_seen", "last_seen")
 _FRACTIONS = ("_rate", "share", "coverage", "agreement", "_usd", "_usd_per_month")
 
 
+@collection_paused()
 def breaks(
     *,
     store: Store = None,
@@ -96,19 +98,20 @@ def of_rates(by: str, tallies: Mapping[str, Tally]) -> pd.DataFrame:
     return _rates([by], {(value,): tally for value, tally in tallies.items()})
 
 
+@collection_paused()
 def of_structs(kind: type[msgspec.Struct], rows: Sequence[msgspec.Struct]) -> pd.DataFrame:
     """Any list of the report, such as `readiness`. Nested fields are lists and dicts, as in the JSON."""
-    return _frame(msgspec.to_builtins(rows), kind.__struct_fields__)
+    columns = {name: msgspec.to_builtins(list(map(attrgetter(name), rows))) for name in kind.__struct_fields__}
+    return _typed(pd.DataFrame(columns if rows else [], columns=list(columns)))
 
 
 def _rates(names: list[str], tallies: Mapping[tuple[str, ...], Tally]) -> pd.DataFrame:
     rows = [dict(zip(names, values, strict=True)) | with_rates(tally) for values, tally in tallies.items()]
-    return _frame(rows, [*names, *with_rates(Tally())])
+    return _typed(pd.DataFrame(rows, columns=[*names, *with_rates(Tally())]))
 
 
-def _frame(rows: list[dict[str, Any]], columns: Sequence[str]) -> pd.DataFrame:
-    frame = pd.DataFrame(rows, columns=list(columns))
-    for name in columns:
+def _typed(frame: pd.DataFrame) -> pd.DataFrame:
+    for name in frame.columns:
         if name in _TIMES:
             seconds = frame[name].astype(float).where(frame["time_is_known"].astype(bool))
             frame[name] = pd.to_datetime(seconds, unit="s", utc=True).dt.round("ms")

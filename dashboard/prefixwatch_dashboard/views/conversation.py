@@ -61,7 +61,7 @@ def draw(view: View, match: Match) -> None:
     with left:
         heading("Requests", "A new letter is a new version of the system prompt or the tools.")
         _page(conversation, steps, selected)
-        download("requests", _frame(steps))
+        download("requests", len(steps), lambda: _frame(steps))
     with right:
         _findings(view, steps, selected)
         _request(conversation, selected)

@@ -154,7 +154,7 @@ def _examples(view: View, finding: Finding, examples: list[Occurrence]) -> None:
         Column("When" if finding.time_is_known else "Where", parts.when),
     )
     show(table_of(columns, examples[:_EXAMPLES_SHOWN]))
-    download("examples", frames.of_occurrences(examples, finding.id))
+    download("examples", len(examples), lambda: frames.of_occurrences(examples, finding.id))
 
 
 def _where(finding: Finding) -> None:

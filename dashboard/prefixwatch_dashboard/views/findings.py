@@ -43,7 +43,7 @@ def draw(view: View) -> None:
     previous = url.changed(start=max(0, start - _PAGE_SIZE)) if start else None
     following = url.changed(start=end) if end < len(findings) else None
     show(pager(f"{start + 1:,} to {end:,} of {len(findings):,}", previous, following, stay=False))
-    download("findings", frames.of_findings(findings).drop(columns="example"))
+    download("findings", len(findings), lambda: frames.of_findings(findings).drop(columns="example"))
 
 
 def _kind_tabs(findings: list[Finding], kinds: tuple[str, ...], shows_ignored: bool) -> Html:

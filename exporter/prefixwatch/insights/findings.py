@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from prefixwatch.insights.fixes import fix_for
+from prefixwatch.insights.garbage import collection_paused
 from prefixwatch.insights.prices import cost_of
 from prefixwatch.insights.releases import Releases
 from prefixwatch.insights.status import Status, standing_of
@@ -131,6 +132,7 @@ def ranked(findings: Iterable[Finding], order: Order = "harm") -> list[Finding]:
     )
 
 
+@collection_paused()
 def findings_in(
     queries: Queries, where: Filter, only: str | None = None, releases: Releases | None = None
 ) -> list[Finding]:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-import msgspec
 from sqlalchemy import ColumnElement, Executable, func, select
 
 from prefixwatch.model.occurrence import Occurrence, public_id
 from prefixwatch.prefix.keys import named_conversation_0001
 from prefixwatch.store import bulk, schema
 from prefixwatch.store.database import Database
+from prefixwatch.store.queries import key_of, occurrence_of
 from prefixwatch.store.request_detail import RequestDetail
 from prefixwatch.store.request_ids import rows_with_id
 from prefixwatch.text import label
@@ -18,9 +18,7 @@ from prefixwatch.text import label
 # A longer conversation is loaded in parts of this many requests.
 MAX_REQUESTS = 5_000
 
-_ID = re.compile(r"[0-7][0-9a-f]{15}")
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
-_OCCURRENCE = msgspec.json.Decoder(Occurrence)
 _REQUESTS = schema.requests.c
 
 
@@ -70,10 +68,10 @@ def find_conversations(database: Database, text: str, limit: int) -> list[Match]
         rows = rows_with_id(connection, "response_id", stripped) + rows_with_id(connection, "request_id", stripped)
         rows += rows_with_id(connection, "trace_id", hexadecimal)
     conditions = [
-        _REQUESTS.conversation.in_([_key(hexadecimal) or -1, named_conversation_0001(stripped)]),
+        _REQUESTS.conversation.in_([key_of(hexadecimal) or -1, named_conversation_0001(stripped)]),
         _REQUESTS.name.in_([text, stripped]),
         _REQUESTS.id.in_(rows),
-        *[_made_by(each) for each in _occurrences(database, [_key(hexadecimal)]).values()],
+        *[_made_by(each) for each in _occurrences(database, [key_of(hexadecimal)]).values()],
     ]
     matches: dict[int, Match] = {}
     first = func.min(_REQUESTS.id)
@@ -92,7 +90,7 @@ def find_conversations(database: Database, text: str, limit: int) -> list[Match]
 
 def load_conversation(database: Database, match: Match, number: int | None = None) -> Conversation:
     """The part that holds the request with this number, counted from 1, or else the request that matched."""
-    own = _REQUESTS.conversation == _key(match.conversation) if match.conversation else _REQUESTS.id == match.row
+    own = _REQUESTS.conversation == key_of(match.conversation) if match.conversation else _REQUESTS.id == match.row
     ((total, before),) = _all(database, select(func.count(), func.count().filter(_REQUESTS.id < match.row)).where(own))
     position = max(0, min(before if number is None else number - 1, total - 1))
     earlier = position - position % MAX_REQUESTS
@@ -117,7 +115,7 @@ def has_times(database: Database) -> bool:
 
 def text_of(database: Database, digest: str) -> str | None:
     """A block's text, where content capture has kept it."""
-    rows = _all(database, select(schema.texts.c.value).where(schema.texts.c.key == _key(digest)))
+    rows = _all(database, select(schema.texts.c.value).where(schema.texts.c.key == key_of(digest)))
     return rows[0][0].decode() if rows else None
 
 
@@ -128,7 +126,7 @@ def _made_by(found: Occurrence) -> ColumnElement[bool]:
 def _occurrences(database: Database, ids: Iterable[int]) -> dict[int, Occurrence]:
     table = schema.breaks.c
     return {
-        key: msgspec.structs.replace(_OCCURRENCE.decode(detail), recovery=recovery)
+        key: occurrence_of(detail, recovery)
         for chunk in bulk.chunks(list(ids), 10_000)
         for key, detail, recovery in _all(
             database, select(table.id, table.detail, table.recovery).where(table.id.in_(chunk))
@@ -139,8 +137,3 @@ def _occurrences(database: Database, ids: Iterable[int]) -> dict[int, Occurrence
 def _all(database: Database, query: Executable) -> Sequence[Any]:
     with database.connect() as connection:
         return connection.execute(query).all()
-
-
-def _key(public: str) -> int:
-    """An id that isn't one of ours matches nothing."""
-    return int(public, 16) if _ID.fullmatch(public) else -1

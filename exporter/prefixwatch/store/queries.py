@@ -221,7 +221,7 @@ class Queries:
                 as_further.order_by(None).order_by(further.c.time.desc()),
             ]
         rows = [row for each in queries for row in self._all(each)]
-        found = [replace(_OCCURRENCE.decode(row.detail), recovery=row.recovery) for row in rows]
+        found = list(starmap(occurrence_of, rows))
         return sorted(found, key=lambda each: (each.time, each.file, each.request or 0))[-(limit or 0) :]
 
     def _hour_reaching(self, where: Filter, limit: int | None, finding: str, kind: Kind | None) -> int:
@@ -257,6 +257,12 @@ class Queries:
     def _all(self, query: Executable) -> Sequence[Any]:
         with self.database.connect() as connection:
             return connection.execute(query).all()
+
+
+def occurrence_of(detail: str, recovery: str) -> Occurrence:
+    """From a row of `breaks`. A recovery is written after the break, so it has a column of its own."""
+    found = _OCCURRENCE.decode(detail)
+    return found if found.recovery == recovery else replace(found, recovery=recovery)
 
 
 def key_of(public: str) -> int:
