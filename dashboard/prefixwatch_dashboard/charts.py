@@ -58,9 +58,10 @@ def colours_for(names: Iterable[str]) -> dict[str, str]:
     return dict(zip(names, _PALETTE, strict=False))
 
 
-def legend(colours: Mapping[str, str], axis: TimeAxis) -> None:
+def _legend(frame: pd.DataFrame, colours: Mapping[str, str], axis: TimeAxis) -> None:
     """Drawn here and not by Vega, whose legend doesn't wrap."""
-    keys = [tag("span", tag("i", style=f"background:{colour}"), name(text)) for text, colour in colours.items()]
+    drawn = set(frame["name"])
+    keys = [tag("span", tag("i", style=f"background:{colours[text]}"), name(text)) for text in colours if text in drawn]
     show(tag("div.legend", *keys, "" if axis.releases.empty else tag("span.muted", "▼ a new release")))
 
 
@@ -100,6 +101,7 @@ def rate_lines(title: str, counts: pd.DataFrame, axis: TimeAxis, colours: Mappin
     targets = alt.Chart(_for_vega(rates)).mark_rule(strokeWidth=12, opacity=0.001)
     tooltip = _tooltip("name", "period", "requests", rate=".1%")
     _draw(title, axis, targets.encode(x=_time_axis("start", axis), x2=alt.X2("end"), y=y, tooltip=tooltip), lines)
+    _legend(rates, colours, axis)
 
 
 def stacked_bars(title: str, counts: pd.DataFrame, axis: TimeAxis, colours: Mapping[str, str]) -> None:
@@ -121,7 +123,7 @@ def stacked_bars(title: str, counts: pd.DataFrame, axis: TimeAxis, colours: Mapp
         tooltip=_tooltip("name", "period", count=","),
     )
     _draw(title, axis, bars)
-    legend({text: colour for text, colour in colours.items() if (frame["name"] == text).any()}, axis)
+    _legend(frame, colours, axis)
 
 
 def turn_bars(title: str, turns: Mapping[int, int]) -> None:

@@ -77,7 +77,7 @@ class View:
             words = start if counted.since is None else f"Since {start}"
         ends = ((asked.since, counted.since), (asked.until, counted.until))
         is_widened = any(abs((wanted or 0) - (real or 0)) >= MINUTE for wanted, real in ends)
-        return f"{words} (widened to whole hours, as older traffic is kept)" if is_widened else words
+        return f"{words} (widened to whole hours, since no minutes are kept from then)" if is_widened else words
 
     def _latest_words(self) -> str:
         """A page that refreshes looks alive even when its traffic has stopped."""

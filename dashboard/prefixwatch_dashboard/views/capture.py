@@ -88,4 +88,4 @@ def _load(key: str) -> None:
 
 def _forget() -> None:
     st.session_state.update(upload=None, upload_messages=[], uploads=st.session_state.get("uploads", 0) + 1)
-    url.update(id=None, at=None)
+    url.update(id=None, at=None, match=None)

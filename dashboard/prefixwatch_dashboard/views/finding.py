@@ -24,7 +24,7 @@ _LABELS_SHOWN = 20
 
 
 def draw(view: View) -> None:
-    toolbar = st.container(horizontal=True, vertical_alignment="center", wrap=False)
+    toolbar = st.container(key="toolbar", horizontal=True, vertical_alignment="center", wrap=False)
     with toolbar:
         show(link(url.to("findings"), icon("arrow_back"), "Findings"))
     wanted = url.value("id")

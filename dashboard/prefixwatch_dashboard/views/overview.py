@@ -104,14 +104,15 @@ def _rates(view: View, counts: pd.DataFrame) -> None:
     names = sorted(worst) if len(worst) <= charts.MAX_LINES else [*sorted(worst[: charts.MAX_LINES - 1]), _OTHERS]
     counts = counts.assign(name=counts["name"].where(counts["name"].isin(names), _OTHERS))
     colours = charts.colours_for(names)
-    drawn = [(title, about, bad, good) for title, about, bad, good in _RATES if sums[bad].sum() + sums[good].sum()]
+    by_api, predicted = _RATES
+    # Beside the API's verdicts, predictions that are all clean would be a flat line that says no more than their tile.
+    drawn = [by_api, predicted] if sums["predicted_mismatch"].any() else [by_api]
+    drawn = drawn if (sums["mismatch"] + sums["clean"]).any() else [predicted]
     for column, (title, about, bad, good) in zip(st.columns([3, 2][: len(drawn)], gap="medium"), drawn, strict=True):
         with column:
             heading(title, f"{about}, per {view.axis.step_words}." + (" Drag to zoom." if title == drawn[0][0] else ""))
-            charts.rate_lines(
-                title, counts.assign(part=counts[bad], whole=counts[bad] + counts[good]), view.axis, colours
-            )
-    charts.legend(colours, view.axis)
+            rates = counts.assign(part=counts[bad], whole=counts[bad] + counts[good])
+            charts.rate_lines(title, rates, view.axis, colours)
 
 
 def _outcomes_and_coverage(view: View, counts: pd.DataFrame) -> None:

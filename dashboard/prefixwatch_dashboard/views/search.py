@@ -1,14 +1,16 @@
 """Finds a conversation by whatever id the reader holds."""
 
+from typing import NamedTuple
+
 import streamlit as st
 
 from prefixwatch.insights.conversation import recently_broken
 from prefixwatch.insights.words import ago
 from prefixwatch.model.causes import describe
-from prefixwatch.store.conversations import Conversation, Match, find_conversations, load_conversation
+from prefixwatch.store.conversations import Match, StoredRequest, find_conversations, load_conversation
 from prefixwatch.text import count_of
 from prefixwatch_dashboard import parts, url
-from prefixwatch_dashboard.markup import heading, icon, link, muted, name, show, tag
+from prefixwatch_dashboard.markup import Html, heading, icon, link, name, show, tag
 from prefixwatch_dashboard.selection import follow_url
 from prefixwatch_dashboard.tables import Column, table_of
 from prefixwatch_dashboard.view import View
@@ -17,6 +19,13 @@ from prefixwatch_dashboard.views import conversation
 _PROMPT = "Find by a conversation's name or id, or a request, response or trace id"
 _MAX_MATCHES = 25
 _RECENT = 15
+
+
+class _Hit(NamedTuple):
+    opener: Html
+    first: StoredRequest
+    requests: int
+    breaks: int
 
 
 def draw(view: View) -> None:
@@ -29,12 +38,13 @@ def draw(view: View) -> None:
         placeholder=_PROMPT,
         label_visibility="collapsed",
         icon=":material/search:",
-        on_change=lambda: url.update(id=st.session_state["find"], at=None),
+        on_change=lambda: url.update(id=st.session_state["find"], at=None, match=None),
     )
     if not wanted.strip():
         _recent(view)
         return
     matches = find_conversations(view.queries.database, wanted, _MAX_MATCHES + 1)
+    matches = [match for match in matches if str(match.row) == url.value("match")] or matches
     if len(matches) == 1:
         conversation.draw(view, matches[0])
     elif matches:
@@ -49,28 +59,23 @@ def draw(view: View) -> None:
 def _several(view: View, matches: list[Match]) -> None:
     is_cut = len(matches) > _MAX_MATCHES
     heading(f"The latest {_MAX_MATCHES} matches" if is_cut else f"{len(matches)} conversations match")
-    found = [load_conversation(view.queries.database, match) for match in matches[:_MAX_MATCHES]]
-    rows = {each.id: match.row for each, match in zip(found, matches, strict=False)}
-
-    def opener(each: Conversation) -> object:
-        first = each.requests[0]
-        numbered = enumerate(each.requests, each.earlier + 1)
-        at = next((number for number, request in numbered if request.row == rows[each.id]), None)
-        target = url.to("conversation", id=each.id or first.request_id, at=at if at != 1 else None)
-        return link(target, name(each.name or each.id or first.request_id or "A failed request"))
-
-    def breaks(each: Conversation) -> object:
-        number = sum(bool(request.detail.break_id) for request in each.requests)
-        return parts.badge("mismatch", count_of(number, "break")) if number else muted("none")
-
+    hits = [_hit(view, match) for match in matches[:_MAX_MATCHES]]
     columns = (
-        Column("Conversation", opener),
-        Column("Integration", lambda each: name(each.requests[0].detail.series.integration)),
-        Column("Began", lambda each: parts.request_time(each.requests[0])),
-        Column("Requests", lambda each: f"{each.total:,}", is_number=True),
-        Column("Breaks", breaks),
+        Column("Conversation", lambda hit: hit.opener),
+        Column("Integration", lambda hit: name(hit.first.detail.series.integration)),
+        Column("Began", lambda hit: parts.request_time(hit.first)),
+        Column("Requests", lambda hit: f"{hit.requests:,}", is_number=True),
+        Column("Breaks", lambda hit: parts.badge("mismatch", count_of(hit.breaks, "break")) if hit.breaks else "none"),
     )
-    show(table_of(columns, found))
+    show(table_of(columns, hits))
+
+
+def _hit(view: View, match: Match) -> _Hit:
+    found = load_conversation(view.queries.database, match)
+    first = found.requests[0]
+    # A request that got no reply may have no id of its own, so the link keeps the search and names the match.
+    opener = link(url.changed(match=match.row), name(found.name or found.id or first.request_id or "A failed request"))
+    return _Hit(opener, first, found.total, sum(bool(request.detail.break_id) for request in found.requests))
 
 
 def _recent(view: View) -> None:
