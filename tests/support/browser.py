@@ -3,6 +3,7 @@ import io
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -30,17 +31,24 @@ def app(*arguments, program=BIN / "prefixwatch", port=None, **options):
         yield f"http://127.0.0.1:{port}"
 
 
+def finished(page):
+    expect(page.locator('[data-test-script-state="notRunning"]')).to_be_attached()
+    expect(page.locator('[data-stale="true"]')).to_have_count(0)
+
+
 def settled(page, heading):
     """Waits for the page with this heading to finish, and checks that nothing on it failed."""
     expect(page.get_by_role("heading", name=heading, level=1)).to_be_visible()
-    expect(page.locator('[data-test-script-state="notRunning"]')).to_be_attached()
-    expect(page.locator('[data-stale="true"]')).to_have_count(0)
+    finished(page)
     expect(page.get_by_test_id("stException")).to_have_count(0)
     return page.get_by_test_id("stMain")
 
 
 def opened(page, url, heading):
-    page.goto(url)
+    """Refreshing is off unless the address asks for it, since a redraw in the middle of a click would lose it."""
+    address = urlsplit(url)
+    query = address.query if "refresh=" in address.query else f"{address.query}&refresh=off".lstrip("&")
+    page.goto(address._replace(query=query).geturl())
     return settled(page, heading)
 
 
@@ -55,6 +63,7 @@ def row_of(main, text):
 
 
 def downloaded(page, table):
+    finished(page)  # The button is among the last things to be drawn.
     with page.expect_download() as download:
         page.locator(f".st-key-download-{table}").get_by_role("button", name="Download CSV").click()
     return list(csv.DictReader(io.StringIO(Path(download.value.path()).read_text("utf-8-sig"))))

@@ -1,6 +1,7 @@
 """Traffic for the app's tests, small enough to work out each figure by hand. Each integration shows one thing."""
 
 from prefixwatch.model.exchange import CallSite
+from prefixwatch.model.tally import minute_of
 from support.history import History
 from support.traffic import tool
 from support.watch import ENFORCING_MODEL
@@ -17,32 +18,44 @@ LONG_PROMPT = "Answer in full sentences. " * 2000
 
 
 def write_story(store):
-    history = History(store)
-    for write in (_incident, _other_kinds, _conversations):
+    history = history_of_this_minute(store)
+    for write in (write_incident, _small_integrations, _other_kinds, _conversations):
         write(history)
     history.save()
     for name in AWKWARD:
         chat = history.chat(name, conversation=name, release=name, account=name, minutes_ago=200)
         chat.turns(2, system=f"Be brief.\n{name}").turns(system="Be brief.\nz", tools=[tool(name)])
+    _edits_of_text(history)
     history.save(capture_content=True)
     return history
 
 
-def _incident(history):
-    """`checkout` broke 4 conversations 90 minutes ago, none of 30 at 45 minutes, and all 25 since release 1.10."""
+def history_of_this_minute(store):
+    """It counts from the minute's start, so that no conversation straddles two."""
+    history = History(store)
+    history.now = minute_of(history.now)
+    return history
+
+
+def write_incident(history, integration="checkout"):
+    """It broke 4 conversations 90 minutes ago, none of 30 at 45 minutes, and all 25 since release 1.10."""
     for _ in range(4):
-        history.chat("checkout", release="1.9", minutes_ago=90).turns().turns(tools=[tool("pay")])
+        history.chat(integration, release="1.9", minutes_ago=90).turns().turns(tools=[tool("pay")])
     for _ in range(30):
-        history.chat("checkout", release="1.9", minutes_ago=45).turns(2)
+        history.chat(integration, release="1.9", minutes_ago=45).turns(2)
     for _ in range(25):
         chat = history.chat(
-            "checkout", release="1.10", minutes_ago=3, model=ENFORCING_MODEL, call_site=CallSite(FRAMES)
+            integration, release="1.10", minutes_ago=3, model=ENFORCING_MODEL, call_site=CallSite(FRAMES)
         )
         chat.turns(system="It is 09:00.").turns(system="It is 09:01.")
-        history.chat("checkout", release="1.10", minutes_ago=3).turns()
+        history.chat(integration, release="1.10", minutes_ago=3).turns()
+
+
+def _small_integrations(history):
     for _ in range(5):
         history.chat("small", minutes_ago=50).turns().turns(system="Be kind.")
     history.chat("gateway", beta=False, minutes_ago=50).turns(2).turns(system="Be kind.")
+    history.chat("calm-gateway", beta=False, minutes_ago=50).turns(3)
 
 
 def _other_kinds(history):
@@ -70,3 +83,12 @@ def _conversations(history):
     forked.turns()
     history.chat("small", conversation="forked", minutes_ago=50).turns()
     history.failed = history.chat("agent", minutes_ago=25).fail(529)
+
+
+def _edits_of_text(history):
+    summary = [{"role": "user", "content": "In short"}]
+    for name, start, replacement in (("truncated", 0, []), ("cut", 2, []), ("summarised", 0, summary)):
+        chat = history.chat("texts", conversation=name, minutes_ago=300).turns(4)
+        chat.messages[start : start + 2 + len(replacement)] = replacement
+        chat.turns()
+    history.chat("texts", conversation="line ends", minutes_ago=300).turns(system="A.\nB.").turns(system="A.\r\nB.")

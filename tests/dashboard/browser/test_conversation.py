@@ -3,12 +3,16 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import downloaded, opened, row_of
+import prefixwatch
+from prefixwatch.testing import StandIn
+from support.browser import downloaded, finished, opened, row_of
+from support.watch import Chat, Watch, report_of
 
 pytestmark = pytest.mark.integration
 
 
 def search(page, text):
+    finished(page)
     page.get_by_role("textbox", name="Find by").fill(text)
     page.keyboard.press("Enter")
 
@@ -58,3 +62,27 @@ def test_search_names_its_hits_and_a_conversation_marks_retries_and_branches(pag
     verdicts = ["no thinking", "clean", "status 529", "cleanretry of #3", "cleanbranch beside #2"]
     expect(main.locator(".pw-timeline tbody td:last-child")).to_have_text(verdicts)
     expect(main.locator(".pw-timeline tbody td:nth-child(2)")).to_have_text(["1", "2", "3", "3", "2"])
+
+
+def test_a_trace_id_in_capitals_finds_its_request(page, site, story):
+    Watch(story.store).start(integration="traced")
+    Chat(StandIn().client()).break_once()
+    assert prefixwatch.flush()
+    (found,) = report_of(story.store, integration=("traced",)).breaks
+    main = opened(page, f"{site}/conversation?id={found.trace_id.upper()}", "Conversation")
+    expect(main.get_by_role("heading", name="Request 3, turn 3")).to_be_visible()
+
+
+def test_where_text_is_kept_whole_messages_and_line_ends_have_a_before_and_after(page, site):
+    main = opened(page, f"{site}/conversation", "Conversation")
+    for name, before, after in (
+        ("truncated", ["Hello."], []),
+        ("cut", ["Question 2."], []),
+        ("summarised", ["Hello."], ["In short"]),
+        ("line ends", [], ["␍"]),
+    ):
+        search(page, name)
+        expect(main.get_by_role("heading", name=name, exact=True)).to_be_visible()
+        finished(page)
+        expect(main.locator("del")).to_have_text(before)
+        expect(main.locator("ins")).to_have_text(after)

@@ -1,4 +1,5 @@
 import json
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
@@ -19,10 +20,10 @@ OVERFLOWING = """main => [...main.querySelectorAll(".pw-root, .pw-scroll, .pw-fi
 def test_awkward_and_long_names_stay_text_and_push_nothing_off_the_page(page, site, story, width, scheme):
     page.set_viewport_size({"width": width, "height": 900})
     page.emulate_media(color_scheme=scheme)
-    main = opened(page, site, "Overview")
+    main = opened(page, f"{site}/?{urlencode({'integration': AWKWARD}, doseq=True)}", "Overview")
     for name in ("Findings", "Readiness", "Conversation", "Overview"):
         page.get_by_test_id("stSidebar").get_by_role("link", name=name).click()
-        for text in AWKWARD if name != "Conversation" else ():
+        for text in AWKWARD:
             expect(settled(page, name)).to_contain_text(text)
         assert settled(page, name).evaluate(OVERFLOWING) == [], name
     assert {row["integration"] for row in downloaded(page, "integration")} >= {"'=1+1", AWKWARD[3]}

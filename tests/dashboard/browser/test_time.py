@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 
 import prefixwatch
 from prefixwatch.testing import StandIn
-from support.browser import downloaded, opened, settled, tile
+from support.browser import downloaded, finished, opened, settled, tile
+from support.story import history_of_this_minute, write_incident
 from support.watch import Chat, Watch
 
 pytestmark = pytest.mark.integration
@@ -18,12 +19,16 @@ def clock(story, minutes_ago, written="%Y-%m-%dT%H:%M"):
 
 
 def choose(page, box, option):
+    finished(page)
     page.get_by_role("combobox", name=box).click()
     page.get_by_role("option", name=option).click()
 
 
 def test_each_range_counts_what_its_label_says(page, site, story):
-    main = opened(page, f"{site}/?integration=checkout&from=30m", "Overview")
+    # Written only now, since these ranges move with the clock.
+    write_incident(story := history_of_this_minute(story.store), "recent")
+    story.save()
+    main = opened(page, f"{site}/?integration=recent&from=30m", "Overview")
     expect(tile(main, "Mismatch rate")).to_have_text(["100.0%", "25 of 25 requests"])
     # The 25 one-shot calls beside them can't break.
     expect(tile(main, "Conversations broken")).to_have_text(["100.0%", "25 of 25 judged"])
@@ -34,7 +39,10 @@ def test_each_range_counts_what_its_label_says(page, site, story):
 
     choose(page, "Time range", "Custom range")
     for box, minutes_ago in (("From", 100), ("To", 60)):
-        page.get_by_role("textbox", name=f"{box} (UTC)").fill(clock(story, minutes_ago))
+        field = page.get_by_role("textbox", name=f"{box} (UTC)")
+        expect(field).to_be_visible()
+        finished(page)
+        field.fill(clock(story, minutes_ago))
         page.keyboard.press("Enter")
         expect(main.locator(".pw-freshness")).to_contain_text(clock(story, minutes_ago, "%Y-%m-%d %H:%M"))
     expect(tile(main, "Mismatch rate")).to_have_text(["100.0%", "4 of 4 requests"])
@@ -65,6 +73,18 @@ def test_the_chart_steps_at_the_release_and_a_drag_zooms(page, site, story):
     assert clock(story, 60) < zoomed["from"][0] < clock(story, 45) < zoomed["to"][0] < clock(story, 20)
     page.go_back()
     expect(tile(main, "Mismatch rate")).to_have_text(["45.5%", "25 of 55 requests"])
+
+
+def test_predictions_get_a_chart_only_where_it_has_something_to_show(page, site):
+    titles = re.compile("Mismatch rate|Predicted rate")
+    for filters, charts in {
+        "integration=gateway": ["Predicted rate"],
+        "integration=gateway&integration=small": ["Mismatch rate", "Predicted rate"],
+        "integration=calm-gateway&integration=small": ["Mismatch rate"],
+    }.items():
+        main = opened(page, f"{site}/?{filters}", "Overview")
+        expect(main.get_by_role("heading", name=titles)).to_have_text(charts)
+    expect(tile(main, "Predicted rate")).to_have_text(["0.0%", "0 of 2 requests"])
 
 
 def test_an_open_page_follows_live_traffic_and_keeps_the_readers_place(page, site, story):
