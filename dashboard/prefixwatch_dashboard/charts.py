@@ -82,6 +82,13 @@ def corners(rates: pd.DataFrame) -> pd.DataFrame:
     return points.sort_index(kind="stable", ignore_index=True)[["name", "time", "rate"]]
 
 
+def lone_periods(rates: pd.DataFrame) -> pd.DataFrame:
+    """Those with a gap on both sides. They get a dot, since their line is too short to notice."""
+    rates = rates.sort_values(["name", "start"])
+    by_name = rates.groupby("name")
+    return rates[(rates["start"] != by_name["end"].shift(1)) & (rates["end"] != by_name["start"].shift(-1))]
+
+
 def rate_lines(title: str, counts: pd.DataFrame, axis: TimeAxis, colours: Mapping[str, str]) -> None:
     """`counts` has start, end, name, part and whole."""
     rates = counts[counts["whole"] > 0].groupby(["name", "start", "end"], as_index=False)[["part", "whole"]].sum()
@@ -100,7 +107,11 @@ def rate_lines(title: str, counts: pd.DataFrame, axis: TimeAxis, colours: Mappin
     # The lines are too thin to point at, so each period has a wider mark for its tooltip.
     targets = alt.Chart(_for_vega(rates)).mark_rule(strokeWidth=12, opacity=0.001)
     tooltip = _tooltip("name", "period", "requests", rate=".1%")
-    _draw(title, axis, targets.encode(x=_time_axis("start", axis), x2=alt.X2("end"), y=y, tooltip=tooltip), lines)
+    targets = targets.encode(x=_time_axis("start", axis), x2=alt.X2("end"), y=y, tooltip=tooltip)
+    lone = _for_vega(lone_periods(rates)).assign(middle=lambda frame: (frame["start"] + frame["end"]) / 2)
+    dots = alt.Chart(lone).mark_circle(size=45, opacity=1, aria=False)
+    dots = dots.encode(x=_time_axis("middle", axis), y=y, color=_colour(colours), tooltip=tooltip)
+    _draw(title, axis, targets, lines, dots)
     _legend(rates, colours, axis)
 
 

@@ -17,6 +17,7 @@
     const stays = link.hasAttribute("data-stay");
     if (!stays) scroller().scrollTop = 0;
     redraw(stays ? undefined : 0);
+    window.prefixwatch.reveals = link.dataset.reveals;
   }
 
   if (!window.prefixwatch) {
@@ -36,5 +37,8 @@
   } else if (window.prefixwatch.scrollTop !== undefined) {
     scroller().scrollTop = window.prefixwatch.scrollTop;
     window.prefixwatch.scrollTop = undefined;
+  } else if (window.prefixwatch.reveals) {
+    document.querySelector(window.prefixwatch.reveals)?.scrollIntoView({ block: "nearest" });
   }
+  window.prefixwatch.reveals = undefined;
 })();

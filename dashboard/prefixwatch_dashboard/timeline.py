@@ -33,11 +33,10 @@ def glance(steps: list[Step], selected: Step) -> Html:
     shown = [min(group, key=lambda step: (step is not selected, list(_STATES).index(_state(step)))) for group in groups]
     longest = _longest(steps)
     bars = (
-        link(
-            url.changed(at=step.number),
+        request_link(
+            step.number,
             tag(f"i.{_state(step)}", style=f"height:{_messages_of(step) / longest:.0%}"),
             style="bar.selected" if step is selected else "bar",
-            stay=True,
             title=f"Request {step.number}, turn {step.request.detail.turn}: {_STATES[_state(step)]}",
             tabindex="-1",
         )
@@ -72,6 +71,11 @@ def rows(steps: list[Step], selected: Step, whole: list[Step]) -> Html:
     return join((tag("div.scroll", table), _legend({"sent": "sent", "edit": _EDIT, "stale": "stale thinking"})))
 
 
+def request_link(number: int, text: object, style: str = "link", **attributes: str) -> Html:
+    """The page scrolls only if the request's details would be out of view, as they are below a narrow timeline."""
+    return link(url.changed(at=number), text, style=style, stay=True, data_reveals=".pw-details", **attributes)
+
+
 def relation(step: Step) -> str:
     if step.retry_of:
         return f"retry of #{step.retry_of}"
@@ -81,9 +85,7 @@ def relation(step: Step) -> str:
 def _cells(step: Step, longest: int) -> list[Html]:
     detail = step.request.detail
     paths = [edit.path for found in step.occurrences for edit in found.edits]
-    number = link(
-        url.changed(at=step.number), step.number, style="cover", stay=True, aria_label=f"Request {step.number}"
-    )
+    number = request_link(step.number, step.number, style="cover", aria_label=f"Request {step.number}")
     sent = [tag("td", muted("body not captured"), colspan="3")]
     if detail.shape:
         sent = [
@@ -93,6 +95,9 @@ def _cells(step: Step, longest: int) -> list[Html]:
         ]
     verdict = badge(detail.verdict, f"status {detail.status}" if detail.verdict == "error" and detail.status else "")
     badges = [occurrence_badge(found) for found in step.occurrences]
+    # Other kinds than breaks are stored in full only the first time in each conversation.
+    repeated = {kind for kind, _ in detail.findings} - {"edit", *[found.kind for found in step.occurrences]}
+    badges += map(badge, sorted(repeated))
     notes = separated((relation(step), "count_tokens" if detail.operation == "count_tokens" else ""), ", ")
     outcome = separated(badges if step.new_break else [verdict, *badges], " ")
     return [
@@ -122,7 +127,8 @@ def _longest(steps: list[Step]) -> int:
 
 def _bands(versions: list[str]) -> Html:
     runs = ((version, len(list(run))) for version, run in groupby(versions))
-    return tag("div.bands", *(tag("span", version, style=f"flex:{length}", title=version) for version, length in runs))
+    bands = (tag("span", tag("b", version), style=f"flex:{length}", title=version) for version, length in runs)
+    return tag("div.bands", *bands)
 
 
 def _legend(meanings: dict[str, str]) -> Html:

@@ -17,6 +17,8 @@ from prefixwatch.store.queries import Filter, Period, Queries
 from prefixwatch_dashboard.charts import TimeAxis, step_for
 from prefixwatch_dashboard.markup import Html, separated, show, tag
 
+_SHORTEST_AXIS = 15 * MINUTE
+
 
 @dataclass
 class View:
@@ -42,6 +44,9 @@ class View:
         first, last = self.queries.span() or (now - MINUTE, now)
         since = first if self.bounds.since is None else int(self.bounds.since)
         until = int(self.bounds.until or (last if self.bounds.since is None else max(now, last)))
+        if self.bounds.until is None:
+            # A store's first hour would be a sliver at the end of an empty week.
+            since = max(since, min(first, until - _SHORTEST_AXIS))
         until = max(until, since + MINUTE)
         return TimeAxis(since, until, step_for(until - since), self._releases())
 

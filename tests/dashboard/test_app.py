@@ -51,6 +51,14 @@ def test_a_damaged_store_is_named_and_the_runbook_still_opens(run, tmp_path):
     assert "Runbook" in run(store, "runbook")
 
 
+@pytest.mark.parametrize(("bounds", "step"), [({}, "per minute"), ({"from": "7d", "to": "1m"}, "per 6 hours")])
+def test_the_charts_of_an_open_range_begin_with_the_stores_traffic(run, tmp_path, bounds, step):
+    history = History(tmp_path / "store.db")
+    history.chat(minutes_ago=5).turns(2)
+    history.save()
+    assert step in run(history.store, **bounds)
+
+
 def test_a_range_with_no_minutes_kept_shows_its_real_bounds(run, tmp_path):
     history = History(tmp_path / "store.db")
     history.now = 1_700_000_000  # 2023-11-14 22:13:20 UTC.

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from prefixwatch_dashboard.access import access_on
-from prefixwatch_dashboard.charts import corners
+from prefixwatch_dashboard.charts import corners, lone_periods
 from prefixwatch_dashboard.tables import as_csv
 
 
@@ -11,6 +11,7 @@ def test_a_rate_is_flat_across_its_period_and_no_traffic_is_a_gap():
     points = corners(rates).astype(object).fillna("gap")
     assert list(points["time"]) == [0, 60, 60, 120, 120, 180, 240, 240]
     assert list(points["rate"]) == [0, 0, 1, 1, "gap", 0.25, 0.25, "gap"]
+    assert list(lone_periods(rates)["start"]) == [180]
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1"])

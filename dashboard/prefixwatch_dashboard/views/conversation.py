@@ -102,10 +102,7 @@ def _summary(conversation: Conversation, steps: list[Step]) -> None:
 
 def _break_links(steps: list[Step]) -> None:
     broken = [step for step in steps if step.new_break]
-    links = [
-        link(url.changed(at=step.number), f"turn {step.request.detail.turn}", stay=True)
-        for step in broken[:_BREAKS_LISTED]
-    ]
+    links = [timeline.request_link(step.number, f"turn {step.request.detail.turn}") for step in broken[:_BREAKS_LISTED]]
     if broken:
         more = f"and {len(broken) - len(links):,} more" if len(broken) > len(links) else ""
         show(muted("Breaks at "), separated([*links, more], ", "))
@@ -123,7 +120,7 @@ def _page(conversation: Conversation, steps: list[Step], selected: Step) -> None
 
 def _findings(view: View, steps: list[Step], step: Step) -> None:
     detail = step.request.detail
-    heading(f"Request {step.number}, turn {detail.turn}")
+    show(tag("h2.details", f"Request {step.number}, turn {detail.turn}"))
     if step.carried_break:
         _carried(view, steps, step.carried_break)
     elif not any(found.outcome for found in step.occurrences) and not detail.findings:

@@ -36,6 +36,14 @@ def test_a_long_conversation_is_seen_whole_and_paged(page, site):
     assert [row["system"] for row in rows] == ["A"] * 137 + ["B"] * 163
 
 
+def test_on_a_narrow_page_a_click_brings_its_request_into_view(page, site):
+    page.set_viewport_size({"width": 820, "height": 900})
+    main = opened(page, f"{site}/conversation?id=12", "Conversation")
+    expect(main.get_by_role("heading", name="Request 138, turn 138")).not_to_be_in_viewport()
+    main.get_by_role("link", name="Request 121", exact=True).click()
+    expect(main.get_by_role("heading", name="Request 121, turn 121")).to_be_in_viewport()
+
+
 def test_the_id_of_a_later_mismatch_leads_to_the_edit(page, site, story):
     main = opened(page, f"{site}/conversation?id={story.long.request_ids[199]}", "Conversation")
     expect(main.get_by_role("heading", name="Request 200, turn 200")).to_be_visible()

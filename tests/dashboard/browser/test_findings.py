@@ -52,6 +52,7 @@ def test_each_kind_has_its_row_and_page_and_the_list_can_be_sorted(page, site):
     main.get_by_role("link", name="By money").click()
     expect(kinds.first).to_have_text("latent")
 
+    repeats = {"Stripped": 3, "Corrupted": 2}
     for kind, words in {
         "Latent": re.compile(r"Cache wasted\$0\.\d\d.*a month at this rate"),
         "Stripped": "The fix, for CrewAI 1.0.0",
@@ -64,6 +65,8 @@ def test_each_kind_has_its_row_and_page_and_the_list_can_be_sorted(page, site):
         expect(main).to_contain_text(words)
         main.get_by_role("link", name="See it in its conversation").click()
         expect(settled(page, "Conversation").locator("tr.pw-selected")).to_contain_text(kind.lower())
+        # Each later request that shows it is marked too.
+        expect(main.locator(".pw-timeline").get_by_text(kind.lower())).to_have_count(repeats.get(kind, 1))
         page.get_by_test_id("stSidebar").get_by_role("link", name="Findings").click()
 
 
