@@ -10,7 +10,7 @@ from prefixwatch.insights.words import ignore_command, moment
 from prefixwatch.store.ignoring import MAX_REASON_CHARACTERS, can_ignore, ignore, unignore
 from prefixwatch.store.queries import Queries
 from prefixwatch_dashboard import login
-from prefixwatch_dashboard.markup import banner, muted, show, tag
+from prefixwatch_dashboard.markup import banner, code, muted, show, tag
 
 _MEANING = "An ignored finding leaves the ranking, readiness and the gate, and stays in the rates."
 
@@ -21,7 +21,7 @@ def control(queries: Queries, finding: Finding) -> None:
         with st.popover(verb, icon=symbol):
             show(tag("p", _MEANING), muted("This app can only read the store. Run this with a role that can write:"))
             command = f"prefixwatch unignore {finding.id}" if finding.ignored else ignore_command(finding.id, "WHY")
-            st.code(command, "bash")
+            code(command, "bash")
     elif finding.ignored:
         st.button(verb, icon=symbol, on_click=_write, args=(queries, finding))
     else:

@@ -36,6 +36,13 @@ def show(*children: object) -> None:
     st.html(tag("div.root", *children))
 
 
+def code(text: str, language: str, height: int | None = None) -> None:
+    """With a button that copies it. Streamlit's own goes with its data export, which is switched off."""
+    with st.container(gap=None):
+        show(tag("button.copy", icon("content_copy"), tag("span", "Copy", aria_live="polite"), type="button"))
+        st.code(text, language, height=height or "content")
+
+
 def link(href: str, *children: object, style: str = "link", stay: bool = False, **attributes: str | None) -> Html:
     """With `stay`, the page keeps its scroll position."""
     return tag(f"a.{style}", *children, href=href, data_stay="" if stay else None, **attributes)

@@ -1,4 +1,4 @@
-// Makes plain links work inside Streamlit, and keeps the reader's place. It runs at the end of every redraw.
+// Makes plain links and copy buttons work in Streamlit, and keeps the reader's place. It runs at the end of every redraw.
 (() => {
   const scroller = () => document.querySelector('[data-testid="stMain"]');
 
@@ -20,9 +20,26 @@
     window.prefixwatch.reveals = link.dataset.reveals;
   }
 
+  async function copy(event) {
+    const button = event.target.closest(".pw-copy");
+    const code = button?.closest('[data-testid="stVerticalBlock"]').querySelector("pre code");
+    if (!code) return;
+    const label = button.lastChild;
+    try {
+      await navigator.clipboard.writeText(code.textContent);
+      label.textContent = "Copied";
+    } catch {
+      // Only HTTPS and loopback have a clipboard.
+      getSelection().selectAllChildren(code);
+      label.textContent = "Selected: press Ctrl+C";
+    }
+    setTimeout(() => (label.textContent = "Copy"), 3000);
+  }
+
   if (!window.prefixwatch) {
     window.prefixwatch = {};
     document.addEventListener("click", follow);
+    document.addEventListener("click", copy);
     addEventListener("popstate", (event) => (window.prefixwatch.scrollTop = event.state?.scrollTop));
   }
 

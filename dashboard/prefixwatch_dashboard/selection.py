@@ -37,8 +37,8 @@ def from_url(queries: Queries) -> tuple[Filter, str]:
         since, until = _time(url.value("from") or default), _time(url.value("to"))
         if until is not None and not url.value("from"):
             since = None
-        if since is not None and since >= (time.time() if until is None else until):
-            raise SettingsError("It doesn't begin before it ends.")
+        if url.value("from") == "now" or (since is not None and since >= (time.time() if until is None else until)):
+            raise SettingsError("It must begin in the past, and before it ends.")
     except SettingsError as error:
         return replace(labels, since=_time(default)), f"The time range was ignored. {error}"
     return replace(labels, since=since, until=until), ""

@@ -1,10 +1,8 @@
 """What an empty store shows."""
 
-import streamlit as st
-
 from prefixwatch.store.location import Location
 from prefixwatch_dashboard import url
-from prefixwatch_dashboard.markup import heading, icon, link, show, tag
+from prefixwatch_dashboard.markup import code, heading, icon, link, show, tag
 
 _WAYS = (
     (
@@ -35,7 +33,7 @@ def draw(store: str) -> None:
         tag("p", "This app reads ", tag("code", Location(store)), ", which is empty or doesn't exist yet."),
         tag("p.muted", "Attach prefixwatch to an application that calls Claude, with that as its PREFIXWATCH_STORE."),
     )
-    for title, explanation, code, language in _WAYS:
+    for title, explanation, example, language in _WAYS:
         heading(title, explanation)
-        st.code(code, language)
+        code(example, language)
     show(link(url.to("capture"), icon("upload_file"), "Or check a capture now, without storing it"))

@@ -14,7 +14,7 @@ from prefixwatch.model.occurrence import OUTCOMES, Occurrence
 from prefixwatch.store.queries import Filter
 from prefixwatch.text import count_of
 from prefixwatch_dashboard import charts, ignoring, parts, url
-from prefixwatch_dashboard.markup import banner, facts, heading, icon, link, name, separated, show, tag, tiles
+from prefixwatch_dashboard.markup import banner, code, facts, heading, icon, link, name, separated, show, tag, tiles
 from prefixwatch_dashboard.tables import Column, download, table_of
 from prefixwatch_dashboard.view import View
 
@@ -83,7 +83,7 @@ def _header(view: View, finding: Finding) -> None:
 
 def _actions(view: View, finding: Finding) -> None:
     with st.popover("Copy as Markdown", icon=":material/content_copy:"):
-        st.code(finding_as_markdown(finding, view.queries, view.where), "markdown", height=360)
+        code(finding_as_markdown(finding, view.queries, view.where), "markdown", height=360)
     if not view.is_upload:
         ignoring.control(view.queries, finding)
 
@@ -126,7 +126,7 @@ def _fix(finding: Finding) -> None:
     heading(f"The fix, for {finding.made_by}" if finding.made_by else "The fix")
     show(tag("p", finding.fix))
     if finding.fix_code:
-        st.code(finding.fix_code, finding.fix_language)
+        code(finding.fix_code, finding.fix_language)
     if advice := recovery_advice(finding.example):
         show(tag("p.muted", f"Is a conversation getting the 400 now? {advice}"))
 

@@ -1,9 +1,11 @@
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import downloaded, opened, row_of, settled, tile
+from support.browser import downloaded, finished, opened, row_of, settled, tile
+from support.programs import cli, eventually
 from support.story import FRAMES
 from support.watch import report_of
 
@@ -90,20 +92,33 @@ def test_readiness_is_of_the_running_release_and_its_csv_says_the_same(page, sit
     assert rows == [["1.10", "25", "25", "1.0"], ["", "5", "5", ""]]
 
 
+def test_a_finding_is_copied_as_the_markdown_that_report_prints(page, site, story):
+    (finding,) = report_of(story.store, integration=("small",)).findings
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    opened(page, f"{site}/finding?from=all&id={finding.id}", CLOCK)
+    page.get_by_role("button", name="Copy as Markdown").click()
+    popover = page.get_by_test_id("stPopoverBody")
+    expect(popover.locator("pre code")).to_contain_text(finding.id)
+    popover.get_by_role("button", name="Copy", exact=True).click()
+    copied = eventually(lambda: page.evaluate("navigator.clipboard.readText()"))
+    printed = cli("report", "--store", story.store, "--integration=small", f"--finding={finding.id}", "--markdown")
+    assert copied.strip() == printed.stdout.strip()
+
+
 def test_an_ignored_finding_leaves_the_list_and_stays_in_the_rates(page, site, story):
     (finding,) = report_of(story.store, integration=("small",)).findings
     sidebar = page.get_by_test_id("stSidebar")
     main = opened(page, f"{site}/finding?integration=small&id={finding.id}", CLOCK)
-    page.get_by_role("button", name="Copy as Markdown").click()
-    expect(page.get_by_test_id("stPopoverBody")).to_contain_text(finding.id)
-    page.keyboard.press("Escape")
-
     page.get_by_role("button", name="Ignore").click()
     page.get_by_role("button", name="Ignore this finding").click()
     expect(main).to_contain_text("Give a reason")
+    finished(page)
+    page.get_by_role("spinbutton", name="year").click()
+    page.keyboard.type(f"{(until := datetime.now(UTC) + timedelta(days=14)):%Y%m%d}")
+    page.get_by_role("textbox", name="Reason").click()
     page.get_by_role("textbox", name="Reason").fill("The vendor's <b>bug</b>")
     page.get_by_role("button", name="Ignore this finding").click()
-    expect(main.locator(".pw-banner")).to_contain_text("The vendor's <b>bug</b>")
+    expect(main.locator(".pw-banner")).to_contain_text(f"until {until:%Y-%m-%d} 00:00 UTC: The vendor's <b>bug</b>")
     assert report_of(story.store, integration=("small",)).findings[0].status == "ignored"
 
     sidebar.get_by_role("link", name="Overview").click()

@@ -118,7 +118,7 @@ def test_grafanas_link_carries_its_filters_and_one_back_leaves_it(page, site, st
     assert page.url == "about:blank"
 
 
-@pytest.mark.parametrize("bounds", ["from=0001-01-01", "from=1h&to=2h"])
+@pytest.mark.parametrize("bounds", ["from=0001-01-01", "from=1h&to=2h", "from=now"])
 def test_a_range_that_cant_be_is_named_and_ignored(page, site, bounds):
     main = opened(page, f"{site}/?integration=small&{bounds}", "Overview")
     expect(main).to_contain_text("The time range was ignored")
