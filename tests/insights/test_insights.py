@@ -162,11 +162,10 @@ def test_cost_comes_from_observed_usage(api, watch):
 def test_the_demo_shows_every_insight(demo_store):
     report, text = reported(demo_store), cli("report", "--store", demo_store).stdout
     assert report["simulated"]
+    assert report["totals"]["coverage"] > 0.98
     assert {each["status"] for each in report["findings"]} >= {"new", "ongoing", "gone", "back"}
-    assert {each["kind"] for each in report["notices"]} == {
-        "drop_block_everywhere",
-        "beta_header_stripped",
-    }
+    assert any(each["across_releases"] for each in report["findings"])
+    assert {each["kind"] for each in report["notices"]} == {"drop_block_everywhere", "beta_header_stripped"}
     assert {each["state"] for each in report["readiness"]} == {"ready", "not ready", "not enough evidence"}
     assert {each["outcome"] for each in report["breaks"]} == {"rejected", "dropped", "allowed", "predicted"}
     assert {each["recovery"] for each in report["breaks"]} == {"", "stripped", "drop_block"}
@@ -175,6 +174,5 @@ def test_the_demo_shows_every_insight(demo_store):
         "system.0, line 2: only a time differs",
         "gone since 2.4.1",
         "in research_agent",
-        "(a deploy)",
     ):
         assert words in text

@@ -23,6 +23,8 @@ from prefixwatch.wire.jsonio import Json
 
 WEEK = 7 * DAY
 _DEPLOY_LEAD_SECONDS = 45
+_LEAST_QUEUE_ROOM = 10 * 2**20
+_FLUSH_SECONDS = 60
 
 
 class SimulatedObserver(Observer):
@@ -40,6 +42,9 @@ class SimulatedObserver(Observer):
     def submit(self, exchange: Exchange) -> None:
         self.time += 1
         exchange.started, exchange.process = self.time, self.replica
+        # A week passes in seconds, so on a busy machine the queue would let bodies go.
+        if min(self.queue_room, self._capturing.queue_room) < _LEAST_QUEUE_ROOM:
+            self.flush(_FLUSH_SECONDS)
         if exchange.labels.integration == CAPTURING_INTEGRATION:
             self._capturing.submit(exchange)
         elif self.is_watching:
@@ -105,10 +110,10 @@ class Simulation:
         heapq.heappush(self._due, (time, next(self._order), deployment, conversation, is_watched))
 
     def _office_hours(self) -> float:
-        """An offset into the week, more likely by day than by night."""
+        """An offset into the week. The day is busiest at the hour of its end, so the story is the same at any time."""
         while True:
             offset = self._random.uniform(0, WEEK - 600)
-            if self._random.random() < 0.7 - 0.3 * math.cos(2 * math.pi * (self._start + offset) / DAY):
+            if self._random.random() < 0.7 + 0.3 * math.cos(2 * math.pi * offset / DAY):
                 return offset
 
     def _reply(self, request: Json) -> Reply:
