@@ -7,7 +7,6 @@ of `model`, `account`, `integration` and `release`. Times are in UTC, and are Na
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from operator import attrgetter
 
 import msgspec
 
@@ -101,8 +100,8 @@ def of_rates(by: str, tallies: Mapping[str, Tally]) -> pd.DataFrame:
 @collection_paused()
 def of_structs(kind: type[msgspec.Struct], rows: Sequence[msgspec.Struct]) -> pd.DataFrame:
     """Any list of the report, such as `readiness`. Nested fields are lists and dicts, as in the JSON."""
-    columns = {name: msgspec.to_builtins(list(map(attrgetter(name), rows))) for name in kind.__struct_fields__}
-    return _typed(pd.DataFrame(columns if rows else [], columns=list(columns)))
+    values = msgspec.to_builtins(list(map(msgspec.structs.astuple, rows)))
+    return _typed(pd.DataFrame(values, columns=list(kind.__struct_fields__)))
 
 
 def _rates(names: list[str], tallies: Mapping[tuple[str, ...], Tally]) -> pd.DataFrame:
