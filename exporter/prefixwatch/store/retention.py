@@ -10,6 +10,7 @@ from prefixwatch.store.clock import StoreClock
 
 _SLICE_ROWS = 20_000
 _KEY_SPACE = 2**62
+LEDGER_GENERATIONS = 12
 _MINUTELY_SECONDS = 3 * DAY
 _MINUTELY = (schema.minutely, schema.minutely_entries, schema.minutely_findings)
 _ROLLUPS = (
@@ -47,7 +48,10 @@ class Retention:
         """Returns whether a slice was mostly old rows, in which case the next sweep shouldn't wait."""
         now = self._clock.synchronize(connection)
         deleted = [self._sweep_requests(connection, now - self._requests, now)]
-        deleted += [self._sweep_slice(connection, table, now - age) for table, age in self._keyed.items()]
+        for table, age in self._keyed.items():
+            # The ledger's keys are random. Expired one by one, each row would rewrite a page of its own.
+            into_generation = now % (age / LEDGER_GENERATIONS) if table is schema.ledger else 0
+            deleted.append(self.sweep_slice(connection, table, now - age - into_generation))
         for table in _MINUTELY:
             _delete_if_any(connection, table, table.c.minute < int(now - min(_MINUTELY_SECONDS, self._rollups)))
         if now >= self._rollups_due:
@@ -67,7 +71,7 @@ class Retention:
             connection, requests, (requests.c.id < first + _SLICE_ROWS) & (requests.c.written < cutoff)
         )
 
-    def _sweep_slice(self, connection: Connection, table: Table, cutoff: float) -> int:
+    def sweep_slice(self, connection: Connection, table: Table, cutoff: float) -> int:
         """Keys are digests, so any range of them is a fair sample, and no index on age has to be kept up."""
         key, *_ = table.primary_key
         start = self._cursors[table]
