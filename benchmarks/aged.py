@@ -25,15 +25,18 @@ from prefixwatch.store import schema
 from prefixwatch.store.clock import StoreClock
 from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
-from prefixwatch.store.retention import Retention
+from prefixwatch.store.retention import LEDGER_GENERATIONS, Retention
 from support.programs import Postgres
 
 REQUESTS = int(os.environ.get("REQUESTS", 10_000_000))
 _SAMPLE = 1_500
-_SWEEPS = 30
+_SWEEPS = 50
 _KEY = "the benchmark's key"
 _SETTINGS = Settings()
 _PERIOD = int(_SETTINGS.retention_days * DAY)
+_LEASE = int(_PERIOD * 1.25)
+# How full a table's pages are once random keys have come and gone for long. PostgreSQL leaves room by itself.
+_FILL = {"sqlite": 0.82, "postgresql": 1.0}
 _DIALECTS = {
     "sqlite": {"random": "abs(random() / 2)", "hex": "hex(randomblob(12))"},
     "postgresql": {"random": "(random() * 4e18)::bigint", "hex": "left(md5(random()::text), 24)"},
@@ -79,12 +82,15 @@ def _age(store: str) -> None:
         )
         for index in schema.requests.indexes:
             index.create(connection)
-        # Sweeps take a day or so to go round these tables, so some rows are always past their time.
-        lease = int(_PERIOD * 1.25 + DAY)
-        key, written = f"{{n}} * ({2**61} / {{total}})", f"{now} - mod({{random}} / 1000000000, {lease})"
-        for name, column in (("ledger", "value"), ("marks", "claimant")):
-            copies = int(REQUESTS * lease / _PERIOD) // _SAMPLE
-            copy(name, copies, f"key, {column}, written", f"{key}, {column}, CAST({written} AS bigint)")
+        key, lease = f"{{n}} * ({2**61} / {{total}})", _LEASE / _PERIOD
+        written = f"{now - _LEASE} + {{n}} * {_LEASE} / {{total}}"
+        copy("marks", int(REQUESTS * lease / _SAMPLE), "key, claimant, written", f"{key}, claimant, {written}")
+        # Rows that are inserted in order fill their pages. Those that are dated too early are deleted, to leave room.
+        fill = _FILL[connection.dialect.name]
+        written = f"{now} - CAST(mod({{random}} / 1000000000, {int(_LEASE / fill)}) AS bigint)"
+        copy("ledger", int(REQUESTS * lease / fill / _SAMPLE), "key, value, written", f"{key}, value, {written}")
+        run(f"DELETE FROM ledger WHERE written < {now - _LEASE}")
+        connection.commit()
         if is_sqlite:
             run("PRAGMA journal_mode = WAL").close()
         else:
@@ -107,22 +113,18 @@ def _counting_wal(store: str) -> Iterator[Callable[[], float]]:
 
 
 def _ageing_out(store: str) -> list[float]:
-    """The CPU ms and KB of sweeps, for each request that arrives between them at 10 million a month."""
-    connection = Database.at(Location(store)).open_for_writing()
-    retention = Retention(_SETTINGS, StoreClock(_SETTINGS))
-    is_sqlite = connection.dialect.name == "sqlite"
-    count = bytes_written if is_sqlite else lambda: _server_bytes(connection)
-    while retention.sweep(connection):  # What expired while the store was being measured.
-        pass
-    cpu, written = time.process_time(), count()
-    for _ in range(_SWEEPS):
-        retention.sweep(connection)
-    if is_sqlite:
-        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
-    requests = _SWEEPS * retention.interval * REQUESTS / _PERIOD
-    costs = [(time.process_time() - cpu) * 1000 / requests, (count() - written) / 1000 / requests]
-    connection.close()
-    return costs
+    """The CPU ms and KB of deleting part of the ledger's oldest generation, for each request that wrote it."""
+    retention, cutoff = Retention(_SETTINGS, StoreClock(_SETTINGS)), time.time() - _LEASE * (1 - 1 / LEDGER_GENERATIONS)
+    with Database.at(Location(store)).open_for_writing() as connection:
+        is_sqlite = connection.dialect.name == "sqlite"
+        count = bytes_written if is_sqlite else lambda: _server_bytes(connection)
+        cpu, written = time.process_time(), count()
+        deleted = sum(retention.sweep_slice(connection, schema.ledger, cutoff) for _ in range(_SWEEPS))
+        if is_sqlite:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+        cpu, written = time.process_time() - cpu, count() - written
+        requests = deleted / connection.scalar(select(func.count()).select_from(schema.ledger)) * REQUESTS * 1.25
+    return [cpu * 1000 / requests, written / 1000 / requests]
 
 
 def _compare(empty: str, aged: str) -> Rounds:
