@@ -23,6 +23,7 @@ __all__ = [
     "SimpleQueue",
     "is_green",
     "is_our_thread",
+    "is_uwsgi_master",
     "original",
     "process_name",
     "program_name",
@@ -47,6 +48,17 @@ def process_name() -> str:
 @cache
 def _name_of(pid: int) -> str:
     return f"{socket.gethostname()}:{pid}"
+
+
+def is_uwsgi_master() -> bool:
+    """It forks from C without the GIL, so a worker hangs for good if one of our threads held it at that moment."""
+    uwsgi = sys.modules.get("uwsgi")
+    return (
+        uwsgi is not None
+        and hasattr(uwsgi, "masterpid")
+        and uwsgi.worker_id() == 0
+        and uwsgi.masterpid() in (0, os.getpid())
+    )
 
 
 def is_green() -> bool:

@@ -4,12 +4,13 @@ import signal
 import socket
 import sqlite3
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psycopg
 import pytest
 
+from prefixwatch.errors import StoreError
 from prefixwatch.testing import serve
 from support.environments import environment_with
 from support.otlp import Receiver
@@ -66,19 +67,25 @@ def ended_by_sigterm(process):
     return process.returncode, sum(errors.count(sign) for sign in ("Traceback", "internal error", "gave up"))
 
 
-def web_server(*command, recycles=False):
+def stored_requests(store):
+    with suppress(StoreError):  # It is still being created.
+        return report_of(store).totals.requests
+
+
+def web_server(*command):
     def scenario(env):
         port = free_port()
         with running(
             [str(part).format(port=port) for part in command], env, cwd=APPS, stderr=subprocess.PIPE
         ) as server:
             wait_for(port, server)
-            answers = [eventually(lambda: get(f"http://127.0.0.1:{port}"), 60)]
+            answers = [get(f"http://127.0.0.1:{port}", seconds=60)]
             if metrics_port := env.get("PREFIXWATCH_METRICS_PORT"):
                 eventually(lambda: scraped(metrics_port, "prefixwatch_breaks_total") == 1)
             answers.append(get(f"http://127.0.0.1:{port}"))
-            if recycles and metrics_port:  # The last worker is already exiting, and a signal would cut that short.
-                eventually(lambda: scraped(metrics_port, "prefixwatch_breaks_total") == 2)
+            if command[0].name == "uwsgi" and (store := env.get("PREFIXWATCH_STORE")):
+                # uWSGI runs no exit hooks in a worker that a signal finds busy, or already exiting.
+                eventually(lambda: stored_requests(store) == 6)
             return answers, *ended_by_sigterm(server)
 
     return scenario
@@ -106,8 +113,24 @@ def test_uvicorn_which_ends_by_raising_sigterm_again(bin_folder, compare):
 def test_uwsgi(bin_folder, compare, mode):
     options = ["--master", "--die-on-term", "--min-worker-lifetime=0", "--home", bin_folder.parent, mode]
     options += ["--http-socket=127.0.0.1:{port}", "--module=web:wsgi"]
-    scenario = web_server(bin_folder / "uwsgi", *options, recycles="max-requests" in mode)
-    assert compare(scenario, 2, PREFIXWATCH_METRICS_PORT=free_port()) == ([ANSWER] * 2, 0, 0)
+    metrics = {} if "max-requests" in mode else {"PREFIXWATCH_METRICS_PORT": free_port()}
+    assert compare(web_server(bin_folder / "uwsgi", *options), 2, **metrics) == ([ANSWER] * 2, 0, 0)
+
+
+def test_uwsgis_master_runs_no_thread_that_a_fork_could_find_holding_the_gil(bin_folder, api, tmp_path):
+    port, metrics_port = free_port(), free_port()
+    command = [bin_folder / "uwsgi", "--master", "--die-on-term", "--home", bin_folder.parent]
+    command += ["--module=warmed_web:wsgi", f"--http-socket=127.0.0.1:{port}"]
+    with serve(api.handle) as url:
+        env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "x", "HOME": tmp_path}
+        env |= {"PREFIXWATCH_STORE": tmp_path / "store.db", "PREFIXWATCH_METRICS_PORT": metrics_port}
+        with running(command, env, cwd=APPS, stderr=subprocess.PIPE) as server:
+            wait_for(port, server)
+            assert get(f"http://127.0.0.1:{port}", seconds=60) == ANSWER
+            eventually(lambda: scraped(metrics_port, "prefixwatch_breaks_total") == 1)
+            assert len(list(Path(f"/proc/{server.pid}/task").iterdir())) == 1
+            server.terminate()
+            assert "uWSGI's master makes before it forks aren't observed" in server.communicate(timeout=60)[1]
 
 
 def printed_by(bin_folder, script, env):

@@ -52,8 +52,8 @@ def eventually(condition, seconds=30):
     return condition() or pytest.fail("it never happened")
 
 
-def get(url, **headers):
-    with urllib.request.urlopen(urllib.request.Request(url, headers=headers), timeout=10) as response:
+def get(url, seconds=10, **headers):
+    with urllib.request.urlopen(urllib.request.Request(url, headers=headers), timeout=seconds) as response:
         return response.read().decode()
 
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from prefixwatch.errors import StoreError
-from prefixwatch.logs import guarded, report_bug
+from prefixwatch.logs import guarded, report_bug, warn_once
 from prefixwatch.model.exchange import Exchange
-from prefixwatch.process import Lock, is_green, is_our_thread
+from prefixwatch.process import Lock, is_green, is_our_thread, is_uwsgi_master
 from prefixwatch.runtime import exits, sigterm
 from prefixwatch.runtime.inbox import room_for_bodies
 from prefixwatch.runtime.open_responses import open_responses
@@ -71,6 +71,9 @@ class Observer:
         if self._pid != os.getpid():  # A server written in C, such as uWSGI, forks without running Python's hooks.
             self._after_fork_in_child()
         if self._worker is None:
+            if is_uwsgi_master():
+                warn_once("uwsgi", "calls that uWSGI's master makes before it forks aren't observed")
+                return None
             if is_green():
                 import_pipeline()  # Import locks are green too, and can't be shared with a real thread.
             with self._starting:

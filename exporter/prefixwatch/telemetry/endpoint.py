@@ -15,6 +15,7 @@ from prometheus_client import CollectorRegistry, MetricsHandler
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from prefixwatch.logs import warn_once
+from prefixwatch.process import is_uwsgi_master
 from prefixwatch.telemetry.definitions import METRICS
 from prefixwatch.telemetry.listener import Listener, Socket
 from prefixwatch.telemetry.prometheus import metrics_in, multiprocess_folder
@@ -39,7 +40,7 @@ class MetricsEndpoint:
         self.publish([])
 
     def publish(self, samples: list[Sample]) -> None:
-        if self._port is not None and not self._listeners:
+        if self._port is not None and not self._listeners and not is_uwsgi_master():
             if self._relays and self._hand_over(samples):
                 return
             try:
