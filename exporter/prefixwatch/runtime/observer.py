@@ -85,7 +85,7 @@ class Observer:
     def submit(self, exchange: Exchange) -> None:
         """Never raises, and never blocks while the program is running."""
         try:
-            if worker := self.start():
+            if worker := self._own_worker() or self.start():
                 worker.submit(exchange)
                 self._arm_sigterm()
                 if self._has_exited and not is_our_thread():  # A later exit hook is calling the API.

@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from typing import Any, Self
 
 from msgspec.structs import replace
-from opentelemetry.trace import Span, SpanContext, get_current_span
+from opentelemetry.context import get_current
+from opentelemetry.trace import SpanContext, get_current_span
 
 from prefixwatch.logs import report_bug
 from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange, RawHeaders
@@ -28,9 +29,13 @@ def current_call() -> "Call | None":
     return call if call and call.is_open else None
 
 
-def conversation_id_on(span: Span) -> str:
+def current_span() -> tuple[SpanContext | None, str]:
+    """Its context, and the conversation that it names."""
+    if not (context := get_current()):
+        return None, ""
+    span = get_current_span(context)
     attributes = getattr(span, "attributes", None)  # Only a span that is being recorded has any.
-    return str(attributes.get(_CONVERSATION_ID, "")) if attributes and isinstance(attributes, Mapping) else ""
+    return span.get_span_context(), str(attributes.get(_CONVERSATION_ID, "")) if isinstance(attributes, Mapping) else ""
 
 
 class Call:
@@ -38,9 +43,9 @@ class Call:
 
     def __init__(self, session: Session, route: Route, url: str, model: str, parent: SpanContext | None = None) -> None:
         self.session, self.route = session, route
-        span = get_current_span()
-        self.exchange = session.begin(url, model, parent or span.get_span_context())
-        self.exchange.session = conversation_id_on(span)
+        current, conversation = current_span()
+        self.exchange = session.begin(url, model, parent or current)
+        self.exchange.session = conversation
         self.beta = beta.UNCHANGED
         self.has_callers_beta = False
         self.is_known_claude = True
@@ -87,7 +92,7 @@ class Call:
     def _answered(self, status: int, headers: RawHeaders, **response: Any) -> Exchange:
         self.awaits_response = False
         exchange = replace(
-            self.exchange, status=status, response_headers=headers, beta_sent=self.sends_beta, **response
+            self.exchange, status=status, response_headers=tuple(headers), beta_sent=self.sends_beta, **response
         )
         if len(exchange.request) > MAX_BODY_BYTES and self.route.operation != "batch_create":
             return exchange.without_request("too_large")

@@ -12,7 +12,7 @@ from typing import Any
 from prefixwatch.logs import report_bug
 from prefixwatch.taps import beta, in_process, vendors
 from prefixwatch.taps.call import current_call
-from prefixwatch.taps.httpx_call import HttpxCall, url_of
+from prefixwatch.taps.httpx_call import HttpxCall, plain_url
 from prefixwatch.taps.in_process import Session
 from prefixwatch.taps.patches import patch, unpatch
 from prefixwatch.wire.envelope import envelope_of
@@ -64,7 +64,7 @@ def _begin(library: Any, request: Any) -> "_ClientCall | None":
         session = in_process.session
         if session is None or current_call() or not may_be_route(request.url.path):
             return None
-        route = route_of(url_of(request))
+        route = route_of(plain_url(request.url))
         if route is None or route.method != request.method:
             return None
         # A body that is an iterator can be read only once, and that is for the transport to do.
@@ -88,7 +88,7 @@ def _begin(library: Any, request: Any) -> "_ClientCall | None":
 
 class _ClientCall(HttpxCall):
     def __init__(self, session: Session, route: Route, model: str, library: Any, request: Any, body: bytes) -> None:
-        url, headers = url_of(request), request.headers
+        url, headers = plain_url(request.url), request.headers
         super().__init__(session, route, url, model)
         self.library, self._request = library, request
         self.note_request(url, headers.raw, body)

@@ -1,7 +1,7 @@
 """A call that is answered with a response of `httpx` or `httpx2`. The two have one API, and share no classes."""
 
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from prefixwatch.logs import report_bug
@@ -61,7 +61,7 @@ class HttpxCall(Call):
                     await response.aclose()
 
     def note_httpx_request(self, request: Any) -> None:
-        self.note_request(url_of(request), request.headers.raw, getattr(request, "_content", b""))
+        self.note_request(plain_url(request.url), request.headers.raw, getattr(request, "_content", b""))
 
     def _stands(self, response: Any, head: bytes) -> bool:
         """Whether this is the response that the application gets. If so, it is observed."""
@@ -83,10 +83,14 @@ class HttpxCall(Call):
         return True
 
 
-def url_of(request: Any) -> str:
+def plain_url(url: Any) -> str:
     """Without the user and the query, which can hold credentials."""
-    url = request.url
-    return f"{url.scheme}://{url.netloc.decode()}{url.raw_path.partition(b'?')[0].decode()}"
+    return _joined(url._uri_reference)
+
+
+@lru_cache(maxsize=256)
+def _joined(parts: Any) -> str:
+    return f"{parts.scheme}://{parts.netloc}{parts.path or '/'}"
 
 
 class _Wrapping:

@@ -20,7 +20,7 @@ class Session:
         self.observer = observer
         self.beta = BetaPolicy(observer.settings.beta_header)
 
-    def begin(self, url: str, model: str, parent: SpanContext) -> Exchange:
+    def begin(self, url: str, model: str, parent: SpanContext | None) -> Exchange:
         """Note what only the caller's thread knows."""
         self.observer.start()  # Now, since a stream may end when no thread can be started any more.
         notes.note_request()

@@ -11,12 +11,10 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-from opentelemetry.trace import get_current_span
-
 from prefixwatch.logs import guarded, report_bug
 from prefixwatch.taps import beta, in_process
-from prefixwatch.taps.call import conversation_id_on
-from prefixwatch.taps.httpx_call import HttpxCall
+from prefixwatch.taps.call import current_span
+from prefixwatch.taps.httpx_call import HttpxCall, plain_url
 from prefixwatch.taps.in_process import Session
 from prefixwatch.taps.patches import patch, unpatch
 from prefixwatch.wire.rejections import BETA
@@ -57,7 +55,7 @@ def _base_client(anthropic: Any) -> Any:
 
 def _wrap_request(original: Callable[..., Any]) -> Callable[..., Any]:
     def request(*args: Any, **kwargs: Any) -> Any:
-        token = _callers_conversation.set(conversation_id_on(get_current_span()))
+        token = _callers_conversation.set(current_span()[1])
         try:
             return original(*args, **kwargs)
         finally:
@@ -68,7 +66,7 @@ def _wrap_request(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _wrap_request_async(original: Callable[..., Any]) -> Callable[..., Any]:
     async def request(*args: Any, **kwargs: Any) -> Any:
-        token = _callers_conversation.set(conversation_id_on(get_current_span()))
+        token = _callers_conversation.set(current_span()[1])
         try:
             return await original(*args, **kwargs)
         finally:
@@ -131,12 +129,13 @@ class _SdkCall(HttpxCall):
         self.has_callers_beta = BETA in callers
         if not self.has_callers_beta:
             self._headers_with_beta = headers | {beta.HEADER: beta.merged(callers)}
-            route = route_of(str(client.base_url).rstrip("/") + self._options.url) or self.route
+            route = route_of(plain_url(client.base_url).rstrip("/") + self._options.url) or self.route
             credential = next(filter(None, map(vars(client).get, _CREDENTIALS)), "")
             self.beta = self.session.beta.begin(route, model, str(credential))
 
     def options_to_send(self) -> Any:
-        self._options.headers = self._headers_with_beta if self.beta.adds_beta else self._callers_headers
+        # Not by attribute, which pydantic makes slow and would record as set by the caller.
+        vars(self._options)["headers"] = self._headers_with_beta if self.beta.adds_beta else self._callers_headers
         return self._options
 
     def response_in(self, result: Any) -> Any:
@@ -152,7 +151,7 @@ class _SdkCall(HttpxCall):
         return response
 
     def __exit__(self, *raised: Any) -> None:
-        self._options.headers = self._callers_headers
+        vars(self._options)["headers"] = self._callers_headers
         if raised[1]:
             with guarded():
                 self._note_failure(raised[1])
