@@ -177,7 +177,7 @@ def _request(conversation: Conversation, step: Step) -> None:
     show(tag("h3", "input_transformations"), *_entries(detail.entries))
 
 
-def _entries(entries: list[Transformation] | None) -> list[Html]:
+def _entries(entries: tuple[Transformation, ...] | None) -> list[Html]:
     if not entries:
         return [
             muted("The API sent none, which doesn't mean clean." if entries is None else "The API listed no block.")

@@ -109,13 +109,13 @@ class Analyzer:
     def _not_seen_before(self, requests: list[ParsedExchange]) -> list[ParsedExchange]:
         if not (self._backend and (receipts := {parsed.receipt for parsed in requests if parsed.receipt})):
             return requests
-        won = _first_claims(set(self._backend.first_receipts(receipts)), [[parsed.receipt] for parsed in requests])
+        won = _first_claims(set(self._backend.first_receipts(receipts)), [(parsed.receipt,) for parsed in requests])
         return [parsed for parsed, is_first in zip(requests, won, strict=True) if is_first or not parsed.receipt]
 
-    def _load(self, requests: list[ParsedExchange]) -> list[list[int]]:
+    def _load(self, requests: list[ParsedExchange]) -> list[tuple[int, ...]]:
         """Load what the requests refer to. Returns, for each, the keys that this process didn't have."""
         ledger = self._ledger
-        lacking = [ledger.unknown(linking.replayed_keys(parsed)) for parsed in requests]
+        lacking = [tuple(ledger.unknown(linking.replayed_keys(parsed))) for parsed in requests]
         routes = {parsed.route for parsed in requests}
         clouds = [keys.checking_route(route.provider, route.host) for route in routes if is_cloud_host(route.host)]
         ledger.load(clouds + [key for each in lacking for key in each])
@@ -127,7 +127,7 @@ class Analyzer:
         return lacking
 
     def _assess(
-        self, parsed: ParsedExchange, lacking: list[int], may_wait: Callable[[ParsedExchange], bool] | None
+        self, parsed: ParsedExchange, lacking: tuple[int, ...], may_wait: Callable[[ParsedExchange], bool] | None
     ) -> Candidates | ParsedExchange:
         """Returns the request itself if it is deferred."""
         ledger, error = self._ledger, parsed.response.corruption
@@ -144,7 +144,7 @@ class Analyzer:
                 link = replace(
                     link, conversation=damage.record.conversation, turn=max(link.turn, damage.record.turn + 1)
                 )
-            return Candidates(Assessment(parsed, link, Judgement([], False, "error")), {}, damage)
+            return Candidates(Assessment(parsed, link, Judgement((), False, "error")), {}, damage)
         assessment = Assessment(parsed, link, judge(parsed, link.conversation, ledger))
         produced = self._recorder.record(assessment)
         is_late = bool(parsed.response.id) and any(ledger.absent[key] for key in produced)
@@ -160,7 +160,7 @@ class Analyzer:
         won = self._claim([counting.conversation_claims(each.assessment, found) for each, found in explanations])
         return [counting.observation_of(*pair, own) for pair, own in zip(explanations, won, strict=True)]
 
-    def _claim(self, claims: list[list[int]]) -> list[set[int]]:
+    def _claim(self, claims: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
         return _first_claims(self._ledger.claim([key for each in claims for key in each]), claims)
 
     def _each(self, items: Iterable[T], step: Callable[[T], U]) -> list[U]:
@@ -175,10 +175,10 @@ class Analyzer:
         return results
 
 
-def _first_claims(granted: set[int], claims: Sequence[list[int]]) -> list[set[int]]:
+def _first_claims(granted: set[int], claims: Sequence[tuple[int, ...]]) -> list[tuple[int, ...]]:
     """Gives each key that the batch won to the first request that claimed it."""
     won = []
     for each in claims:
-        won.append(granted.intersection(each))
+        won.append(each and tuple(granted.intersection(each)))
         granted.difference_update(each)
     return won

@@ -17,15 +17,15 @@ from prefixwatch.wire.models import runs_check
 _SHORT_DIGEST = 0xFFFF
 
 
-def conversation_claims(assessment: Assessment, explanation: Explanation) -> list[int]:
+def conversation_claims(assessment: Assessment, explanation: Explanation) -> tuple[int, ...]:
     """What counts once in a conversation."""
     claims = [claim for _, claim in _conversation_counts(assessment, explanation)]
     if explanation.occurrences and assessment.link.conversation:
         claims += [_finding_claim(assessment, share) for share in explanation.shares if share.tally.occurrences]
-    return claims
+    return tuple(claims)
 
 
-def observation_of(candidates: Candidates, explanation: Explanation, won: set[int]) -> Observation:
+def observation_of(candidates: Candidates, explanation: Explanation, won: tuple[int, ...]) -> Observation:
     """`won` holds those of its conversation claims that the request was the first to make."""
     assessment = candidates.assessment
     parsed, link, response = assessment.parsed, assessment.link, assessment.parsed.response

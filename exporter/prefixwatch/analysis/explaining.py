@@ -27,14 +27,14 @@ class Candidates(Struct, frozen=True, gc=False):
     was_replayed_earlier: bool = False
 
     @property
-    def claims(self) -> list[int]:
+    def claims(self) -> tuple[int, ...]:
         judgement = self.assessment.judgement
         # With its body let go, a request can't tell a new failure from a repeat.
         if self.assessment.parsed.skipped == "memory_pressure" or not (judgement.failures or self.has_losses):
-            return []
+            return ()
         lost = [*self.missing, *[each.key for each in judgement.routed if each.outcome != "allowed"]]
         lost += [self.damage.key] if self.damage else []
-        return [failure.key for failure in judgement.failures] + [keys.lost_block(key) for key in lost]
+        return (*[failure.key for failure in judgement.failures], *map(keys.lost_block, lost))
 
     @property
     def has_losses(self) -> bool:
@@ -57,12 +57,13 @@ class Explanation(Struct, frozen=True, gc=False):
 _NOTHING = Explanation()
 
 
-def explain(candidates: Candidates, won: set[int], ledger: Ledger, recorder: Recorder) -> Explanation:
-    """`won` holds those of its claims that the request was the first to make."""
+def explain(candidates: Candidates, claims_won: tuple[int, ...], ledger: Ledger, recorder: Recorder) -> Explanation:
+    """`claims_won` are those that the request was the first to make."""
     assessment, incident_key = candidates.assessment, candidates.incident_key
     parsed = assessment.parsed
-    if not (incident_key or won or candidates.damage or assessment.link.turns):
+    if not (incident_key or claims_won or candidates.damage or assessment.link.turns):
         return _NOTHING
+    won = set(claims_won)
     failures = [failure for failure in assessment.judgement.failures if failure.key in won]
     missing = {key: message for key, message in candidates.missing.items() if keys.lost_block(key) in won}
     stripped = stripping.explain(assessment, missing, ledger) if missing else None

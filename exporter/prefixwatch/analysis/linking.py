@@ -26,7 +26,7 @@ class Link(Struct, frozen=True, gc=False):
     turn: int = 1
     origin: Origin | None = None
     starts_conversation: bool = False
-    turns: list[Replayed] = []
+    turns: tuple[Replayed, ...] = ()
     """The replies that come back with no thinking, and were seen produced in this conversation."""
     is_rewritten_retry: bool = False
     """Only a 400 for the same user messages places it."""
@@ -89,16 +89,16 @@ def link(parsed: ParsedExchange, ledger: Ledger) -> Link:
     if name := parsed.exchange.labels.conversation:
         conversation = _named_conversation(parsed.series.integration, name, ledger)
     conversation = conversation or _joined(parsed)
-    turns = [each for each in turns if each[1].conversation == conversation]
+    own = tuple([each for each in turns if each[1].conversation == conversation]) if turns else ()
     if not parsed.has_answer or not (conversation or prefix):
-        return Link(conversation, turn + 1, turns=turns)
+        return Link(conversation, turn + 1, turns=own)
 
     known = ledger.get(conversation, Conversation) if conversation else None
     conversation = conversation or ledger.new_key()
     begun = known or Conversation(int(parsed.time), parsed.series)
     if known is None:
         ledger.put(conversation, begun)
-    return Link(conversation, turn + 1, Origin(begun.started, begun.series), known is None, turns, is_retry)
+    return Link(conversation, turn + 1, Origin(begun.started, begun.series), known is None, own, is_retry)
 
 
 def _recognised(parsed: ParsedExchange, ledger: Ledger, newest: int = 0) -> list[Replayed]:

@@ -42,8 +42,8 @@ class ParsedExchange(Struct, kw_only=True, frozen=True, gc=False):
     """Identifies something that may be shown to us again, such as a file's line, and must count once."""
 
     @property
-    def thinking(self) -> list[ThinkingBlock]:
-        return self.prefix.history.thinking if self.prefix else []
+    def thinking(self) -> tuple[ThinkingBlock, ...]:
+        return self.prefix.history.thinking if self.prefix else ()
 
     @property
     def is_submission(self) -> bool:

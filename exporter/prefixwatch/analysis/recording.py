@@ -73,7 +73,7 @@ class Recorder:
         reply, after = self._fingerprinter.of_reply(response.blocks), prefix
         produced: tuple[int, ...] = ()
         if reply.message.blocks:
-            after = replace(prefix, history=prefix.history.extended([reply]))
+            after = replace(prefix, history=prefix.history.extended((reply,)))
             produced = self._record_reply(assessment, after).thinking
         if after.history.compaction != prefix.history.compaction:
             summarised = self._snapshot(assessment, prefix) if parsed.summarises else link_only

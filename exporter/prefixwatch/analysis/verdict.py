@@ -1,5 +1,6 @@
 """Judges a request's thinking, block by block, by the API's word and the ledger's."""
 
+from collections.abc import Set
 from typing import cast
 
 from msgspec import Struct
@@ -35,18 +36,18 @@ class Failure(Struct, gc=False):
 
 
 class Judgement(Struct, gc=False):
-    records: list[Record | None]
+    records: tuple[Record | None, ...]
     """One for each thinking block."""
     silence_accepts: bool
     """The API would have listed a block that failed, so the blocks that it didn't list passed."""
     verdict: Verdict = "unknown"
-    failures: list[Failure] = []
-    routed: list[Failure] = []
+    failures: tuple[Failure, ...] = ()
+    routed: tuple[Failure, ...] = ()
     """Dropped for the model, account or user."""
-    unrecorded: list[ThinkingBlock] = []
-    overruled: list[tuple[ThinkingBlock, Record]] = []
+    unrecorded: tuple[ThinkingBlock, ...] = ()
+    overruled: tuple[tuple[ThinkingBlock, Record], ...] = ()
     """Accepted by the API, though the ledger finds them stale."""
-    dropped: set[int] = set()
+    dropped: Set[int] = frozenset()
     """Blocks that the model didn't see, or may not have."""
     unjudged: int = 0
     """How many blocks the ledger can't vouch for."""
@@ -56,7 +57,7 @@ class Judgement(Struct, gc=False):
 
 def judge(parsed: ParsedExchange, conversation: int, ledger: Ledger) -> Judgement:
     response, prefix = parsed.response, parsed.prefix
-    records = cast("list[Record | None]", [ledger.entries[block.key] for block in parsed.thinking])
+    records = cast("tuple[Record | None, ...]", tuple([ledger.entries[block.key] for block in parsed.thinking]))
     listed: dict[str, Failure] = {
         entry.path: Failure(0, entry.path, "dropped" if entry.type == DROPPED else "allowed", reason=entry.reason)
         for entry in response.entries or ()
@@ -88,7 +89,9 @@ def _is_trusted(parsed: ParsedExchange, ledger: Ledger) -> bool:
 def _judge_blocks(
     parsed: ParsedExchange, check: PrefixCheck, conversation: int, listed: dict[str, Failure], judgement: Judgement
 ) -> None:
-    ledger, dropped, model_checks = check.ledger, judgement.dropped, runs_check(parsed.series.model)
+    ledger, model_checks = check.ledger, runs_check(parsed.series.model)
+    failures, unrecorded, overruled = [], [], []
+    dropped: set[int] = set()
     has_accepted = ledger.peek(keys.overruled(conversation), Flag) is not None
     if has_accepted:
         ledger.load(keys.accepted(block.key) for block in parsed.thinking)
@@ -109,7 +112,7 @@ def _judge_blocks(
             judgement.unjudged += reported.reason != PREFIX_MISMATCH and state != "intact"
         elif record is None:
             judgement.unjudged += 1
-            judgement.unrecorded.append(block)
+            unrecorded.append(block)
         elif record.checked and not model_checks:
             judgement.unjudged += 1
             dropped.add(block.key)
@@ -120,17 +123,19 @@ def _judge_blocks(
         elif block.message < parsed.held_messages:
             judgement.unjudged += 1  # What the server makes of a thread's own blocks is undocumented.
         elif record.checked and judgement.silence_accepts:
-            judgement.overruled.append((block, record))
+            overruled.append((block, record))
         else:
             outcome = "predicted"
         if outcome:
             reason = reported.reason if reported else PREFIX_MISMATCH
-            failure = Failure(block.key, path, outcome, block, record, state == "stale", predecessor, reason)
-            (judgement.failures if reason == PREFIX_MISMATCH else judgement.routed).append(failure)
+            failures.append(Failure(block.key, path, outcome, block, record, state == "stale", predecessor, reason))
             if outcome != "allowed":
                 dropped.add(block.key)
         if block.key not in dropped:
             kept = block.key
+    _sort_by_reason(judgement, failures)
+    judgement.unrecorded, judgement.overruled = tuple(unrecorded), tuple(overruled)
+    judgement.dropped = dropped or judgement.dropped
 
 
 def _spread_rejection(parsed: ParsedExchange, path: str, judgement: Judgement) -> None:
@@ -151,8 +156,8 @@ def _spread_rejection(parsed: ParsedExchange, path: str, judgement: Judgement) -
     for block, record in blocks[start:]:
         if block.key not in failures and (record is None or record.presumed or not explained):
             failures[block.key] = Failure(block.key, parsed.wire_path(block), "rejected", block, record)
-    judgement.failures = [failures[block.key] for block, _ in blocks if block.key in failures]
-    judgement.unrecorded = []
+    judgement.failures = tuple([failures[block.key] for block, _ in blocks if block.key in failures])
+    judgement.unrecorded = ()
 
 
 def _add_unseen(parsed: ParsedExchange, conversation: int, listed: dict[str, Failure], judgement: Judgement) -> None:
@@ -160,27 +165,32 @@ def _add_unseen(parsed: ParsedExchange, conversation: int, listed: dict[str, Fai
     rejection = parsed.response.rejection
     reported = [Failure(0, rejection.path, "rejected")] if rejection else list(listed.values())
     has_failure = any(failure.outcome != "predicted" for failure in judgement.failures)
-    has_routed = bool(judgement.routed)
+    has_routed, unseen = bool(judgement.routed), []
     for each in reported:
-        is_mismatch = each.reason == PREFIX_MISMATCH
-        if not (has_failure if is_mismatch else has_routed):
+        if not (has_failure if each.reason == PREFIX_MISMATCH else has_routed):
             # Repeats can be told only within a conversation. Without one, each response is its own.
             if conversation:
                 each.key = keys.unseen_block(conversation, each.path)
             else:
                 position = parsed.exchange.position
                 each.key = keys.unseen_block_of_response(parsed.response.id, parsed.time, position, each.path)
-            (judgement.failures if is_mismatch else judgement.routed).append(each)
+            unseen.append(each)
+    if unseen:
+        _sort_by_reason(judgement, [*judgement.failures, *judgement.routed, *unseen])
 
 
 def _excuse_older_blocks(parsed: ParsedExchange, judgement: Judgement) -> None:
     """A checking model may report a block that has no prefix record. The move to that model lost it, and no edit."""
-    if runs_check(parsed.series.model):
-        for failure in judgement.failures:
-            if failure.record and not (failure.record.checked or failure.record.presumed):
-                failure.reason = _OLDER_MODEL
-                judgement.routed.append(failure)
-        judgement.failures = [failure for failure in judgement.failures if failure.reason == PREFIX_MISMATCH]
+    older = [each for each in judgement.failures if each.record and not (each.record.checked or each.record.presumed)]
+    if older and runs_check(parsed.series.model):
+        for failure in older:
+            failure.reason = _OLDER_MODEL
+        _sort_by_reason(judgement, [*judgement.routed, *judgement.failures])
+
+
+def _sort_by_reason(judgement: Judgement, failures: list[Failure]) -> None:
+    judgement.failures = tuple([each for each in failures if each.reason == PREFIX_MISMATCH])
+    judgement.routed = tuple([each for each in failures if each.reason != PREFIX_MISMATCH])
 
 
 def _conclusion(parsed: ParsedExchange, judgement: Judgement) -> tuple[Verdict, bool | None]:

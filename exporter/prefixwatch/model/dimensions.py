@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
+
 
 class Series(NamedTuple):
     model: str
@@ -15,7 +17,7 @@ DIMENSIONS = Series._fields
 METRIC_DIMENSIONS = tuple(name for name in DIMENSIONS if name != "release")
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True, gc=False):
     """When and where a conversation began, which is where it is counted."""
 
     started: int

@@ -61,7 +61,7 @@ class Observation(Struct, kw_only=True, frozen=True, gc=False):
     status: int
     request_id: str
     response_id: str
-    entries: list[Transformation] | None
+    entries: tuple[Transformation, ...] | None
     cache_miss_reason: str
     parent_span: SpanContext | None
     trace_id: str

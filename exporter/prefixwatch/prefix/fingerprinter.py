@@ -1,6 +1,6 @@
 """Turns a request into digests. Bytes that were seen before are hashed but not parsed again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from sys import intern
 from typing import Any
 
@@ -86,7 +86,7 @@ class Fingerprinter:
 
     def of_request(self, request: Request) -> Prefix:
         known = self._steps
-        steps = [known[xxh3_64_intdigest(raw)] or self._new_step(raw) for raw in request.messages]
+        steps = tuple([known[xxh3_64_intdigest(raw)] or self._new_step(raw) for raw in request.messages])
         system, attribution = self._systems[xxh3_64_intdigest(request.system)] or self._new_system(request.system)
         tools = self._toolsets[xxh3_64_intdigest(request.tools)] or self._new_toolset(request.tools)
         return Prefix(system, tools, self.recent.chained(steps), request.system, request.tools, attribution)
@@ -95,7 +95,7 @@ class Fingerprinter:
         text = thinking.get("thinking")
         return self.digest(str(text).encode()) & 0xFFFFFFFF if text else 0
 
-    def of_reply(self, blocks: list[Json]) -> Step:
+    def of_reply(self, blocks: Sequence[Json]) -> Step:
         return step_of(MessageFingerprint("assistant", self._blocks(blocks)))
 
     def system_line_digests(self, prefix: Prefix, wanted: set[int]) -> Iterator[tuple[int, LineDigests]]:
@@ -152,7 +152,7 @@ class Fingerprinter:
             self._texts[tool.digest] = msgspec.json.format(data, indent=0).decode()
         return tool
 
-    def _blocks(self, originals: list[Any]) -> tuple[BlockFingerprint, ...]:
+    def _blocks(self, originals: Sequence[Any]) -> tuple[BlockFingerprint, ...]:
         fingerprints: list[BlockFingerprint] = []
         for index, original in enumerate(originals):
             kind = original.get("type") if type(original) is dict else None

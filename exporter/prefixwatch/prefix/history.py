@@ -6,7 +6,7 @@ assistant turn counts the same whether it is replayed as one message or, after `
 
 from collections.abc import Iterable
 
-from msgspec import Struct, field
+from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from prefixwatch.prefix import keys
@@ -87,13 +87,15 @@ def step_of(message: MessageFingerprint) -> Step:
 
 
 class History(Struct, frozen=True, gc=False):
-    steps: list[Step] = []
-    layouts: list[int] = field(default_factory=lambda: [0])
+    """It holds tuples, which the garbage collector stops tracking. Lists would bring on full collections."""
+
+    steps: tuple[Step, ...] = ()
+    layouts: tuple[int, ...] = (0,)
     """`layouts[n]` identifies the first n messages."""
-    thinking: list[ThinkingBlock] = []
+    thinking: tuple[ThinkingBlock, ...] = ()
     """What the API looks at: the blocks after the last compaction block."""
-    compacted_thinking: list[ThinkingBlock] = []
-    turns_without_thinking: list[TurnKeys] = []
+    compacted_thinking: tuple[ThinkingBlock, ...] = ()
+    turns_without_thinking: tuple[TurnKeys, ...] = ()
     chain: int = 0
     predecessor: int = NO_PREDECESSOR
     compaction: int = 0
@@ -102,12 +104,12 @@ class History(Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, messages: Iterable[MessageFingerprint]) -> "History":
-        return EMPTY.extended([step_of(message) for message in messages])
+        return EMPTY.extended(tuple(map(step_of, messages)))
 
-    def extended(self, added: list[Step]) -> "History":
+    def extended(self, added: tuple[Step, ...]) -> "History":
         chain, predecessor, compaction, fallbacks = self.chain, self.predecessor, self.compaction, self.fallbacks
-        steps, layouts, blocks = self.steps + added, self.layouts.copy(), self.blocks
-        thinking, compacted, turns = self.thinking.copy(), self.compacted_thinking, self.turns_without_thinking.copy()
+        steps, layouts, blocks = self.steps + added, list(self.layouts), self.blocks
+        thinking, compacted, turns = list(self.thinking), self.compacted_thinking, list(self.turns_without_thinking)
         layout = layouts[-1]
         for position, step in enumerate(added, len(self.steps)):
             for scale, value, block in step.stops:
@@ -115,7 +117,7 @@ class History(Struct, frozen=True, gc=False):
                     chain = (chain * scale + value) % PRIME
                 if block.type == "compaction":
                     chain, predecessor, compaction = 0, NO_PREDECESSOR, block.identity
-                    thinking, compacted, turns = [], compacted + thinking, []
+                    thinking, compacted, turns = [], (*compacted, *thinking), []
                 elif block.type == "fallback":
                     predecessor, fallbacks = ANY_PREDECESSOR, fallbacks + 1
                 else:
@@ -127,7 +129,18 @@ class History(Struct, frozen=True, gc=False):
             blocks += len(step.message.blocks) + 1
             if step.lacks_thinking:
                 turns.append(_turn_keys(steps, position, chain))
-        return History(steps, layouts, thinking, compacted, turns, chain, predecessor, compaction, fallbacks, blocks)
+        return History(
+            steps,
+            tuple(layouts),
+            tuple(thinking),
+            compacted,
+            tuple(turns),
+            chain,
+            predecessor,
+            compaction,
+            fallbacks,
+            blocks,
+        )
 
     @property
     def last_turn(self) -> TurnKeys:
@@ -146,7 +159,7 @@ class History(Struct, frozen=True, gc=False):
 EMPTY = History()
 
 
-def _turn_keys(steps: list[Step], position: int, chain: int) -> TurnKeys:
+def _turn_keys(steps: tuple[Step, ...], position: int, chain: int) -> TurnKeys:
     step, context = steps[position], chain
     if step.is_distinctive and position:
         context = steps[position - 1].value

@@ -18,7 +18,7 @@ class RecentHistories:
         self._histories: OrderedDict[Hashable, History] = OrderedDict()
         self._blocks = 0
 
-    def chained(self, steps: list[Step]) -> History:
+    def chained(self, steps: tuple[Step, ...]) -> History:
         if len(steps) < _MIN_MESSAGES:
             return EMPTY.extended(steps)
         history = EMPTY
@@ -46,5 +46,5 @@ class RecentHistories:
             self.take(next(iter(self._histories)))
 
 
-def _likely_key(steps: list[Step], length: int) -> Hashable:
+def _likely_key(steps: tuple[Step, ...], length: int) -> Hashable:
     return length, steps[length - 1].layout, steps[length - 2].layout

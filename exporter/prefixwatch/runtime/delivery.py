@@ -125,6 +125,7 @@ class Delivery:
         try:
             batch = self._analyzer.analyse(parsed, may_defer)
             self._deferred += batch.deferred
+            del parsed  # Before the spans are made, so that fewer objects outlive a collection.
             spans, trace_ids = self._exports.start_spans(batch.observations)
             batch = batch.with_trace_ids(trace_ids)
             self._store.write(rows_of(batch, int(self._store.now())))

@@ -24,7 +24,7 @@ class RequestDetail(Struct, array_like=True, gc=False):
     status: int
     turn: int
     shape: Shape | None
-    entries: list[Transformation] | None
+    entries: tuple[Transformation, ...] | None
     break_id: int = 0
     conversation_name: str = ""
     operation: str = "messages"

@@ -101,7 +101,7 @@ class Binder:
         """Record the prefix of each block that is about to be sent. `gone` holds the paths that were dropped."""
         ledger, before, checked = self._ledger, prefix.history, runs_check(routing.model)
         kept = next((each.key for each in reversed(before.thinking) if each.path not in gone), NO_PREDECESSOR)
-        after = replace(prefix, history=before.extended([self._fingerprinter.of_reply(content)]))
+        after = replace(prefix, history=before.extended((self._fingerprinter.of_reply(content),)))
         ledger.keep(prefix.tools.key, prefix.tools)
         if content[0]["type"] == "compaction":
             summarised = Snapshot(0, 0, ledger.put_history(before), checked=checked)

@@ -19,20 +19,21 @@ class Message(Struct, gc=False):
     diagnostics: Any = None
 
     @property
-    def blocks(self) -> list[Json]:
-        return [block for block in self.content if type(block) is dict] if type(self.content) is list else []
+    def blocks(self) -> tuple[Json, ...]:
+        return tuple([block for block in self.content if type(block) is dict]) if type(self.content) is list else ()
 
     @property
-    def entries(self) -> list[Transformation] | None:
+    def entries(self) -> tuple[Transformation, ...] | None:
         """None when the array is absent, which means "not reported" and never "clean"."""
         if type(self.input_transformations) is not list:
             return None
-        return [
+        entries = [
             Transformation(str(item.get("type") or ""), str(item.get("reason") or ""), str(item.get("path") or ""))
             if type(item) is dict
             else Transformation()
             for item in self.input_transformations
         ]
+        return tuple(entries)
 
     @property
     def cache_miss_reason(self) -> str:

@@ -38,8 +38,8 @@ class ParsedResponse(Struct, kw_only=True, frozen=True, gc=False):
     """A message began, so the fields below mean something."""
     id: str = ""
     model: str = ""
-    blocks: list[Json] = []
-    entries: list[Transformation] | None = None
+    blocks: tuple[Json, ...] = ()
+    entries: tuple[Transformation, ...] | None = None
     thinking_tokens: int = 0
     cache: CacheUse = CacheUse()
     cache_miss_reason: str = ""
@@ -116,7 +116,7 @@ def _read_message(route: Route, content: bytes) -> Message | None:
     return None
 
 
-def _serving_model(message: Message, blocks: list[Json]) -> str:
+def _serving_model(message: Message, blocks: tuple[Json, ...]) -> str:
     """After a fallback in mid-stream, `message_start` names the model that gave up."""
     model = message.model
     for block in blocks:

@@ -77,7 +77,7 @@ def assemble(events: Iterable[Event]) -> Message | None:
         elif kind == "message_delta" and message:
             _finish(message, event)
     if message:
-        message.content = message.blocks + [_filled(block, deltas[index]) for index, block in blocks.items()]
+        message.content = [*message.blocks, *[_filled(block, deltas[index]) for index, block in blocks.items()]]
     return message
 
 
