@@ -31,7 +31,7 @@ class Session:
             started=time.time(),
             labels=labels.over(self.observer.labels) if labels else self.observer.labels,
             client=program_name(),
-            call_site=call_site(),
+            call_site=call_site(skip=4),  # This, two constructors of a `Call`, and the tap that made it.
             process=process_name(),
             parent_span=parent,
         )

@@ -16,12 +16,13 @@ handed_off_at: ContextVar[tuple[str, ...]] = ContextVar("prefixwatch_handed_off_
 """The frames that called a framework which goes on in another thread."""
 
 
-def call_site() -> CallSite:
+def call_site(skip: int = 0) -> CallSite:
+    """`skip` is how many of the innermost callers are known to be ours. Looking at a frame makes Python build it."""
     own: list[str] = []
     installed: list[tuple[Source, FrameType]] = []
     framework = LIBRARY
     waiting: Iterator[FrameType] | None = None
-    frame: FrameType | None = sys._getframe(1)
+    frame: FrameType | None = sys._getframe(1 + skip)
     while frame:
         source = sources.get(frame.f_code.co_filename) or source_of(frame)
         if source is LIBRARY:
