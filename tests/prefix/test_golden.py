@@ -1,12 +1,16 @@
 """Released stores hold these values, as commit 23ab699 made them. A change to any turns old records into breaks."""
 
 import json
+import random
+from hashlib import blake2b
 
 import pytest
+from xxhash import xxh3_128_digest
 
 from prefixwatch.model.exchange import Position
 from prefixwatch.model.transformations import Transformation
 from prefixwatch.prefix import keys
+from prefixwatch.prefix.digests import PRIME, SLICE_BYTES, KeyedHash
 from prefixwatch.prefix.fingerprinter import Fingerprinter
 from prefixwatch.store.writer import key_check
 from prefixwatch.wire.request import parse_request
@@ -114,3 +118,10 @@ def test_a_whole_request():
 )
 def test_each_kind_of_key(key, released):
     assert key == released
+
+
+@pytest.mark.parametrize("size", [SLICE_BYTES, SLICE_BYTES + 1, 5 * SLICE_BYTES + 7])
+def test_hashing_in_slices_gives_the_digest_of_the_whole(size):
+    data = random.Random(size).randbytes(size)
+    keyed = blake2b(b"prefixwatch" + xxh3_128_digest(data), key=blake2b(b"key").digest(), digest_size=8)
+    assert KeyedHash(b"key")(data) == int.from_bytes(keyed.digest()) % PRIME

@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from prefixwatch.prefix import canonical, keys
 from prefixwatch.prefix.cache import Cache
-from prefixwatch.prefix.digests import PRIME, KeyedHash
+from prefixwatch.prefix.digests import PRIME, SLICE_BYTES, KeyedHash, cache_key
 from prefixwatch.prefix.fingerprints import (
     BlockFingerprint,
     LineDigests,
@@ -86,9 +86,11 @@ class Fingerprinter:
 
     def of_request(self, request: Request) -> Prefix:
         known = self._steps
-        steps = tuple([known[xxh3_64_intdigest(raw)] or self._new_step(raw) for raw in request.messages])
-        system, attribution = self._systems[xxh3_64_intdigest(request.system)] or self._new_system(request.system)
-        tools = self._toolsets[xxh3_64_intdigest(request.tools)] or self._new_toolset(request.tools)
+        # Where no message is long, `cache_key` is this function, less a Python call for each.
+        key_of = cache_key if max(map(len, request.messages), default=0) > SLICE_BYTES else xxh3_64_intdigest
+        steps = tuple([known[key_of(raw)] or self._new_step(raw) for raw in request.messages])
+        system, attribution = self._systems[cache_key(request.system)] or self._new_system(request.system)
+        tools = self._toolsets[cache_key(request.tools)] or self._new_toolset(request.tools)
         return Prefix(system, tools, self.recent.chained(steps), request.system, request.tools, attribution)
 
     def of_visible_text(self, thinking: Json) -> int:
@@ -115,7 +117,7 @@ class Fingerprinter:
         settings = len(message) > 2 and canonical.message_settings(message)
         blocks = self._blocks(canonical.as_blocks(message.get("content")))
         settings_digest = self.digest(canonical.encoded(settings)) if settings else 0
-        step = self._steps[xxh3_64_intdigest(raw)] = step_of(
+        step = self._steps[cache_key(raw)] = step_of(
             MessageFingerprint(intern(label(message.get("role"))), blocks, settings_digest)
         )
         return step
@@ -130,24 +132,24 @@ class Fingerprinter:
                     attribution = block.digest
         blocks = blocks[1:] if attribution else blocks
         system = SystemFingerprint(keys.system([block.digest for block in blocks]), blocks)
-        self._systems[xxh3_64_intdigest(raw)] = system, attribution
+        self._systems[cache_key(raw)] = system, attribution
         return system, attribution
 
     def _new_toolset(self, raw: Raw) -> ToolsFingerprint:
         tools = sorted(map(self._tool, _RAW_ITEMS.decode(raw) or ()), key=lambda tool: (tool.name, tool.digest))
         toolset = ToolsFingerprint(keys.tools([tool.digest for tool in tools]), tuple(tools))
-        self._toolsets[xxh3_64_intdigest(raw)] = toolset
+        self._toolsets[cache_key(raw)] = toolset
         return toolset
 
     def _tool(self, raw: Raw) -> ToolFingerprint:
-        if known := self._tools[xxh3_64_intdigest(raw)]:
+        if known := self._tools[cache_key(raw)]:
             return known
         definition = canonical.tool(_OBJECT.decode(raw))
         data = canonical.encoded(definition)
         tool = ToolFingerprint(_tool_name(definition), self.digest(data), len(data), canonical.is_deferred(definition))
         if definition.get("type") == "mcp_toolset" and "tools" in definition:
             tool.unpinned = self.digest(canonical.encoded(definition | {"tools": None}))
-        self._tools[xxh3_64_intdigest(raw)] = tool
+        self._tools[cache_key(raw)] = tool
         if self._keep_text:
             self._texts[tool.digest] = msgspec.json.format(data, indent=0).decode()
         return tool
