@@ -1,7 +1,6 @@
 """Plays the same traffic in several processes, which take turns, so that a machine whose speed drifts slows all alike.
 
-A subject's cost is its process's CPU less a bare one's. A second bare process is the control. Two clients in one
-process would share a heap, and a call whose body we keep then leaves the other to pay for fresh pages.
+A subject's cost is its process's CPU less a bare one's. A second bare process is the control.
 """
 
 import json
@@ -21,8 +20,11 @@ from benchmarks.workload import SHAPES
 CALLS = 20_000
 SECONDS = float(os.environ.get("SECONDS_A_ROUND", 60))
 # Long enough that most of our worker's batches compete with the caller, as they do in production.
-_TURN_SECONDS = 0.2
+_TURN_SECONDS = 0.1
 _BELOW_NOISE = "below noise"
+# Otherwise glibc returns each large body's pages and faults them in again, but not in a process that keeps bodies for
+# a while, as ours does. That made our cost on large requests negative.
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 class Traffic(NamedTuple):
@@ -90,7 +92,7 @@ def _round(traffic: Traffic, subjects: dict[str, Subject]) -> dict[str, dict[str
             process = subprocess.Popen(
                 [*command, subject.store or f"{folder}/{number}.db"],
                 cwd=ROOT,
-                env=ENVIRONMENT | {"PYTHONHASHSEED": seed},
+                env=ENVIRONMENT | _KEEP_FREED_MEMORY | {"PYTHONHASHSEED": seed},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
