@@ -7,6 +7,7 @@ import pytest
 from opentelemetry.sdk.trace import SpanProcessor
 
 import prefixwatch
+from prefixwatch import process
 from prefixwatch.runtime import inbox
 from support.programs import eventually
 from support.watch import Chat
@@ -82,3 +83,13 @@ def test_what_does_not_fit_even_so_is_counted(api, watch):
         Chat(api.client()).turns(20)
     assert 10 < watch.metric("observations_dropped_total", reason="queue_full") < 20
     watch.assert_all_accounted_for(21)
+
+
+def test_the_caller_offers_the_gil_only_once_the_queue_has_backed_up(api, watch, monkeypatch):
+    sleeps = []
+    with stalled(api, watch, queue_megabytes=1):
+        monkeypatch.setattr(process, "sleep", sleeps.append)
+        Chat(api.client(), system="x" * 150_000).turn()
+        assert sleeps == []
+        Chat(api.client(), system="x" * 150_000).turn()
+        assert sleeps == [0]

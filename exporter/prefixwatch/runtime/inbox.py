@@ -20,7 +20,8 @@ BATCH_SECONDS = 1.0
 # A larger batch outlives Python's young collections, and so brings on the application's full ones.
 _ENOUGH_FOR_A_BATCH = 100
 MAX_BATCH = 500
-MAX_BATCH_BYTES = 4 * 2**20
+_ENOUGH_BYTES_FOR_A_BATCH = 8 * 2**20
+_MAX_BATCH_BYTES = 16 * 2**20
 # The rest of the limit is kept for exchanges without their request, which still give the API's verdict.
 _SHARE_FOR_BODIES = 5 / 6
 
@@ -63,9 +64,9 @@ class Inbox:
         self._counts: dict[tuple[str, tuple[str, ...]], Sample] = {}
 
     @property
-    def bytes(self) -> int:
-        """Of the exchanges that are queued, or in the batch that the worker has taken."""
-        return self._bytes
+    def is_backed_up(self) -> bool:
+        """The batch that the worker has taken counts too."""
+        return self._bytes > self._limit // 4
 
     @property
     def is_empty(self) -> bool:
@@ -115,7 +116,7 @@ class Inbox:
                 if item is not None:
                     exchanges.append(item)
                     size += item.size
-                if len(exchanges) >= MAX_BATCH or size >= MAX_BATCH_BYTES:
+                if len(exchanges) >= MAX_BATCH or size >= _MAX_BATCH_BYTES:
                     break
                 item = self._queue.get_nowait()
             else:
@@ -153,5 +154,5 @@ class Inbox:
         return (
             self._flushes > 0
             or self._queue.qsize() >= _ENOUGH_FOR_A_BATCH
-            or self._bytes > min(MAX_BATCH_BYTES, self._limit // 2)
+            or self._bytes > min(_ENOUGH_BYTES_FOR_A_BATCH, self._limit // 2)
         )

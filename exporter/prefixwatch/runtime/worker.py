@@ -14,7 +14,7 @@ from prefixwatch.logs import guarded, log, report_bug
 from prefixwatch.model.exchange import Exchange
 from prefixwatch.process import Event, Lock, SimpleQueue, is_green, start_thread
 from prefixwatch.runtime import hub
-from prefixwatch.runtime.inbox import MAX_BATCH_BYTES, Flush, Inbox, Taken
+from prefixwatch.runtime.inbox import Flush, Inbox, Taken
 from prefixwatch.runtime.outputs import Outputs
 
 if TYPE_CHECKING:
@@ -72,6 +72,10 @@ class Worker:
 
     def submit(self, exchange: Exchange) -> None:
         self._inbox.put(exchange)
+        if self._inbox.is_backed_up:
+            # A busy thread that lets the GIL go for moments restarts Python's wait for a fair turn each time, so the
+            # worker would get none at all.
+            process.sleep(0)
         hub.serve_while(self._is_busy)
 
     def count(self, sample: Sample) -> None:
@@ -172,6 +176,6 @@ class Worker:
 
     def _offer_gil(self) -> None:
         now = time.time()
-        if self._next_yield < now < self._yields_until and self._inbox.bytes <= 2 * MAX_BATCH_BYTES:
+        if self._next_yield < now < self._yields_until and not self._inbox.is_backed_up:
             process.sleep(0)
             self._next_yield = time.time() + _YIELD_EVERY_SECONDS
