@@ -8,6 +8,7 @@ from itertools import count
 
 from benchmarks.workload import Shape, Workload
 
+KEY = "sk-bench"
 _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 _SERIAL = b"SERIAL" + b"0" * 18
 _CLOCK = b"00:00:00"
@@ -66,7 +67,7 @@ class Load:
                 opening = (
                     self._opening.replace(_CLOCK, b"00:%02d:%02d" % divmod(turn, 60)) if self.broken else self._opening
                 )
-                head = b"POST /v1/messages HTTP/1.1\r\nHost: proxy\r\nX-Api-Key: sk-bench\r\n"
+                head = b"POST /v1/messages HTTP/1.1\r\nHost: proxy\r\nX-Api-Key: %s\r\n" % KEY.encode()
                 head += b"Content-Type: application/json\r\n"
                 started = time.perf_counter()
                 writer.writelines(

@@ -16,7 +16,7 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.harness import BIN, ENVIRONMENT, ROOT, ROUNDS, against, environment_with, peak_megabytes, table
-from benchmarks.load import Load
+from benchmarks.load import KEY, Load
 from benchmarks.workload import MODEL, PEER_SHAPES
 from support.programs import free_port
 
@@ -25,7 +25,6 @@ _CONNECTIONS = 32
 _SHAPES = {name: PEER_SHAPES[name] for name in ("small", "medium")}
 _LITELLM_LISTS = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "AUTOROUTER_PRESETS", "POLICY_TEMPLATES")
 _LITELLM_SETTINGS = {f"LITELLM_LOCAL_{each}": "True" for each in _LITELLM_LISTS} | {
-    "LITELLM_MASTER_KEY": "sk-bench",
     "LITELLM_LOG": "ERROR",
     "LITELLM_RUST_FIRST": "true",
     "RUST_LOG": "error",
@@ -45,6 +44,13 @@ def _counted(port: int, metric: str) -> float:
         return sum(float(line.split()[-1]) for line in response if line.startswith(f"prefixwatch_{metric}".encode()))
 
 
+def _family(pid: int) -> list[int]:
+    children = [
+        child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+    ]
+    return [pid, *(each for child in children for each in _family(int(child)))]
+
+
 def _command(name: str, upstream: str, folder: str) -> list[object]:
     if name == "prefixwatch":
         return [BIN / "prefixwatch", "proxy", "--upstream", upstream, "--store", f"{folder}/store.db"]
@@ -52,7 +58,9 @@ def _command(name: str, upstream: str, folder: str) -> list[object]:
     programs = environment_with("litellm", "litellm[proxy]==1.114.3", "--overrides", overrides)
     model = {"model": f"anthropic/{MODEL}", "api_base": upstream, "api_key": "x"}
     config = Path(folder, "config.yaml")
-    config.write_text(json.dumps({"model_list": [{"model_name": MODEL, "litellm_params": model}]}))
+    # The Rust gateway leaves a request to Python unless the key is in this file.
+    settings = {"model_list": [{"model_name": MODEL, "litellm_params": model}], "general_settings": {"master_key": KEY}}
+    config.write_text(json.dumps(settings))
     return [programs / "litellm", "--host=127.0.0.1", "--config", config]
 
 
@@ -82,7 +90,7 @@ async def _measure(name: str, load: Load, folder: str) -> dict[str, float]:
                 "rate": (served - skipped) / (time.perf_counter() - started),
                 "skipped": skipped / served,
                 "added": (statistics.median(single) - statistics.median(direct)) * 1000,
-                "memory": peak_megabytes(it.pid),
+                "memory": sum(map(peak_megabytes, _family(it.pid))),
             }
         finally:
             os.sched_setaffinity(0, cores)
