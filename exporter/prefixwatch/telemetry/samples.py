@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
@@ -14,7 +15,7 @@ if TYPE_CHECKING:  # `instrument()` loads this module, and mustn't wait for the 
     from prefixwatch.analysis.batch import Batch
 
 _MESSAGE_INDEX = re.compile(r"messages\.(\d{1,9})")
-_WIDTH = len(METRIC_DIMENSIONS)
+_labels_of = attrgetter(*METRIC_DIMENSIONS)
 
 
 class Sample(NamedTuple):
@@ -31,16 +32,16 @@ def samples_of(batch: "Batch") -> list[Sample]:
     for (_, series), tally in batch.tallies.counts.items():
         for field, number in tally.items():
             if exported := FROM_TALLY.get(field):
-                counts[exported[0], series[:_WIDTH] + exported[1]] += number
+                counts[exported[0], _labels_of(series) + exported[1]] += number
     for (_, series, kind, reason), number in batch.tallies.entries.items():
-        counts[metric.TRANSFORMATIONS, (*series[:_WIDTH], kind, reason)] += number
+        counts[metric.TRANSFORMATIONS, (*_labels_of(series), kind, reason)] += number
     for reason in batch.skipped:
         counts[metric.SKIPPED, (reason,)] += 1
 
     histograms: list[Sample] = []
     exemplars = {}
     for observation in batch.observations:
-        dimensions = observation.series[:_WIDTH]
+        dimensions = _labels_of(observation.series)
         for share in observation.shares:
             for field, name in FROM_FINDING_TALLY.items():
                 if number := getattr(share.tally, field):
@@ -55,7 +56,7 @@ def samples_of(batch: "Batch") -> list[Sample]:
 
 
 def _where_it_broke(observation: Observation, block: str) -> Iterator[Sample]:
-    dimensions = observation.series[:_WIDTH]
+    dimensions = _labels_of(observation.series)
     if index := _MESSAGE_INDEX.match(block):
         yield Sample(metric.FIRST_FAILING_MESSAGE, dimensions, int(index[1]))
     if "broken_conversations" in observation.origin_counts:
