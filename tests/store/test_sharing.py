@@ -26,7 +26,7 @@ def exchanges(traffic):
         Exchange(
             url=each["url"],
             request=json.dumps(each["request"]["body"]).encode(),
-            status=200,
+            status=each["response"]["status"],
             response=json.dumps(each["response"]["body"]).encode(),
         )
         for each in traffic.captured
@@ -53,6 +53,18 @@ def test_a_block_produced_in_one_process_and_broken_in_another(api, store):
         3,
     )
     assert report.totals.conversations == 1
+
+
+def test_thinking_that_fails_in_one_process_and_is_stripped_in_another_is_lost_once(store):
+    traffic = Traffic(entries=[]).turns(3)
+    traffic.body["system"] = "Be kind."
+    traffic.reject()
+    for reply in traffic.messages[1::2]:
+        del reply["content"][0]
+    for exchange in exchanges(traffic.send()):
+        Loader.into(Settings.load({"store": store})).load([exchange])
+    totals = report_of(store).totals
+    assert (totals.rejected, totals.lost_blocks, totals.lost_tokens, totals.stripped_blocks) == (1, 3, 300, 0)
 
 
 def test_a_record_that_arrives_a_little_late_is_waited_for(api, store):

@@ -154,6 +154,8 @@ class Analyzer:
         ledger = self._ledger
         won = self._claim([candidates.claims for candidates in assessed])
         ledger.load([key for each in assessed if (key := each.incident_key)])
+        # A block that is stripped after it failed has been counted, perhaps by another process.
+        ledger.load_claims(key for each, own in zip(assessed, won, strict=True) if own for key in each.stripped({*own}))
         explanations = self._each(
             zip(assessed, won, strict=True), lambda pair: (pair[0], explain(*pair, ledger, self._recorder))
         )

@@ -1,6 +1,6 @@
 """Gathers everything that one request shows: its occurrences of each kind, and what they cost."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
@@ -36,6 +36,10 @@ class Candidates(Struct, frozen=True, gc=False):
         lost += [self.damage.key] if self.damage else []
         return (*[failure.key for failure in judgement.failures], *map(keys.lost_block, lost))
 
+    def stripped(self, won: Collection[int]) -> dict[int, int]:
+        """The missing blocks that no request left out before."""
+        return {key: message for key, message in self.missing.items() if keys.lost_block(key) in won}
+
     @property
     def has_losses(self) -> bool:
         return bool(self.missing or self.assessment.judgement.routed or self.damage)
@@ -65,7 +69,7 @@ def explain(candidates: Candidates, claims_won: tuple[int, ...], ledger: Ledger,
         return _NOTHING
     won = set(claims_won)
     failures = [failure for failure in assessment.judgement.failures if failure.key in won]
-    missing = {key: message for key, message in candidates.missing.items() if keys.lost_block(key) in won}
+    missing = candidates.stripped(won)
     stripped = stripping.explain(assessment, missing, ledger) if missing else None
     others = list(_other_losses(candidates, won, ledger))
     occurrences: list[Occurrence] = []

@@ -23,6 +23,8 @@ class Shared(Protocol):
 
     def claim(self, keys: Collection[int]) -> Collection[int]: ...
 
+    def unclaimed(self, keys: Collection[int]) -> Collection[int]: ...
+
 
 class Ledger:
     def __init__(self, shared: Shared | None = None) -> None:
@@ -91,6 +93,11 @@ class Ledger:
         new = {key for key in keys if not self.claimed[key]}
         self.claimed.update(dict.fromkeys(new, True))
         return set(self._shared.claim(new)) if self._shared and new else new
+
+    def load_claims(self, keys: Iterable[int]) -> None:
+        """Add to `claimed` those of these keys that another process has claimed. This claims none."""
+        if self._shared and (unknown := {key for key in keys if not self.claimed[key]}):
+            self.claimed.update(dict.fromkeys(unknown.difference(self._shared.unclaimed(unknown)), True))
 
     def new_key(self) -> int:
         """For an entry that is only ever reached through another. Consecutive keys share their pages in the store."""

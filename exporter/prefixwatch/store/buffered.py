@@ -116,6 +116,9 @@ class BufferedStore:
         self._marks += marks
         return self._claim(schema.marks, marks)
 
+    def unclaimed(self, marks: Collection[int]) -> Collection[int]:
+        return self._read(lambda writer: writer.unclaimed(marks), marks)
+
     def first_receipts(self, receipts: Collection[int]) -> Collection[int]:
         self._receipts += receipts
         return self._claim(schema.receipts, receipts)
@@ -168,7 +171,7 @@ class BufferedStore:
 
     def _claim(self, table: Table, keys: Collection[int]) -> Collection[int]:
         granted = self._attempt(lambda writer: writer.claim_in(table, keys), None) if self.is_up else None
-        return self._read(lambda writer: writer.unclaimed(table, keys), keys) if granted is None else granted
+        return self._read(lambda writer: writer.unclaimed_in(table, keys), keys) if granted is None else granted
 
     def _read(self, action: Callable[[Writer], T], otherwise: T) -> T:
         result = self._attempt(action, None) if self._is_readable else None

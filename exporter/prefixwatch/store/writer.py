@@ -102,6 +102,9 @@ class Writer:
     def claim(self, marks: Collection[int]) -> Collection[int]:
         return self.claim_in(schema.marks, marks)
 
+    def unclaimed(self, marks: Collection[int]) -> Collection[int]:
+        return self.unclaimed_in(schema.marks, marks)
+
     def first_receipts(self, receipts: Collection[int]) -> Collection[int]:
         return self.claim_in(schema.receipts, receipts)
 
@@ -118,7 +121,7 @@ class Writer:
                     connection.execute(_SET_RECOVERY, [{"break_id": id, "how": how} for id, how in rows.recoveries])
             connection.commit()
 
-    def unclaimed(self, table: Table, keys: Collection[int]) -> Collection[int]:
+    def unclaimed_in(self, table: Table, keys: Collection[int]) -> Collection[int]:
         with self.database.errors():
             return set(keys).difference(map(int, bulk.joined(self.connection, table, "'' || key", keys)))
 
