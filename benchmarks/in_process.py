@@ -1,6 +1,8 @@
 """CPU added to an application's calls, beside the peers."""
 
-from benchmarks.harness import ROOT, environment_with, table
+import sys
+
+from benchmarks.harness import ROOT, environment_with, figure, table
 from benchmarks.lockstep import Rounds, Subject, Traffic
 from benchmarks.workload import OTHER_SHAPES, PEER_SHAPES
 
@@ -23,6 +25,7 @@ def compare(rows: list[Traffic]) -> None:
         totals.append([*start, ours, *theirs, ours.over(min(theirs), at_most=0.5)])
         ours, lightest = rounds.cost("prefixwatch", "caller"), min(rounds.cost(name, "caller") for name in peers)
         callers.append([traffic, rounds.noise("caller"), ours, lightest, ours.over(lightest, at_most=0.25)])
+        print(*map(figure, totals[-1] + callers[-1][1:]), sep=" | ", file=sys.stderr)  # A whole run takes long.
     headings = ["Traffic", "Calls", "Bare", "Noise", "prefixwatch", "OpenLLMetry", "OpenInference", "Ratio"]
     table("All threads: CPU ms a call", headings, totals)
     table("The caller's thread: CPU ms a call", ["Traffic", "Noise", "prefixwatch", "Lightest peer", "Ratio"], callers)
