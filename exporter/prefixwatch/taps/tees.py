@@ -1,6 +1,6 @@
 """Streams that copy their chunks to a `ResponseBuffer`, and can be read ahead without the application noticing."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 from prefixwatch.taps.beta import BetaCall, Headers
@@ -23,6 +23,10 @@ class _Tee(Generic[Chunks]):
             while self._held:
                 self.buffer.add(self._held.pop(0))
             self.buffer.finish()
+
+    def _adder_for(self, first: bytes) -> Callable[[bytes], object]:
+        """Server-sent events come in hundreds of chunks, and have no frames to search for an error."""
+        return self.buffer.add if self.buffer and first[:6] == b"event:" else self._pass
 
     def _pass(self, chunk: bytes) -> bytes:
         if self.buffer:
@@ -54,8 +58,11 @@ class Tee(_Tee[Iterable[bytes]]):
                 yield self._pass(self._held.pop(0))
             if self._error:
                 raise self._error
+            add = None
             for chunk in self._chunks:
-                yield self._pass(chunk)
+                add = add or self._adder_for(chunk)
+                add(chunk)
+                yield chunk
         finally:
             self.finish()
 
@@ -80,7 +87,10 @@ class AsyncTee(_Tee[AsyncIterable[bytes]]):
                 yield self._pass(self._held.pop(0))
             if self._error:
                 raise self._error
+            add = None
             async for chunk in self._chunks:
-                yield self._pass(chunk)
+                add = add or self._adder_for(chunk)
+                add(chunk)
+                yield chunk
         finally:
             self.finish()
