@@ -88,7 +88,7 @@ async def llama_index_agent():
 
 
 # The spy must not be taken for the application's code, so it is compiled under a library's name.
-SPY = "lambda: seen.append(site := call_site()) or site"
+SPY = "lambda skip: seen.append(site := call_site(skip + 1)) or site"
 seen, results = [], {}
 in_process.call_site = eval(SPY, {"__name__": "prefixwatch", "seen": seen, "call_site": in_process.call_site})
 for name, function in list(globals().items()):
