@@ -21,6 +21,7 @@ from prefixwatch.analysis.recording import Recorder
 from prefixwatch.analysis.verdict import Judgement, judge
 from prefixwatch.model.exchange import Exchange, Labels
 from prefixwatch.model.observation import Observation
+from prefixwatch.model.pacing import Pace, unpaced
 from prefixwatch.prefix import keys
 from prefixwatch.prefix.fingerprinter import Fingerprinter
 from prefixwatch.prefix.ledger import Ledger, Shared
@@ -49,13 +50,13 @@ class Analyzer:
         *,
         keep_text: bool = False,
         on_error: Callable[[Exception], None] = _raise,
-        between_steps: Callable[[], None] = lambda: None,
+        pace: Pace = unpaced,
     ) -> None:
         """`on_error` is told of each request that is lost to a fault of ours."""
         self.fingerprinter = Fingerprinter(key, keep_text=keep_text)
         self._ledger = Ledger(backend)
         self._recorder = Recorder(self.fingerprinter, self._ledger)
-        self._backend, self._on_error, self._between_steps = backend, on_error, between_steps
+        self._backend, self._on_error, self._pace = backend, on_error, pace
         self._is_store_readable = True
 
     def parse(self, exchanges: Iterable[Exchange], defaults: Labels = _NO_LABELS) -> list[ParsedExchange]:
@@ -115,13 +116,13 @@ class Analyzer:
     def _load(self, requests: list[ParsedExchange]) -> list[tuple[int, ...]]:
         """Load what the requests refer to. Returns, for each, the keys that this process didn't have."""
         ledger = self._ledger
-        lacking = [tuple(ledger.unknown(linking.replayed_keys(parsed))) for parsed in requests]
+        lacking = [tuple(ledger.unknown(linking.replayed_keys(parsed))) for parsed in self._pace(requests)]
         routes = {parsed.route for parsed in requests}
         clouds = [keys.checking_route(route.provider, route.host) for route in routes if is_cloud_host(route.host)]
         ledger.load(clouds + [key for each in lacking for key in each])
         further = [key for parsed in requests for key in linking.further_keys(parsed, ledger)]
         ledger.load(further)
-        conversations = {key for parsed in requests for key in linking.conversation_keys(parsed, ledger)}
+        conversations = {key for parsed in self._pace(requests) for key in linking.conversation_keys(parsed, ledger)}
         ledger.load([*conversations, *map(keys.overruled, conversations)])
         ledger.give_up_on([*further, *conversations])
         return lacking
@@ -152,7 +153,7 @@ class Analyzer:
 
     def _observe(self, assessed: list[Candidates]) -> list[Observation]:
         ledger = self._ledger
-        won = self._claim([candidates.claims for candidates in assessed])
+        won = self._claim([candidates.claims for candidates in self._pace(assessed)])
         ledger.load([key for each in assessed if (key := each.incident_key)])
         # A block that is stripped after it failed has been counted, perhaps by another process.
         ledger.load_claims(key for each, own in zip(assessed, won, strict=True) if own for key in each.stripped({*own}))
@@ -160,7 +161,7 @@ class Analyzer:
             zip(assessed, won, strict=True), lambda pair: (pair[0], explain(*pair, ledger, self._recorder))
         )
         won = self._claim([counting.conversation_claims(each.assessment, found) for each, found in explanations])
-        return [counting.observation_of(*pair, own) for pair, own in zip(explanations, won, strict=True)]
+        return [counting.observation_of(*pair, own) for pair, own in self._pace(zip(explanations, won, strict=True))]
 
     def _claim(self, claims: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
         return _first_claims(self._ledger.claim([key for each in claims for key in each]), claims)
@@ -168,12 +169,11 @@ class Analyzer:
     def _each(self, items: Iterable[T], step: Callable[[T], U]) -> list[U]:
         """A fault on one request costs only that one."""
         results = []
-        for item in items:
+        for item in self._pace(items):
             try:
                 results.append(step(item))
             except Exception as error:
                 self._on_error(error)
-            self._between_steps()
         return results
 
 

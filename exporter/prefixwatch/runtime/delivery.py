@@ -12,6 +12,7 @@ from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.logs import log, report_bug, warn_once
 from prefixwatch.model.exchange import Exchange
 from prefixwatch.model.observation import Observation
+from prefixwatch.model.pacing import Pace
 from prefixwatch.runtime.exports import Exports
 from prefixwatch.runtime.inbox import Taken
 from prefixwatch.runtime.outputs import Outputs
@@ -34,18 +35,16 @@ class Delivered(Struct, frozen=True):
 
 
 class Delivery:
-    def __init__(
-        self, outputs: Outputs, exports: Exports, between_steps: Callable[[], None], must_stop: Callable[[], bool]
-    ) -> None:
+    def __init__(self, outputs: Outputs, exports: Exports, pace: Pace, must_stop: Callable[[], bool]) -> None:
         """`must_stop` ends a wait for the store's lock."""
-        self._exports = exports
+        self._exports, self._pace = exports, pace
         self._store = BufferedStore(outputs.settings, outputs.location, must_stop)
         self._analyzer = Analyzer(
             self._store.key,
             self._store,
             keep_text=outputs.settings.capture_content,
             on_error=self._lose,
-            between_steps=between_steps,
+            pace=pace,
         )
         self._deferred: list[ParsedExchange] = []
         self._deferred_bytes = 0
@@ -126,9 +125,9 @@ class Delivery:
             batch = self._analyzer.analyse(parsed, may_defer)
             self._deferred += batch.deferred
             del parsed  # Before the spans are made, so that fewer objects outlive a collection.
-            spans, trace_ids = self._exports.start_spans(batch.observations)
+            spans, trace_ids = self._exports.start_spans(batch.observations, self._pace)
             batch = batch.with_trace_ids(trace_ids)
-            self._store.write(rows_of(batch, int(self._store.now())))
+            self._store.write(rows_of(batch, int(self._store.now()), self._pace))
         except Exception as error:
             self._store.disconnect()
             self._lose(error, at_stake - len(self._deferred))

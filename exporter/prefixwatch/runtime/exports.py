@@ -18,6 +18,7 @@ from prefixwatch.errors import SettingsError
 from prefixwatch.logs import guarded, log
 from prefixwatch.model.exchange import Labels
 from prefixwatch.model.observation import Observation
+from prefixwatch.model.pacing import Pace
 from prefixwatch.process import Empty, Event, SimpleQueue, process_name, program_name
 from prefixwatch.runtime import hub
 from prefixwatch.runtime.outputs import Outputs, open_endpoint
@@ -65,10 +66,10 @@ class Exports:
                 name, version = otlp.service_of(resource)
         return Labels(name or self._environment_service[0], release=version or self._environment_service[1])
 
-    def start_spans(self, observations: list[Observation]) -> tuple[list[StartedSpan], list[str]]:
+    def start_spans(self, observations: list[Observation], pace: Pace) -> tuple[list[StartedSpan], list[str]]:
         """Also returns each observation's trace id, or "" if its trace isn't exported."""
         with guarded():
-            return self._spans.start(observations)
+            return self._spans.start(pace(observations))
         return [], [""] * len(observations)
 
     def publish(self, samples: list[Sample]) -> None:
@@ -82,16 +83,16 @@ class Exports:
             else:
                 _on_hub(partial(self._pushed.apply, samples))
 
-    def announce(self, spans: list[StartedSpan], observations: list[Observation]) -> None:
+    def announce(self, spans: list[StartedSpan], observations: list[Observation], pace: Pace) -> None:
         """End a batch's spans and log its breaks, which runs the application's processors and handlers."""
         if spans:
-            _on_hub(partial(self._spans.end, spans))
+            _on_hub(partial(self._spans.end, pace(spans)))
             if self._spans.is_own:
                 self._wake()
             else:
                 self._expect_export_within(_SPAN_DELAY_SECONDS)
         if observations:
-            _on_hub(partial(log_breaks, observations))
+            _on_hub(partial(log_breaks, pace(observations)))
 
     def flush(self, when_done: list[Event], *, stop: bool) -> None:
         """Returns at once. The export thread sets the events."""

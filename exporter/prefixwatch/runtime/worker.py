@@ -7,7 +7,7 @@ import time
 from contextlib import nullcontext, suppress
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from prefixwatch import process
 from prefixwatch.logs import guarded, log, report_bug
@@ -18,11 +18,13 @@ from prefixwatch.runtime.inbox import Flush, Inbox, Taken
 from prefixwatch.runtime.outputs import Outputs
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable, Iterator
 
     from prefixwatch.runtime.delivery import Delivered, Delivery
     from prefixwatch.runtime.exports import Exports
     from prefixwatch.telemetry.samples import Sample
+
+T = TypeVar("T")
 
 _LOAD_SECONDS = 15.0
 _RETRY_SECONDS = 1.0
@@ -141,7 +143,7 @@ class Worker:
             if self._exports is None:
                 self._exports = Exports(self._outputs, self._on_progress)
                 self._exports_to_run.put(self._exports)
-            self._delivery = Delivery(self._outputs, self._exports, self._offer_gil, lambda: self._is_pause_wanted)
+            self._delivery = Delivery(self._outputs, self._exports, self._offering_gil, lambda: self._is_pause_wanted)
         return self._delivery, self._exports
 
     def _work(self, taken: Taken) -> bool:
@@ -160,7 +162,7 @@ class Worker:
         # A fork must not find a metric's lock held. On a hub it can't, and waiting there would block the hub.
         with nullcontext() if is_green() else self._in_batch:
             exports.publish(delivered.samples + more_samples)
-        exports.announce(delivered.spans, delivered.observations)
+        exports.announce(delivered.spans, delivered.observations, self._offering_gil)
 
     def _finish_flushes(self) -> None:
         flushes, self._flushes = self._flushes, []
@@ -174,8 +176,9 @@ class Worker:
         if self._exports:
             self._exports.flush([flush.exported for flush in flushes], stop=self._is_stopped)
 
-    def _offer_gil(self) -> None:
-        now = time.time()
-        if self._next_yield < now < self._yields_until and not self._inbox.is_backed_up:
-            process.sleep(0)
-            self._next_yield = time.time() + _YIELD_EVERY_SECONDS
+    def _offering_gil(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            if self._next_yield < time.time() < self._yields_until and not self._inbox.is_backed_up:
+                process.sleep(0)
+                self._next_yield = time.time() + _YIELD_EVERY_SECONDS
+            yield item

@@ -1,5 +1,6 @@
 """One `prefixwatch.observe` span per response."""
 
+from collections.abc import Iterable
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -56,7 +57,7 @@ class Spans:
             self._always_on_tracer = _sampling_everything(self._tracer)
         return None if self.is_own else getattr(provider, "resource", None)
 
-    def start(self, observations: list[Observation]) -> tuple[list[StartedSpan], list[str]]:
+    def start(self, observations: Iterable[Observation]) -> tuple[list[StartedSpan], list[str]]:
         """Also returns each observation's trace id, or "" if its trace isn't sampled.
 
         Spans are ended separately, so that the store gets the trace ids and never waits for an exporter.
@@ -71,7 +72,7 @@ class Spans:
         return started, trace_ids
 
     @staticmethod
-    def end(started: list[StartedSpan]) -> None:
+    def end(started: Iterable[StartedSpan]) -> None:
         for span, end_time in started:
             span.end(end_time)
 
