@@ -32,9 +32,9 @@ def test_a_flush_ends_the_wait_of_every_batch_before_it(api, watch, monkeypatch)
 
 def test_enough_requests_end_the_wait(api, watch):
     client = api.client()
-    for _ in range(110):
+    for _ in range(260):
         Chat(client).turn()
-    assert eventually(lambda: stored(watch)) >= 100
+    assert eventually(lambda: stored(watch)) >= 250
 
 
 def test_a_small_queue_is_emptied_before_it_fills(api, watch):

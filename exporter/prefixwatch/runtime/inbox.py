@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # A batch costs a millisecond or two whatever its size, which is most of the cost where requests are few.
 BATCH_SECONDS = 1.0
 # A larger batch outlives Python's young collections, and so brings on the application's full ones.
-_ENOUGH_FOR_A_BATCH = 100
+_ENOUGH_FOR_A_BATCH = 250
 MAX_BATCH = 500
 _ENOUGH_BYTES_FOR_A_BATCH = 8 * 2**20
 _MAX_BATCH_BYTES = 16 * 2**20
