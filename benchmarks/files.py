@@ -1,4 +1,4 @@
-"""`check` and `import` on large captures, and what a turn costs in the store."""
+"""`check` on large captures, and what a turn costs in the store."""
 
 import json
 import logging
@@ -9,7 +9,7 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.harness import BIN, against, table, timed
+from benchmarks.harness import BIN, against, median_timed, table
 from benchmarks.workload import Shape, Workload
 
 SIZE = 10**9
@@ -36,13 +36,10 @@ def run() -> None:
     for name, (shape, broken, size) in _CAPTURES.items():
         with tempfile.TemporaryDirectory() as folder:
             _write(path := Path(folder, "capture.jsonl"), shape, broken, size)
-            floor, _ = timed(sys.executable, "-c", _JSON_LOADS, path)
-            seconds, memory = timed(BIN / "prefixwatch", "check", path, codes=(int(broken),))
-            imported, _ = timed(BIN / "prefixwatch", "import", "--store", Path(folder, "store.db"), path)
-            rows.append(
-                [name, floor, seconds, against(seconds / floor, at_most=2), against(memory, at_most=300), imported]
-            )
-    table("Captures", ["Capture", "`json.loads`, s", "`check`, s", "ratio", "Peak MB", "`import`, s"], rows)
+            floor, _ = median_timed(sys.executable, "-c", _JSON_LOADS, path)
+            seconds, memory = median_timed(BIN / "prefixwatch", "check", path, codes=(int(broken),))
+            rows.append([name, floor, seconds, against(seconds / floor, at_most=2), against(memory, at_most=300)])
+    table("Captures", ["Capture", "`json.loads`, s", "`check`, s", "ratio", "Peak MB"], rows)
 
 
 def run_store_size() -> None:

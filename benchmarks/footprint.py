@@ -12,15 +12,11 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.harness import BIN, ENVIRONMENT, ROOT, against, table, timed
+from benchmarks.harness import BIN, ENVIRONMENT, ROOT, against, median_timed, table
 from benchmarks.subject import Upstream, instrument, sender
 from benchmarks.workload import MODEL, PEER_SHAPES, Workload
 
 _STALL_SECONDS = 20
-
-
-def _median(*command: object) -> list[float]:
-    return [statistics.median(values) for values in zip(*(timed(*command) for _ in range(5)), strict=True)]
 
 
 def _start_up(folder: str) -> None:
@@ -32,9 +28,9 @@ def _start_up(folder: str) -> None:
         "import anthropic",
         "import anthropic, prefixwatch; prefixwatch.instrument()",
     )
-    rows = [[f"`python -c '{program}'`", *_median(sys.executable, "-c", program)] for program in programs]
-    rows.append(["`prefixwatch --help`", *_median(BIN / "prefixwatch", "--help")])
-    rows.append(["`prefixwatch check`, one request", *_median(BIN / "prefixwatch", "check", capture)])
+    rows = [[f"`python -c '{program}'`", *median_timed(sys.executable, "-c", program)] for program in programs]
+    rows.append(["`prefixwatch --help`", *median_timed(BIN / "prefixwatch", "--help")])
+    rows.append(["`prefixwatch check`, one request", *median_timed(BIN / "prefixwatch", "check", capture)])
     table("Start-up", ["Command", "Seconds", "Peak MB"], rows)
 
 

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import BIN, against, table, timed
+from benchmarks.harness import BIN, against, median_timed, table
 from benchmarks.workload import MODEL, Shape, Workload
 
 SIZE = 10**9
@@ -95,7 +95,7 @@ def run(size: int = SIZE, names=FORMATS) -> None:
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             _write(Path(folder), FORMATS[name], size)
-            floor, _ = timed(sys.executable, "-c", _JSON_LOADS, folder)
-            seconds, memory = timed(BIN / "prefixwatch", "check", folder)
+            floor, _ = median_timed(sys.executable, "-c", _JSON_LOADS, folder)
+            seconds, memory = median_timed(BIN / "prefixwatch", "check", folder)
             rows.append([name, floor, seconds, against(seconds / floor, at_most=2), against(memory, at_most=300)])
     table("Formats", ["Format", "`json.loads`, s", "`check`, s", "ratio", "Peak MB"], rows)

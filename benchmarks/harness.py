@@ -1,6 +1,7 @@
 """What the benchmarks share: environments, timing a command, and printing tables."""
 
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -37,6 +38,13 @@ def timed(*command: object, codes: tuple[int, ...] = (0,)) -> tuple[float, float
         time.sleep(0.005)
     assert process.returncode in codes, command
     return time.perf_counter() - started, peak
+
+
+def median_timed(*command: object, codes: tuple[int, ...] = (0,)) -> list[float]:
+    os.sync()  # Or the kernel would write out an input that was just made during the first round.
+    return [
+        statistics.median(each) for each in zip(*(timed(*command, codes=codes) for _ in range(ROUNDS)), strict=True)
+    ]
 
 
 def peak_megabytes(pid: int) -> float:
