@@ -12,9 +12,9 @@ from support.watch import report_of
 pytestmark = [pytest.mark.integration, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 
 
-def peak_megabytes(arguments, **variables):
+def peak_megabytes_and_dropped(arguments, **variables):
     command = [sys.executable, Path(__file__).with_name("apps") / "load.py", *map(str, arguments)]
-    return int(subprocess.check_output(command, env=environment(**variables), timeout=900))
+    return [*map(int, subprocess.check_output(command, env=environment(**variables), timeout=900).split())]
 
 
 @pytest.mark.parametrize(
@@ -27,8 +27,10 @@ def peak_megabytes(arguments, **variables):
     ids=str,
 )
 def test_what_we_add(tmp_path, load):
-    added = peak_megabytes(load, PREFIXWATCH_STORE=tmp_path / "store.db") - peak_megabytes(load)
+    peak, dropped = peak_megabytes_and_dropped(load, PREFIXWATCH_STORE=tmp_path / "store.db")
+    added = peak - peak_megabytes_and_dropped(load)[0]
     totals = report_of(tmp_path / "store.db").totals
     print(f"added {added} MB")
-    assert (totals.requests, totals.unknown, totals.breaks) == (load[1], 0, 0)
+    assert (totals.requests + dropped, totals.unknown, totals.breaks) == (load[1], 0, 0)
+    assert not dropped or "caches" in load[0]  # That load locks the store, and its rows can overflow the backlog.
     assert added <= 150

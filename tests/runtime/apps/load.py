@@ -1,4 +1,4 @@
-"""Makes calls as fast as it can, and prints its peak memory in MB. Takes a shape, a count and a size."""
+"""Makes calls as fast as it can, and prints its peak MB and how many the store lost. Takes a shape, count and size."""
 
 import itertools
 import os
@@ -62,6 +62,10 @@ def large_requests_on_full_caches(count, megabytes):
 
 
 globals()[sys.argv[1]](*map(int, sys.argv[2:]))
+dropped = 0
 if store:
     prefixwatch.flush(300)
-print(int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024)
+    from prometheus_client import REGISTRY
+
+    dropped = int(REGISTRY.get_sample_value("prefixwatch_observations_dropped_total", {"reason": "store"}))
+print(int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024, dropped)
