@@ -74,12 +74,14 @@ def test_a_signal_that_the_command_handles_does_not_end_the_run():
 def test_on_a_terminal_ctrl_c_comes_once_and_ctrl_z_gives_the_shell_back(tmp_path):
     (tmp_path / "app.py").write_text(
         "import os, signal\n"
-        "signal.pthread_sigmask(signal.SIG_BLOCK, awaited := {signal.SIGINT, signal.SIGUSR1})\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, awaited := {signal.SIGINT, signal.SIGUSR1, signal.SIGWINCH})\n"
         "print('ready', os.isatty(0) and os.isatty(1), flush=True)\n"
         "print('interrupted by', signal.sigwaitinfo(awaited).si_pid, flush=True)\n"
         "os.kill(os.getppid(), signal.SIGUSR1)\n"  # Passed on after any second SIGINT would have been.
         "print('next', signal.Signals(signal.sigwaitinfo(awaited).si_signo).name, flush=True)\n"
         "print('typed', input().upper(), flush=True)\n"
+        "os.kill(os.getppid(), signal.SIGWINCH)\n"  # Passed on after `fg`'s SIGCONT, which would undo the stop.
+        "signal.sigwait({signal.SIGWINCH})\n"
         "os.kill(os.getpid(), signal.SIGSTOP)\n"
         "raise SystemExit(9)\n"
     )
