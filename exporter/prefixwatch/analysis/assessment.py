@@ -1,15 +1,11 @@
 """What is known of a request before anything that counts once has been claimed."""
 
-from operator import attrgetter
-
 from msgspec import Struct
 
 from prefixwatch.analysis.linking import Link, Replayed
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.analysis.verdict import Judgement
 from prefixwatch.prefix.entries import Record, Turn
-
-_is_empty = attrgetter("empty")
 
 
 class Assessment(Struct, frozen=True, gc=False):
@@ -33,4 +29,4 @@ class Assessment(Struct, frozen=True, gc=False):
 
     @property
     def replays_empty_thinking(self) -> bool:
-        return any(map(_is_empty, filter(None, self.judgement.records)))
+        return any(record.empty for record in self.judgement.records if record)
