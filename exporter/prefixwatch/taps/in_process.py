@@ -10,7 +10,6 @@ from prefixwatch.runtime.observer import Observer
 from prefixwatch.taps import scope
 from prefixwatch.taps.beta import BetaPolicy
 from prefixwatch.taps.callsite import call_site
-from prefixwatch.taps.run import notes
 
 
 class Session:
@@ -23,7 +22,6 @@ class Session:
     def begin(self, url: str, model: str, parent: SpanContext | None) -> Exchange:
         """Note what only the caller's thread knows."""
         self.observer.start()  # Now, since a stream may end when no thread can be started any more.
-        notes.note_request()
         labels: Labels | None = scope.current.get()
         return Exchange(
             url=url,
