@@ -161,10 +161,6 @@ class Fingerprinter:
             if kind == "thinking" or kind == "redacted_thinking":
                 if signature := original.get("signature") or original.get("data"):
                     fingerprints.append(BlockFingerprint(intern(kind), index, self.digest(str(signature).encode())))
-            elif kind == "text" and len(original) == 2 and type(text := original.get("text")) is str:
-                # The usual block, which has nothing for `canonical` to remove but the whitespace at its ends.
-                if text := text.strip():
-                    fingerprints.append(self._plain_text(text, index))
             elif kind == "fallback":
                 # Clients must leave out some of the blocks before it, and we can't know which.
                 fingerprints = [block for block in fingerprints if block.type == "compaction"] + [
