@@ -116,13 +116,14 @@ class Analyzer:
     def _load(self, requests: list[ParsedExchange]) -> list[tuple[int, ...]]:
         """Load what the requests refer to. Returns, for each, the keys that this process didn't have."""
         ledger = self._ledger
-        lacking = [tuple(ledger.unknown(linking.replayed_keys(parsed))) for parsed in self._pace(requests)]
+        replayed = [linking.replayed_keys(parsed) for parsed in requests]
+        lacking = [tuple(ledger.unknown(each)) for each in replayed]
         routes = {parsed.route for parsed in requests}
         clouds = [keys.checking_route(route.provider, route.host) for route in routes if is_cloud_host(route.host)]
         ledger.load(clouds + [key for each in lacking for key in each])
         further = [key for parsed in requests for key in linking.further_keys(parsed, ledger)]
         ledger.load(further)
-        conversations = {key for parsed in self._pace(requests) for key in linking.conversation_keys(parsed, ledger)}
+        conversations = linking.conversation_keys(requests, set(further).union(*replayed), ledger)
         ledger.load([*conversations, *map(keys.overruled, conversations)])
         ledger.give_up_on([*further, *conversations])
         return lacking
@@ -155,10 +156,11 @@ class Analyzer:
         ledger = self._ledger
         won = self._claim([candidates.claims for candidates in self._pace(assessed)])
         ledger.load([key for each in assessed if (key := each.incident_key)])
+        stripped = [each.stripped({*own}) if own else {} for each, own in zip(assessed, won, strict=True)]
         # A block that is stripped after it failed has been counted, perhaps by another process.
-        ledger.load_claims(key for each, own in zip(assessed, won, strict=True) if own for key in each.stripped({*own}))
+        ledger.load_claims(key for blocks in stripped for key in blocks)
         explanations = self._each(
-            zip(assessed, won, strict=True), lambda pair: (pair[0], explain(*pair, ledger, self._recorder))
+            zip(assessed, won, stripped, strict=True), lambda each: (each[0], explain(*each, ledger, self._recorder))
         )
         won = self._claim([counting.conversation_claims(each.assessment, found) for each, found in explanations])
         return [counting.observation_of(*pair, own) for pair, own in self._pace(zip(explanations, won, strict=True))]

@@ -61,15 +61,16 @@ class Explanation(Struct, frozen=True, gc=False):
 _NOTHING = Explanation()
 
 
-def explain(candidates: Candidates, claims_won: tuple[int, ...], ledger: Ledger, recorder: Recorder) -> Explanation:
-    """`claims_won` are those that the request was the first to make."""
+def explain(
+    candidates: Candidates, claims_won: tuple[int, ...], missing: dict[int, int], ledger: Ledger, recorder: Recorder
+) -> Explanation:
+    """The request was the first to make `claims_won`, and the first to leave out the `missing` blocks."""
     assessment, incident_key = candidates.assessment, candidates.incident_key
     parsed = assessment.parsed
     if not (incident_key or claims_won or candidates.damage or assessment.link.turns):
         return _NOTHING
     won = set(claims_won)
     failures = [failure for failure in assessment.judgement.failures if failure.key in won]
-    missing = candidates.stripped(won)
     stripped = stripping.explain(assessment, missing, ledger) if missing else None
     others = list(_other_losses(candidates, won, ledger))
     occurrences: list[Occurrence] = []

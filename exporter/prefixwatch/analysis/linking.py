@@ -16,9 +16,6 @@ from prefixwatch.text import label
 
 Replayed = tuple[TurnKeys, Turn]
 
-# Enough to tell, nearly always, which conversation to load ahead.
-_NEWEST_TURNS = 3
-
 
 class Link(Struct, frozen=True, gc=False):
     conversation: int = 0
@@ -59,12 +56,16 @@ def further_keys(parsed: ParsedExchange, ledger: Ledger) -> list[int]:
     return wanted
 
 
-def conversation_keys(parsed: ParsedExchange, ledger: Ledger) -> list[int]:
-    """The keys that its conversation may have, as far as the ledger says before the batch is analysed."""
-    if name := parsed.exchange.labels.conversation:
-        return _named(parsed.series.integration, name)
-    linked = _latest(parsed, ledger, _recognised(parsed, ledger, _NEWEST_TURNS))[0]
-    return [key] if (key := linked or _joined(parsed)) else []
+def conversation_keys(requests: list[ParsedExchange], replayed: set[int], ledger: Ledger) -> set[int]:
+    """Every conversation that `link` might choose for these requests, which refer to the `replayed` entries."""
+    entries = ledger.entries
+    found = {entry.conversation for key in replayed if isinstance(entry := entries[key], (Record, Turn, Snapshot))}
+    for parsed in requests:
+        if name := parsed.exchange.labels.conversation:
+            found.update(_named(parsed.series.integration, name))
+        elif not (parsed.thinking and entries[parsed.thinking[0].key]):
+            found.add(_joined(parsed))
+    return found - {0}
 
 
 def retry_key(history: History) -> int:
@@ -101,10 +102,10 @@ def link(parsed: ParsedExchange, ledger: Ledger) -> Link:
     return Link(conversation, turn + 1, Origin(begun.started, begun.series), known is None, own, is_retry)
 
 
-def _recognised(parsed: ParsedExchange, ledger: Ledger, newest: int = 0) -> list[Replayed]:
-    """Of the replies with no thinking, or of only the `newest` of them, those that were seen produced."""
+def _recognised(parsed: ParsedExchange, ledger: Ledger) -> list[Replayed]:
+    """Of the replies with no thinking, those that were seen produced."""
     prefix, entries = parsed.prefix, ledger.entries
-    if not (prefix and (replayed := prefix.history.turns_without_thinking[-newest:])):
+    if not (prefix and (replayed := prefix.history.turns_without_thinking)):
         return []
     found: list[Replayed] = []
     doubtful: list[Replayed] = []
