@@ -21,7 +21,6 @@ from prefixwatch.store.queries import Filter, Queries, key_of
 
 K = TypeVar("K", bound=Hashable)
 
-DIMENSIONS = METRIC_DIMENSIONS
 _DERIVED = ("requests", "replaying", "breaks", "mismatch_rate", "predicted_rate", "broken_share", "coverage")
 
 

@@ -114,7 +114,7 @@ class Queries:
     def bounds(self, where: Filter) -> Filter:
         """The range that is really counted: whole minutes, or whole hours where no minutes are kept."""
         with self.database.connect() as connection:
-            parts = rollups.stretches(connection, where)
+            parts = rollups.subranges(connection, where)
         if not parts:
             return where
         since, until = parts[0].start, parts[-1].end

@@ -34,7 +34,7 @@ ENTRIES = Rollup(schema.hourly_entries, schema.minutely_entries, ("entries",))
 FINDINGS = Rollup(schema.hourly_findings, schema.minutely_findings, (*OUTCOMES, "other_occurrences"))
 
 
-class Stretch(NamedTuple):
+class Subrange(NamedTuple):
     """Part of a range, which is read from the rollups of one grain."""
 
     start: int
@@ -42,7 +42,7 @@ class Stretch(NamedTuple):
     grain: int
 
 
-def stretches(connection: Connection, where: Filter, *, all_by_minute: bool = False) -> list[Stretch]:
+def subranges(connection: Connection, where: Filter, *, all_by_minute: bool = False) -> list[Subrange]:
     """They cover the range in order. An end is widened to its minute, or to its hour if that lacks its minutes."""
     start = minute_of(where.since or 0)
     end = _END_OF_TIME if where.until is None else _round_up(where.until, MINUTE)
@@ -55,12 +55,12 @@ def stretches(connection: Connection, where: Filter, *, all_by_minute: bool = Fa
     end = _round_up(end, HOUR) if hour_of(end) in coarse else end
 
     edges = {start, end, *[edge for pair in fine for edge in pair], *coarse, *[hour + HOUR for hour in coarse]}
-    found: list[Stretch] = []
+    found: list[Subrange] = []
     for first, last in pairwise(sorted(edge for edge in edges if start <= edge <= end)):
         grain = MINUTE if first not in coarse and any(a <= first < b for a, b in fine) else HOUR
         if found and found[-1].grain == grain:
             first = found.pop().start
-        found.append(Stretch(first, last, grain))
+        found.append(Subrange(first, last, grain))
     return found
 
 
@@ -74,8 +74,8 @@ def sums(
 ) -> Sums:
     """The sum of each field, by the values of `groups`."""
     totals: Sums = {}
-    for stretch in stretches(connection, where):
-        _add(totals, _rows(connection, rollup, where, stretch, 0, groups, fields, findings), len(groups))
+    for subrange in subranges(connection, where):
+        _add(totals, _rows(connection, rollup, where, subrange, 0, groups, fields, findings), len(groups))
     return totals
 
 
@@ -92,10 +92,10 @@ def sums_over_time(
     if step < MINUTE or step % MINUTE or (step % HOUR and HOUR % step):
         raise ValueError(f"A step is whole minutes that divide an hour, or whole hours, and not {step} seconds.")
     totals: Sums = {}
-    parts = stretches(connection, where, all_by_minute=step < HOUR)
-    for stretch in parts:
-        length, first, last = max(step, stretch.grain), parts[0].start, parts[-1].end
-        rows = _rows(connection, rollup, where, stretch, length, groups, fields, findings)
+    parts = subranges(connection, where, all_by_minute=step < HOUR)
+    for subrange in parts:
+        length, first, last = max(step, subrange.grain), parts[0].start, parts[-1].end
+        rows = _rows(connection, rollup, where, subrange, length, groups, fields, findings)
         bounded = ((max(row[0], first), min(row[0] + length, last), *row[1:]) for row in rows)
         _add(totals, bounded, 2 + len(groups))
     return totals
@@ -105,18 +105,18 @@ def _rows(
     connection: Connection,
     rollup: Rollup,
     where: Filter,
-    stretch: Stretch,
+    subrange: Subrange,
     step: int,
     groups: Sequence[str],
     fields: Sequence[str],
     findings: Sequence[int] | None,
 ) -> Sequence[Any]:
     """With a step, each row begins with the start of its period."""
-    table, time = rollup.table(stretch.grain)
-    keys = [time if step == stretch.grain else _round_down(time, step)] if step else []
+    table, time = rollup.table(subrange.grain)
+    keys = [time if step == subrange.grain else _round_down(time, step)] if step else []
     keys += [table.c[name] for name in groups]
     query = select(*keys, *[cast(func.sum(table.c[name]), BigInteger) for name in fields])
-    query = query.where(time >= stretch.start, time < stretch.end, *label_conditions(table, where))
+    query = query.where(time >= subrange.start, time < subrange.end, *label_conditions(table, where))
     if findings is not None:
         query = query.where(table.c.finding.in_(findings))
     return connection.execute(query.group_by(*keys)).all()

@@ -25,7 +25,7 @@ _FORMATS: list[type[Format]] = [
         "otlp:Logs",
         "claude_code:IndexLine",
         "claude_code:TranscriptLine",
-        "batch:Request",
+        "batch:Submitted",
         "batch:Result",
         "lines:Line",
         "har:Archive",

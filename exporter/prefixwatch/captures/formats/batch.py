@@ -8,7 +8,7 @@ from prefixwatch.captures.saved import ABSENT, MESSAGES_URL, BodyFiles, Format, 
 from prefixwatch.model.exchange import Exchange
 
 
-class Request(Format):
+class Submitted(Format):
     keys: ClassVar = {"custom_id", "params"}
 
     custom_id: str
@@ -21,7 +21,7 @@ class Request(Format):
 class Submission(Format):
     keys: ClassVar = {"requests"}
 
-    requests: list[Request]
+    requests: list[Submitted]
 
     def read(self, data: bytes, body_files: BodyFiles) -> list[Item]:
         return [item for request in self.requests for item in request.read(data, body_files)]
