@@ -53,7 +53,7 @@ def _family(pid: int) -> list[int]:
 
 def _command(name: str, upstream: str, folder: str) -> list[object]:
     if name == "prefixwatch":
-        return [BIN / "prefixwatch", "proxy", "--upstream", upstream, "--store", f"{folder}/store.db"]
+        return [BIN / "prefixwatch", "proxy", "--beta-header", "--upstream", upstream, "--store", f"{folder}/store.db"]
     overrides = str(ROOT / "benchmarks" / "litellm-overrides.txt")
     programs = environment_with("litellm", "litellm[proxy]==1.114.3", "--overrides", overrides)
     model = {"model": f"anthropic/{MODEL}", "api_base": upstream, "api_key": "x"}

@@ -34,7 +34,10 @@ def _stored() -> int:
 async def _send(number: int, options: argparse.Namespace, waiting, results) -> None:
     logging.getLogger("prefixwatch").addFilter(lambda record: not hasattr(record, "prefixwatch_cause"))
     prefixwatch.instrument(
-        store=options.store, integration=f"app-{number}", retention_days=options.retention_seconds / DAY
+        store=options.store,
+        integration=f"app-{number}",
+        retention_days=options.retention_seconds / DAY,
+        beta_header="on",
     )
     send = sender(Upstream(), "sync")
     healthy, broken = (Workload(_SHAPE, each, seed=time.time_ns() + number).interleaved() for each in (False, True))

@@ -85,7 +85,7 @@ def instrument(name, store):
         import prefixwatch
 
         logging.getLogger("prefixwatch").addHandler(logging.FileHandler(os.devnull))
-        prefixwatch.instrument(store=store, integration="bench", release="1")
+        prefixwatch.instrument(store=store, integration="bench", release="1", beta_header="on")
         return lambda: prefixwatch.flush(120)
     if name in PEERS:
         logging.disable()  # A peer that overflows a span's attributes isn't charged for the warnings.

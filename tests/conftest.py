@@ -28,6 +28,7 @@ def pytest_configure():
     os.environ.update(
         AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, NO_GCE_CHECK="true", DO_NOT_TRACK="1"
     )
+    os.environ["PREFIXWATCH_BETA_HEADER"] = "on"  # The stand-in isn't a host that `auto` knows.
 
 
 @pytest.hookimpl(wrapper=True)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import os
     from collections.abc import Iterator
     from types import ModuleType
+    from typing import Literal
 
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import TracerProvider
@@ -31,7 +32,7 @@ def instrument(
     metrics_port: int | None = None,
     metrics_host: str | None = None,
     push_metrics: bool | None = None,
-    beta_header: bool | None = None,
+    beta_header: Literal["auto", "on", "off"] | bool | None = None,
     flush_on_sigterm: bool | None = None,
     capture_content: bool | None = None,
     content_retention_days: float | None = None,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,6 +14,9 @@ DAY = 86_400
 
 _Days = Annotated[float, Meta(gt=0, le=36_500)]
 _SWITCH_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+_BETA_WORDS = {"true": "on", "yes": "on", "1": "on", "false": "off", "no": "off", "0": "off"}
+
+BetaMode = Literal["auto", "on", "off"]
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -25,7 +28,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     metrics_port: Annotated[int, Meta(ge=0, le=65_535)] | None = None
     metrics_host: str = "127.0.0.1"
     push_metrics: bool = False
-    beta_header: bool = True
+    beta_header: BetaMode = "auto"
     flush_on_sigterm: bool = True
     capture_content: bool = False
     content_retention_days: _Days = 2
@@ -46,6 +49,9 @@ class Settings(Struct, frozen=True, kw_only=True):
                 continue
             if field.type is str:
                 value = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+            elif field.type is BetaMode:
+                word = str(value).lower()
+                value = _BETA_WORDS.get(word, word)
             elif isinstance(value, str):
                 value = _SWITCH_WORDS.get(value.lower(), value)
             try:

@@ -38,7 +38,7 @@ class ProxyInThread:
 
     def __init__(self, upstream, store, **settings):
         self._upstream, self._store, self._registry = Upstream.checked(upstream), store, CollectorRegistry()
-        self._observer = Observer(Settings(store=str(store), **settings), self._registry)
+        self._observer = Observer(Settings(store=str(store), **{"beta_header": "on"} | settings), self._registry)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"

@@ -119,7 +119,7 @@ def _traffic(recent: dict[Series, Tally]) -> Result:
 
 
 def _header(settings: Settings, recent: dict[Series, Tally]) -> Result:
-    if not settings.beta_header:
+    if settings.beta_header == "off":
         return Result("note", "header", "switched off, so verdicts are predictions. Unset PREFIXWATCH_BETA_HEADER.")
     present = sum(tally.array_present for tally in recent.values())
     if stripped := sorted(

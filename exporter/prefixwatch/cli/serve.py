@@ -75,7 +75,9 @@ def proxy(
     integration: options.IntegrationLabel = None,
     account: options.AccountLabel = None,
     release: options.ReleaseLabel = None,
-    beta_header: Annotated[bool | None, Option(help="Add the beta header that makes the API report.")] = None,
+    beta_header: Annotated[
+        bool | None, Option(help="Set beta_header to on or off. The default, auto, sends none to a gateway.")
+    ] = None,
     drain_seconds: Annotated[float, Option(min=0, help="How long open requests may go on after SIGTERM.")] = 600,
 ) -> None:
     """Forward and observe traffic from any language. Serves /metrics and /healthz."""
@@ -115,7 +117,7 @@ def mock(
         with serve(server.handle, host, port) as url:
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: stop.set())
-            print(f"Set ANTHROPIC_BASE_URL={url} and any API key.", flush=True)
+            print(f"Set ANTHROPIC_BASE_URL={url} and any API key, and PREFIXWATCH_BETA_HEADER=on.", flush=True)
             stop.wait()
     except OSError as error:
         raise PrefixwatchError(f"{error.filename or f'{host}:{port}'}: {error.strerror}.") from None

@@ -34,7 +34,7 @@ def run_demo(store: Path | None, listening: "Listening | None", metrics_port: in
     with tempfile.TemporaryDirectory(prefix="prefixwatch-demo-") as folder:
         store = store or Path(folder, "demo.db")
         _create(store)
-        settings = Settings(store=str(store))
+        settings = Settings(store=str(store), beta_header="on")
         if listening:
             settings = replace(settings, metrics_host=listening.host, metrics_port=metrics_port)
         observer = SimulatedObserver(settings)

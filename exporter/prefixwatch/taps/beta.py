@@ -113,8 +113,8 @@ class _Support:
 class BetaPolicy:
     """Shared between threads with no lock: a race costs at most one more resend."""
 
-    def __init__(self, enabled: bool) -> None:
-        self._enabled = enabled
+    def __init__(self, mode: str) -> None:
+        self._enabled = mode != "off"
         self._routes: dict[int, _Support] = {}
 
     def begin(self, route: Route, model: str, credential: str = "") -> "BetaCall":

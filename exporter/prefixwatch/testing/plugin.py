@@ -20,6 +20,7 @@ def prefix_guard(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
     with serve(guard.handle) as guard.url:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", guard.url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", "stand-in")
+        monkeypatch.setenv("PREFIXWATCH_BETA_HEADER", "on")
         monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
         yield guard
 

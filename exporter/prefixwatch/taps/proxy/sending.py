@@ -26,7 +26,7 @@ class ClientMustResendError(Exception):
 
 
 class Sender:
-    def __init__(self, session: aiohttp.ClientSession, *, adds_beta: bool) -> None:
+    def __init__(self, session: aiohttp.ClientSession, *, adds_beta: str) -> None:
         self._session = session
         self._policy = beta.BetaPolicy(adds_beta)
         self._streamed = StreamedBeta()
