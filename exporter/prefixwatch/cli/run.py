@@ -1,5 +1,6 @@
 """`run`."""
 
+import logging
 import os
 import sys
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typer import Argument, Option
 
 from prefixwatch.cli import options
 from prefixwatch.cli.console import complain, require_extra
-from prefixwatch.errors import PrefixwatchError
+from prefixwatch.text import count_of
 
 if TYPE_CHECKING:
     from prefixwatch.settings import Settings
@@ -50,53 +51,38 @@ def run(
     if proxy:
         _run_proxied(command, settings)
     variables = {f"PREFIXWATCH_{name.upper()}": str(value) for name, value in given.items() if value is not None}
-    _run_instrumented(command.with_variables(variables))
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, (str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH"))))
+    command = command.with_variables(variables)
+    if sys.platform == "win32":
+        sys.exit(command.start_on_console().wait())
+    command.replace_this_process()
 
 
 def _run_proxied(command: "Command", settings: "Settings") -> NoReturn:
     require_extra("proxy", "aiohttp")
-    from prefixwatch.cli.run_summary import Summary
     from prefixwatch.logs import log
     from prefixwatch.taps.run.proxied import run_with_proxy
 
-    summary = Summary()
-    log.addHandler(summary)
+    held: dict[str, str] = {}
+
+    def hold(record: logging.LogRecord) -> bool:
+        """Keep the first line of each finding or warning for the end, since it would garble the command's display."""
+        held.setdefault(getattr(record, "prefixwatch_finding", record.msg), record.getMessage())
+        return False
+
+    logging.basicConfig(format="prefixwatch: %(message)s")
+    if os.isatty(2):
+        log.addFilter(hold)
     code, traffic = run_with_proxy(command, settings)
     with suppress(OSError):  # A closed terminal or pipe must not change the exit code.
-        summary.print(traffic)
+        for line in held.values():
+            complain(line)
+        if traffic.observed:
+            complain(f"{count_of(traffic.observed, 'request')} observed. See `prefixwatch report`.")
+        else:
+            complain(f"nothing was observed. {traffic.why_nothing()}")
     if sys.platform == "win32":
         sys.exit(code)
     from prefixwatch.taps.run.supervisor import exit_like
 
     exit_like(code)
-
-
-def _run_instrumented(command: "Command") -> NoReturn:
-    from prefixwatch.taps.run.notes import VARIABLE
-    from prefixwatch.taps.run.python_flags import skipping_flag
-    from prefixwatch.taps.run.watcher import Notes, watch_this_process
-
-    if flag := skipping_flag(command.program, command.words):
-        raise PrefixwatchError(
-            f"Python's {flag} skips the start-up hook. Use `prefixwatch run --proxy`, or call prefixwatch.instrument()."
-        )
-    paths = (str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH"))
-    command = command.with_variables({"PYTHONPATH": os.pathsep.join(filter(None, paths))})
-    notes = None
-    try:
-        notes = Notes(command.words)
-        command = command.with_variables({VARIABLE: str(notes.path)})
-    except OSError:
-        complain("with no temporary folder to write to (TMPDIR), `run` can't tell you if it observes nothing.")
-    try:
-        if sys.platform == "win32":
-            code = command.start_on_console().wait()
-            if notes:
-                notes.report()
-            sys.exit(code)
-        if notes:
-            watch_this_process(notes)
-        command.replace_this_process()
-    finally:
-        if notes:
-            notes.remove()

@@ -59,17 +59,15 @@ def test_claude_code_is_diagnosed(run, tmp_path):
     subprocess.run([need("npm"), "install", "--silent", "--no-audit", "--prefix", folder, package], check=True)
     claude = [folder / "node_modules" / ".bin" / "claude", "--model", MODEL, "-p", "What do my notes say?"]
     summary = run(BIN / "prefixwatch", "run", "--proxy", "--", *claude)
-    assert "3 requests observed, of which 2 replayed thinking" in summary
-    assert "Only the makers of Claude Code" in summary
+    assert "3 requests observed" in summary
     report = report_of(tmp_path / "store.db", integration=("claude-cli",))
     assert (report.totals.requests, report.totals.conversations) == (3, 1)
     # Behind a base URL, this version removes a reminder from an earlier system message.
     assert [cause for cause, _ in first_edits(report.breaks)] == ["system_message_edited"]
 
 
-def test_the_agent_sdk_is_pointed_to_the_proxy_and_observed_by_it(run):
+def test_the_agent_sdk_is_observed(run):
     requirements = ROOT / "tests" / "integration" / "requirements" / "agent-sdk.txt"
     programs = environment_with("agent-sdk", "-r", requirements, "-e", f"{ROOT}[proxy]")
     agent = ["--", programs / "python", "-c", AGENT]
-    assert "nothing was observed. The Claude Agent SDK" in run(programs / "prefixwatch", "run", *agent)
     assert "3 requests observed" in run(programs / "prefixwatch", "run", "--proxy", *agent)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 STATE = """
     grep -E '^(SigIgn|SigBlk|Umask)' /proc/self/status
     ulimit -n; ls /proc/self/fd
-    env | grep -Ev '^(PYTHONPATH|PREFIXWATCH_RUN_NOTES|ANTHROPIC_BASE_URL)=' | sort
+    env | grep -Ev '^(PYTHONPATH|ANTHROPIC_BASE_URL)=' | sort
     yes | head -n 1
     exit 7
 """
@@ -35,9 +35,28 @@ def test_the_command_inherits_what_it_would_have(launcher, tmp_path):
     assert state(*launcher) == state()
 
 
-def test_the_command_has_no_child_that_it_did_not_start(launcher):
-    result = subprocess.run([*launcher, sys.executable, "-c", "import os; os.wait()"], capture_output=True, timeout=60)
-    assert b"ChildProcessError" in result.stderr
+def test_a_containers_first_process_can_wait_for_all_its_children(launcher):
+    """Like the first process of a PID namespace, a subreaper adopts every orphan below it. It stays one across exec."""
+    become_subreaper = """
+import ctypes, os, sys
+assert ctypes.CDLL(None).prctl(36, 1, 0, 0, 0) == 0  # PR_SET_CHILD_SUBREAPER
+os.execv(sys.argv[1], sys.argv[1:])
+"""
+    wait_for_all = """
+import os
+os.fork() or os._exit(5)
+try:
+    while True:
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+except ChildProcessError:
+    print("no child is left")
+"""
+
+    def output(*prefix):
+        command = [sys.executable, "-c", become_subreaper, *prefix, sys.executable, "-c", wait_for_all]
+        return subprocess.check_output(command, text=True, timeout=60)
+
+    assert output(*launcher) == output() == "5\nno child is left\n"
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)

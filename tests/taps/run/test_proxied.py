@@ -40,17 +40,28 @@ def test_a_node_program_is_diagnosed(tmp_path):
     store = tmp_path / "store.db"
     result = cli("run", "--proxy", "--store", store, "--", need("node"), "--input-type=module", "-e", NODE_APP)
     assert (result.returncode, result.stdout) == (3, "done\n")
-    totals, finding, _ = result.stderr.splitlines()
-    assert totals == "prefixwatch: 3 requests observed, of which 2 replayed thinking and could be judged: 1 break."
+    finding, totals = result.stderr.splitlines()
+    assert totals == "prefixwatch: 3 requests observed. See `prefixwatch report`."
     assert "system_rerendered at system.0" in finding
     assert first_edits(report_of(store).breaks) == [("system_rerendered", "system.0")]
 
 
+@pytest.mark.integration
+def test_on_a_terminal_a_finding_is_printed_once_and_after_the_command():
+    terminal, its_end = pty.openpty()
+    script = '"$0" --input-type=module -e "$1"; "$0" --input-type=module -e "$1"; sleep 2; echo ended'
+    subprocess.run([*RUN, "sh", "-c", script, need("node"), NODE_APP], stdout=its_end, stderr=its_end, timeout=60)
+    during, _, after = os.read(terminal, 4096).decode().partition("ended")
+    os.close(terminal)
+    os.close(its_end)
+    assert (during.split(), after.count("system_rerendered at system.0")) == (["done", "done"], 1)
+
+
 def test_a_command_behind_a_forward_proxy_reaches_ours_and_silence_is_explained(upstream):
-    env = {"HTTPS_PROXY": upstream, "NO_PROXY": "internal.test", "CLAUDE_CODE_USE_BEDROCK": 1}
+    env = {"HTTPS_PROXY": upstream, "NO_PROXY": "internal.test"}
     result = cli("run", "--proxy", "--", "sh", "-c", "echo $NO_PROXY $no_proxy", env=env)
     assert result.stdout.split() == ["internal.test,127.0.0.1"] * 2
-    assert "nothing was observed. No request reached the proxy. With CLAUDE_CODE_USE_BEDROCK set" in result.stderr
+    assert "nothing was observed. No request reached the proxy." in result.stderr
 
 
 def test_a_bad_base_url_is_named_before_the_command_starts():

@@ -1,1 +1,1 @@
-"""Starts the command of `prefixwatch run`, and learns whether it was observed."""
+"""Starts the command of `prefixwatch run`."""
