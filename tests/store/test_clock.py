@@ -48,14 +48,6 @@ def test_a_wrong_clock_deletes_nothing(visit, store, days):
     assert (requests(store), len(report_of(store).breaks)) == (12, 4)
 
 
-def test_nor_in_a_store_that_remembers_no_time(visit, tmp_path):
-    visit(store := tmp_path / "store.db")
-    with connected(store) as connection:
-        connection.execute(schema.facts.delete().where(schema.facts.c.name.like("clock%")))
-    visit(store, 365)
-    assert requests(store) == 6
-
-
 def test_rows_from_the_future_do_not_block_retention(visit, store, monkeypatch):
     monkeypatch.setattr(retention, "_SLICE_ROWS", 3)
     visit(store)

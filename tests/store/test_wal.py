@@ -1,7 +1,6 @@
 """SQLite's log levels off, also where SQLite itself would never start it again."""
 
 import sqlite3
-import time
 from contextlib import closing
 
 import pytest
@@ -17,7 +16,6 @@ LIMIT = 200_000
 def watch(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "_WAL_BYTES", 2**30)  # As when another writer spoils every checkpoint.
     monkeypatch.setattr(wal, "MAX_BYTES", LIMIT)
-    monkeypatch.setattr(wal, "WAIT_SECONDS", 0.1)
     return Watch(tmp_path / "store.db").start()
 
 
@@ -35,20 +33,11 @@ def test_the_log_is_started_again(api, watch):
     assert watch.report().totals.breaks == 20
 
 
-def test_a_long_reader_is_not_waited_for_on_every_batch(api, watch, monkeypatch):
+def test_a_long_reader_only_delays_that(api, watch):
     log_sizes(api, watch, 1)
-    waits, keep_small = [], wal.Wal.keep_small
-
-    def timed(*arguments):
-        started = time.monotonic()
-        keep_small(*arguments)
-        waits.append(time.monotonic() - started >= wal.WAIT_SECONDS)
-
-    monkeypatch.setattr(wal.Wal, "keep_small", timed)
     with closing(sqlite3.connect(watch.store)) as backup:
         backup.execute("BEGIN")
         assert backup.execute("SELECT count(*) FROM requests").fetchone() == (3,)
         assert log_sizes(api, watch, 20)[-1] > 4 * LIMIT
-    assert 0 < sum(waits) < 10
-    assert max(log_sizes(api, watch, 40)[-10:]) <= LIMIT
-    watch.assert_all_accounted_for(3 * 61)
+    assert max(log_sizes(api, watch, 2)) <= LIMIT
+    watch.assert_all_accounted_for(3 * 23)

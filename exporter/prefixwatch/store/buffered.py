@@ -156,7 +156,7 @@ class BufferedStore:
 
     def sweep(self) -> None:
         if self.is_up and (wal := self._wal):
-            self._attempt(lambda writer: wal.keep_small(writer.connection, self._must_stop), None)
+            self._attempt(lambda writer: wal.keep_small(writer.connection), None)
         if self.is_up and time.monotonic() >= self._sweep_at:
             more = self._attempt(lambda writer: self._retention.sweep(writer.connection), False)
             self._sweep_at = time.monotonic() + self._retention.interval / (60 if more else 1)

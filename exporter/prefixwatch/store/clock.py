@@ -1,13 +1,12 @@
 """The store's time, which rows are stamped with and aged by, so that a writer with a wrong clock does no harm.
 
-PostgreSQL has a clock of its own. With SQLite there is only the writer's, so the store remembers the latest time that
-it believed. A clock behind that time is overruled, and one far ahead of it is believed once it has run for a day with
-no other writer contradicting it.
+On PostgreSQL it is the server's clock. The store also remembers the latest time that it trusted: rows are never dated
+before that, and after a large jump ahead, deletion pauses for a day.
 """
 
 import time
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import bulk, schema
@@ -20,8 +19,7 @@ _SAVE_EVERY_SECONDS = 3600
 
 class StoreClock:
     def __init__(self, settings: Settings) -> None:
-        self._detail, self._rollups = settings.retention_days * DAY, settings.rollup_retention_days * DAY
-        self.tolerance = max(DAY, self._detail / 4)
+        self.tolerance = max(DAY, settings.retention_days * DAY / 4)
         """A step forward of more than this many seconds is a jump."""
         self._offset = self._believed = 0.0
 
@@ -36,7 +34,7 @@ class StoreClock:
             self._offset = float(server) - time.time()
         now = time.time() + self._offset
         saved, jumped = fact(connection, _BELIEVED), fact(connection, _JUMPED)
-        believed = float(saved) if saved else min(now, self._latest_possible_sweep(connection))
+        believed = float(saved or now)
         changes: dict[str, str] = {}
         if now - believed > self.tolerance and not (jumped and now - float(jumped) >= _CONFIRM_SECONDS):
             if not jumped or now < float(jumped):
@@ -53,10 +51,3 @@ class StoreClock:
         connection.commit()
         self._believed = believed if connection.dialect.name == "sqlite" else 0.0
         return ages_by
-
-    def _latest_possible_sweep(self, connection: Connection) -> float:
-        """For a store that remembers no time: a later sweep would have deleted its oldest rows."""
-        requests, hourly = schema.requests, schema.hourly
-        if oldest := connection.scalar(select(requests.c.written).order_by(requests.c.id).limit(1)):
-            return float(oldest + self._detail)
-        return float(connection.scalar(select(func.min(hourly.c.written))) or "inf") + self._rollups
