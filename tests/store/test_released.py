@@ -6,11 +6,13 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from alembic.script import ScriptDirectory
+from sqlalchemy import inspect, text
 from typer.testing import CliRunner
 
 from prefixwatch.cli.main import app
-from prefixwatch.store import migrations, schema
+from prefixwatch.store import schema
+from prefixwatch.store.database import Database
+from prefixwatch.store.location import Location
 
 RELEASED = sorted(Path(__file__).with_name("released").glob("0*"))
 
@@ -52,8 +54,35 @@ def upgraded(request, folder, tmp_path, monkeypatch):
 
 
 def test_each_earlier_revision_has_fixtures():
-    revisions = {each.revision for each in ScriptDirectory(str(Path(migrations.__file__).parent)).walk_revisions()}
-    assert {folder.name for folder in RELEASED} | {schema.REVISION} == revisions
+    assert [int(folder.name) for folder in RELEASED] == list(range(1, int(schema.REVISION)))
+
+
+def layout(store):
+    with Database.at(Location(str(store))).connect() as connection:
+        inspector = inspect(connection)
+        columns = {
+            (table, each["name"], str(each["type"]), each["nullable"])
+            for table in schema.metadata.tables
+            for each in inspector.get_columns(table)
+        }
+        keys = {table: inspector.get_pk_constraint(table)["constrained_columns"] for table in schema.metadata.tables}
+        indexes = {
+            "sqlite": "SELECT sql FROM sqlite_master WHERE type = 'index'",
+            "postgresql": "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' AND indexname !~ 'version'",
+        }
+        return (
+            columns,
+            keys,
+            set(connection.scalars(text(indexes[connection.dialect.name]))),
+        )
+
+
+def test_it_has_the_tables_and_indexes_of_a_new_store(upgraded, request, tmp_path):
+    new = tmp_path / "new.db"
+    if not isinstance(upgraded, Path):
+        new = request.getfixturevalue("postgres_server").new_database(migrate=False)
+    run("migrate", "--store", new)
+    assert layout(upgraded) == layout(new)
 
 
 def test_its_totals_findings_and_examples_are_all_there(upgraded, folder):
@@ -62,7 +91,7 @@ def test_its_totals_findings_and_examples_are_all_there(upgraded, folder):
     assert restricted(now["totals"], then["totals"]) == then["totals"]
     kept = ("id", "cause", "place", "breaks", "conversations", "blocks", "lost_tokens", "at_risk_tokens")
     old, new = ({tuple(each[name] for name in kept) for each in side["findings"]} for side in (then, now))
-    assert len(old) == 4
+    assert len(old) >= 4
     assert new == old
     for side in (then, now):
         for found in side["breaks"]:

@@ -12,12 +12,12 @@ from prefixwatch.testing import StandIn, serve
 from support.programs import ROOT, cli, need, reported, running, script
 from support.watch import Chat, Watch
 
-RELEASE = "23ab699"
+RELEASE = "ce01bfa"
 SERVICE = """
     import json, sys, anthropic, prefixwatch
     from prefixwatch.store.schema import REVISION
 
-    assert REVISION == "0001"
+    assert REVISION == "0002"
     prefixwatch.instrument(integration="bot")
     client = anthropic.Anthropic(api_key="stand-in")
     for line in sys.stdin:

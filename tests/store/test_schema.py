@@ -3,13 +3,10 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
 import prefixwatch
 from prefixwatch.errors import StoreError
-from prefixwatch.store import migrations, schema
-from prefixwatch.store.database import VERSION_TABLE, Database
+from prefixwatch.store.database import VERSION_TABLE
 from prefixwatch.store.location import Location
 from support.programs import cli
 from support.watch import Chat, Watch
@@ -19,22 +16,6 @@ def execute(path, *statements):
     with closing(sqlite3.connect(path)) as connection, connection:
         for statement in statements:
             connection.execute(statement)
-
-
-@pytest.mark.filterwarnings("ignore:.*expression-based index")
-@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
-def test_the_migrations_make_the_schema(kind, request, tmp_path):
-    (tmp_path / "new.db").touch()
-    store = (
-        request.getfixturevalue("postgres_server").new_database(migrate=False)
-        if kind == "postgresql"
-        else tmp_path / "new.db"
-    )
-    with Database.at(Location(str(store))).connect() as connection:
-        migrations.upgrade(connection)
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        assert compare_metadata(context, schema.metadata) == []
-        assert context.get_current_revision() == schema.REVISION
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import sqlalchemy.dialects.sqlite  # noqa: F401  Loaded here so that a parent loads it for its forked children.
+import sqlalchemy.dialects.sqlite  # noqa: F401  SQLAlchemy would import it on the worker thread.
 from sqlalchemy import Connection, Engine, NullPool, StaticPool, create_engine, inspect, select, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from prefixwatch.errors import StoreError
-from prefixwatch.store import schema
+from prefixwatch.store import migrations, schema
 from prefixwatch.store.location import Location
 
 VERSION_TABLE = "prefixwatch_version"
@@ -60,7 +60,7 @@ class Database:
         with database.connect() as connection:
             for pragma in ("cache_size = -100000", "journal_mode = OFF"):
                 connection.exec_driver_sql(f"PRAGMA {pragma}").close()
-            _create(connection)
+            schema.metadata.create_all(connection, checkfirst=False)
             connection.commit()
         return database
 
@@ -79,16 +79,17 @@ class Database:
             yield connection
 
     def open_for_writing(self) -> Connection:
-        """A SQLite store is made or upgraded here. A shared server's schema is left to `migrate`."""
+        """A SQLite store is made here, or upgraded if that is quick. Any other change is left to `migrate`."""
         path = self.location and self.location.path
         with self.errors():
             if path:
                 _create_private(path)
             connection = self.engine.connect()
             try:
-                if path and self._is_behind(connection):
-                    self._upgrade(connection)
-                self.require_usable(connection)
+                revision = self.revision(connection)
+                if path and _is_behind(revision) and (revision is None or migrations.is_quick(connection, revision)):
+                    revision = self._upgrade(connection)
+                self.require_usable(connection, revision)
                 if path:
                     _tune_for_writing(connection)
                 connection.commit()
@@ -104,10 +105,9 @@ class Database:
                 _create_private(self.location.path)
         with self.connect() as connection:
             before = self.revision(connection)
-            if self._is_behind(connection):
-                self._upgrade(connection)
-            self.require_usable(connection)
-            return before, self.revision(connection)
+            after = self._upgrade(connection) if _is_behind(before) else before
+            self.require_usable(connection, after)
+            return before, after
 
     def revision(self, connection: Connection) -> str | None:
         """None for a database that prefixwatch hasn't written to."""
@@ -118,8 +118,7 @@ class Database:
             raise StoreError(f"{self.name} holds another program's tables. Choose another PREFIXWATCH_STORE.")
         return None
 
-    def require_usable(self, connection: Connection) -> None:
-        revision = self.revision(connection)
+    def require_usable(self, connection: Connection, revision: str | None) -> None:
         if revision is None or revision < schema.REVISION:
             state = "has no tables yet" if revision is None else f"has the older schema {revision}"
             raise StoreError(f"The store {self.name} {state}. Run `prefixwatch migrate`.")
@@ -132,24 +131,28 @@ class Database:
                 "Upgrade prefixwatch."
             )
 
-    def _is_behind(self, connection: Connection) -> bool:
-        return (self.revision(connection) or "") < schema.REVISION
-
-    def _upgrade(self, connection: Connection) -> None:
+    def _upgrade(self, connection: Connection) -> str | None:
         """One transaction under an exclusive lock, so that processes which start together migrate once."""
         connection.rollback()
         if self.engine.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-        if self.revision(connection) is None:
-            _create(connection)
-        elif self._is_behind(connection):
-            from prefixwatch.store.migrations import upgrade  # Alembic is slow to load, and rarely needed.
-
-            upgrade(connection)
+        revision = self.revision(connection)
+        if _is_behind(revision):
+            if revision is None:
+                schema.metadata.create_all(connection, checkfirst=False)
+                connection.exec_driver_sql(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) PRIMARY KEY)")
+            else:
+                migrations.upgrade(connection, revision)
             _state_revision(connection)
+            revision = schema.REVISION
         connection.commit()
+        return revision
+
+
+def _is_behind(revision: str | None) -> bool:
+    return (revision or "") < schema.REVISION
 
 
 def _reader_reply_seconds() -> float:
@@ -162,14 +165,9 @@ def fact(connection: Connection, name: str) -> str | None:
     return value
 
 
-def _create(connection: Connection) -> None:
-    schema.metadata.create_all(connection, checkfirst=False)
-    connection.exec_driver_sql(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
-    connection.execute(text(f"INSERT INTO {VERSION_TABLE} VALUES (:revision)"), {"revision": schema.REVISION})
-    _state_revision(connection)
-
-
 def _state_revision(connection: Connection) -> None:
+    connection.exec_driver_sql(f"DELETE FROM {VERSION_TABLE}")
+    connection.execute(text(f"INSERT INTO {VERSION_TABLE} VALUES (:revision)"), {"revision": schema.REVISION})
     values = {"revision": schema.REVISION, "usable_from": schema.USABLE_FROM}
     connection.execute(schema.facts.delete().where(schema.facts.c.name.in_(values)))
     connection.execute(schema.facts.insert(), [{"name": name, "value": value} for name, value in values.items()])

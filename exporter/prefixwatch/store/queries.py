@@ -83,7 +83,7 @@ class Queries:
             if location.path and not (location.path.exists() and location.path.stat().st_size):
                 raise NoStoreError(f"There is no store at {location} yet.")
         with database.connect() as connection:
-            database.require_usable(connection)
+            database.require_usable(connection, database.revision(connection))
         return cls(database)
 
     @property

@@ -1,4 +1,4 @@
-"""The store's tables. A change here needs a migration, and a test holds the two together.
+"""The store's tables. A release that changes them needs a new `REVISION`, and `migrations` adds what is new.
 
 A column's `merge` says what happens when a row is written again. `written` is what retention goes by.
 """
@@ -10,9 +10,9 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Larg
 from prefixwatch.model.dimensions import DIMENSIONS
 from prefixwatch.model.tally import FindingTally, Tally
 
-REVISION = "0002"
+REVISION = "0003"
 # The oldest revision whose code can still write to this schema, which lets services upgrade one by one.
-USABLE_FROM = "0001"
+USABLE_FROM = "0002"
 
 # Requests are indexed in groups of consecutive rows.
 GROUP_ROWS = 1024

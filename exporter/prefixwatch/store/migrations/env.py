@@ -1,8 +1,0 @@
-"""Run by Alembic, inside the caller's transaction."""
-
-from alembic import context
-
-from prefixwatch.store.database import VERSION_TABLE
-
-context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE, render_as_batch=True)
-context.run_migrations()
