@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 import pytest
 
-from prefixwatch.captures import spool
+from prefixwatch.captures import ordering
 from support.captures import BREAK, bodies, breaks, check, edited, exchanges_in, found, lines, refusal, saved
 from support.traffic import Traffic, assistant, text, thinking, user
 
@@ -118,10 +118,10 @@ def test_a_reply_replayed_as_a_string_is_a_text_block(tmp_path):
     assert inferred(tmp_path, [{"request": {"body": each}} for each in (first, second)])[0] == [[text("Yes.")], []]
 
 
-@pytest.mark.parametrize("memory", [0, spool.MEMORY_BYTES])
+@pytest.mark.parametrize("memory", [1, ordering.MEMORY_BYTES])
 @pytest.mark.parametrize("timed", [True, False])
 def test_exchanges_spread_over_files_come_in_order(tmp_path, monkeypatch, order, memory, timed):
-    monkeypatch.setattr(spool, "MEMORY_BYTES", memory)
+    monkeypatch.setattr(ordering, "MEMORY_BYTES", memory)
     records = [each | {"time": timed and 1_798_000_000 + n // 2} for n, each in enumerate(Traffic().turns(9).captured)]
     saved(tmp_path, lines(order(records[1::2])), "a.jsonl")
     saved(tmp_path, gzip.compress(lines(order(records[::2]))), "b.jsonl.gz")
@@ -131,8 +131,8 @@ def test_exchanges_spread_over_files_come_in_order(tmp_path, monkeypatch, order,
 
 
 def test_a_full_temporary_folder_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
-    monkeypatch.setattr("tempfile.TemporaryFile", lambda: open("/dev/full", "w+b", buffering=0))  # noqa: PTH123, SIM115
+    monkeypatch.setattr(ordering, "MEMORY_BYTES", 1)
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: open("/dev/full", "w+b"))  # noqa: PTH123, SIM115
     assert "Set TMPDIR" in refusal(saved(tmp_path, lines(request for request, _ in edited())))
 
 

@@ -5,7 +5,6 @@ Times come first. Where they are missing or tie, a request follows the one whose
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
 
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
@@ -13,10 +12,10 @@ from msgspec.structs import replace
 
 from prefixwatch.captures import bare, pairing
 from prefixwatch.captures.direction import Directions
-from prefixwatch.captures.outlines import BODY, Reply, outline
+from prefixwatch.captures.outlines import Replay, outlined
 from prefixwatch.captures.problems import Problems
 from prefixwatch.captures.saved import Saved, reply_body
-from prefixwatch.captures.signatures import ids_in, newest_signature, newest_tool_call_id, signatures_in
+from prefixwatch.captures.signatures import ids_in, newest_ids, signatures_in
 from prefixwatch.captures.spool import Entry, Spool
 from prefixwatch.model.exchange import Exchange, Position
 from prefixwatch.model.transformations import PREFIX_MISMATCH
@@ -26,6 +25,8 @@ from prefixwatch.wire.routes import route_of
 
 OnProgress = Callable[[int, int], None]
 """Told how many of the exchanges that were held back have been passed on, and how many there are."""
+
+MEMORY_BYTES = 32 * 2**20
 
 _AMBIGUOUS = (
     "this request replays a reply that more than one request could have produced, so an edit just before it may be "
@@ -41,27 +42,29 @@ class _Message(Struct, gc=False):
     content: Raw = Raw(b"[]")
 
 
-_MESSAGE = Decoder(_Message)
+class _Messages(Struct, gc=False):
+    messages: list[_Message]
+
+
+_MESSAGES = Decoder(_Messages)
 
 
 def in_order(records: Iterable[tuple[int, Saved]], problems: Problems, on_progress: OnProgress) -> Iterator[Exchange]:
     """Each record comes with the number of its group: its file, or its folder if the files there hold one each."""
     passed: set[int] = set()
     entries: list[Entry] = []
-    with closing(Spool()) as spool:
+    with Spool(MEMORY_BYTES) as spool:
         for group, saved in records:
             exchange = saved.exchange
-            # The hash of no bytes is 0.
-            replays = hash(newest_signature(exchange.request)), hash(newest_tool_call_id(exchange.request))
-            produces = tuple(map(hash, ids_in(exchange.response)))
+            replays, produces = newest_ids(bytes(exchange.request)), ids_in(exchange.response)
             # Nothing is held back while each exchange is whole, has no time, and replays only what has been seen.
             if not (entries or exchange.started) and saved.part == "exchange" and passed >= set(filter(None, replays)):
                 passed.update(produces)
                 yield exchange
                 continue
             time = exchange.started or (entries[-1].time if entries and entries[-1].group == group else 0.0)
-            file = exchange.position.file if exchange.position else ""
-            details = (file, saved.part, saved.custom_id, time, bool(exchange.started))
+            assert exchange.position
+            details = (exchange.position, saved.part, saved.custom_id, time, bool(exchange.started))
             entries.append(Entry(len(entries), group, *details, *replays, produces, spool.put(exchange)))
         yield from _held_in_order(entries, spool, passed, problems, on_progress)
 
@@ -80,7 +83,7 @@ def _held_in_order(
     asked = {each.custom_id for each in entries if each.part == "request" and each not in pairs} - {""}
     left_over = {each for each in pairing.unpaired(responses, pairs) if each.group in beside or each.custom_id in asked}
     for entry in sorted(left_over, key=lambda entry: entry.number):
-        _report_unmatched(spool.get(entry), problems)
+        _report_unmatched(entry.position, bytes(spool.get(entry).response), problems)
     left_out = left_over | set(pairs.values())
     entries = [entry for entry in entries if entry not in left_out]
 
@@ -97,42 +100,36 @@ def _held_in_order(
             yield _with_reply(exchange, answers.get(entry), spool)
         else:
             if entry.part == "response":
-                problems.note(_position(exchange), _ALONE)
+                problems.note(entry.position, _ALONE)
             yield exchange
         on_progress(done, len(entries))
 
 
 def _inferred_answers(
     entries: list[Entry], pairs: pairing.Pairs, spool: Spool, passed: set[int], problems: Problems
-) -> dict[Entry, Reply]:
+) -> dict[Entry, Replay]:
     groups = {entry.group for entry in entries if entry.part == "request" and entry not in pairs}
     if not groups:
         return {}
     answered = {entry for entry in entries if entry.part == "exchange" or entry in pairs}
     produced = passed.union(*(pairs.get(entry, entry).produces for entry in answered))
-    requests, replies = outline((each for each in entries if each.group in groups and each.part != "response"), spool)
+    requests, replies = outlined((each for each in entries if each.group in groups and each.part != "response"), spool)
     links = bare.link(requests, replies, answered, produced)
     for doubtful, words in ((links.ambiguous, _AMBIGUOUS), (links.by_position, _BY_POSITION)):
         for reply in doubtful:
-            problems.note(_position(spool.get(reply.holder)), words)
+            problems.note(reply.holder.position, words)
     return links.answers
 
 
-def _report_unmatched(exchange: Exchange, problems: Problems) -> None:
-    body = bytes(exchange.response)
+def _report_unmatched(at: Position, body: bytes, problems: Problems) -> None:
     if PREFIX_MISMATCH.encode() in body or prefix_rejection(body):
-        problems.add(_position(exchange), _UNMATCHED_FAILURE, is_cut=True)
+        problems.add(at, _UNMATCHED_FAILURE, is_cut=True)
     else:
-        problems.note(_position(exchange), _UNMATCHED)
-
-
-def _position(exchange: Exchange) -> Position:
-    assert exchange.position
-    return exchange.position
+        problems.note(at, _UNMATCHED)
 
 
 def _predecessors(
-    entries: list[Entry], pairs: pairing.Pairs, answers: Mapping[Entry, Reply], spool: Spool, passed: set[int]
+    entries: list[Entry], pairs: pairing.Pairs, answers: Mapping[Entry, Replay], spool: Spool, passed: set[int]
 ) -> dict[Entry, list[Entry]]:
     """The requests that each one must follow."""
     producers: dict[int, Entry] = {}
@@ -153,7 +150,7 @@ def _predecessors(
     ]
     by_newest = {entry.signature: entry for entry in reversed(orphans)}
     for entry in orphans if len(by_newest) > 1 else ():
-        older = map(hash, reversed(signatures_in(spool.get(entry).request)[:-1]))
+        older = reversed(signatures_in(spool.get(entry).request)[:-1])
         if earlier := next((by_newest[key] for key in older if key in by_newest), None):
             after[entry].append(earlier)
     return {entry: [each for each in earlier if each is not entry] for entry, earlier in after.items() if earlier}
@@ -177,12 +174,11 @@ def _each_after(entries: list[Entry], after: Mapping[Entry, list[Entry]]) -> Ite
     yield from (entry for entry in entries if entry not in done)
 
 
-def _with_reply(exchange: Exchange, reply: Reply | None, spool: Spool) -> Exchange:
-    content = b"[]"
-    if reply:
-        message = decode(BODY, spool.get(reply.holder).request).messages[reply.index]
-        content = bytes(decode(_MESSAGE, message).content)
+def _with_reply(exchange: Exchange, reply: Replay | None, spool: Spool) -> Exchange:
+    content = (
+        bytes(decode(_MESSAGES, spool.get(reply.holder).request).messages[reply.index].content) if reply else b"[]"
+    )
     route = route_of(exchange.url)
     response = reply_body(content, is_converse=route is not None and route.operation == "converse")
-    # There was no array to see, so its absence says nothing of the beta header.
+    # The response is made up, so its lack of `input_transformations` must not look like a stripped beta header.
     return replace(exchange, status=200, response=response, beta_sent=False)

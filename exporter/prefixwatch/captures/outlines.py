@@ -1,25 +1,24 @@
-"""Reduces request bodies to hashes of where each one ends, and of the replies that it replays."""
+"""Outlines each request body, and each reply that it replays, so that `bare` can match them."""
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
-from msgspec import Raw, Struct, field
-from msgspec.json import Decoder
-from xxhash import xxh3_64_intdigest
+from msgspec import Struct
 
-from prefixwatch.captures.saved import ABSENT
-from prefixwatch.captures.signatures import ids_in, signatures_in
+from prefixwatch.captures.signatures import ids_in
 from prefixwatch.captures.spool import Entry, Spool
-from prefixwatch.prefix import canonical
-from prefixwatch.wire.jsonio import UNREADABLE, decode
+from prefixwatch.model.exchange import Exchange
+from prefixwatch.prefix.fingerprinter import Fingerprinter
+from prefixwatch.prefix.fingerprints import THINKING_TYPES, MessageFingerprint
+from prefixwatch.wire.jsonio import UNREADABLE
+from prefixwatch.wire.request import parse_request
+from prefixwatch.wire.routes import route_of
 
-_MAX_CACHED_MESSAGES = 100_000
 _SIGNATURES_KEPT = 4
 
 
-class Prefix(Struct, frozen=True, gc=False):
-    """All of a request, or all that stands before a reply. Thinking is in none of the hashes of content."""
+class Outline(Struct, frozen=True, gc=False):
+    """Hashes of a whole request, or of all that stands before a reply. Those of messages leave out the thinking."""
 
     conversation: str
     setup: int
@@ -34,121 +33,91 @@ class Prefix(Struct, frozen=True, gc=False):
     """The first few and the last few."""
 
 
-class Request(Struct, eq=False, gc=False):
+class Body(Struct, eq=False, gc=False):
     entry: Entry
-    prefix: Prefix
+    outline: Outline
     asks_for_summary: bool
 
 
-class Reply(Struct, eq=False, gc=False):
-    """An assistant message, in the request that has the fewest replies after it."""
+class Replay(Struct, eq=False, gc=False):
+    """An assistant message, as a later request (its `holder`) sends it back."""
 
     holder: Entry
     index: int
     replies_after: int
-    prefix: Prefix
+    outline: Outline
     signature: int
     content: int
     ids: tuple[int, ...]
     is_summary: bool
 
 
-class Body(Struct, gc=False):
-    messages: list[Raw]
-    system: Raw = ABSENT
-    tools: Raw = ABSENT
-    tool_config: Raw = field(default=ABSENT, name="toolConfig")
-    compaction: dict[str, Raw] | None = None
-
-
-class _Turn(Struct, gc=False):
-    role: str = ""
-    content: Any = None
-
-
-class _Message(Struct, gc=False):
-    content: int
-    is_reply: bool
-    is_summary: bool
-    signature: int
-    ids: tuple[int, ...]
-
-
-BODY, _TURN = Decoder(Body), Decoder(_Turn)
-
-
-def outline(entries: Iterable[Entry], spool: Spool) -> tuple[list[Request], list[Reply]]:
-    outliner = _Outliner()
+def outlined(entries: Iterable[Entry], spool: Spool) -> tuple[list[Body], list[Replay]]:
+    """Each reply is taken from the request that has the fewest replies after it."""
+    fingerprinter = Fingerprinter(b"")  # These digests are never stored.
+    bodies: list[Body] = []
+    replays: dict[tuple[str, int], Replay] = {}
     for entry in entries:
-        exchange = spool.get(entry)
         with suppress(*UNREADABLE):  # The analysis names what can't be read.
-            outliner.add(entry, decode(BODY, exchange.request), exchange.labels.conversation)
-    return outliner.requests, list(outliner.replies.values())
+            bodies.append(_body(entry, spool.get(entry), fingerprinter, replays))
+        fingerprinter.age()
+    return bodies, list(replays.values())
 
 
-class _Outliner:
-    def __init__(self) -> None:
-        self.requests: list[Request] = []
-        self.replies: dict[tuple[str, int], Reply] = {}
-        self._messages: dict[int, _Message] = {}
+def _body(
+    entry: Entry, exchange: Exchange, fingerprinter: Fingerprinter, replays: dict[tuple[str, int], Replay]
+) -> Body:
+    """Adds the replies that the request sends back to `replays`."""
+    request, conversation = parse_request(exchange.request, route_of(exchange.url)), exchange.labels.conversation
+    prefix = fingerprinter.of_request(request)
+    messages = [step.message for step in prefix.history.steps]
+    contents = list(map(_content, messages))
+    indexes = [index for index, message in enumerate(messages) if _is_reply(message)]
+    answers = [contents[index] for index in indexes]
+    signatures = [_signature(messages[index]) for index in indexes]
 
-    def add(self, entry: Entry, body: Body, conversation: str) -> None:
-        if len(self._messages) > _MAX_CACHED_MESSAGES:
-            self._messages.clear()
-        messages = [self._messages.get(xxh3_64_intdigest(raw)) or self._parse(raw) for raw in body.messages]
-        setup = hash(tuple(map(xxh3_64_intdigest, (body.system, body.tools, body.tool_config))))
-        contents = [message.content for message in messages]
-        indexes = [index for index, message in enumerate(messages) if message.is_reply]
-        answers = [contents[index] for index in indexes]
-        signatures = [messages[index].signature for index in indexes]
-
-        def prefix(length: int, replies: int) -> Prefix:
-            signed = [each for each in signatures[:replies] if each]
-            return Prefix(
-                conversation,
-                setup,
-                hash(tuple(contents[:length])),
-                hash(tuple(answers[:replies])) if replies else 0,
-                contents[length - 1] if length else 0,
-                signatures[replies - 1] if replies else 0,
-                tuple(dict.fromkeys(signed[:_SIGNATURES_KEPT] + signed[-_SIGNATURES_KEPT:])),
-            )
-
-        whole = prefix(len(messages), len(indexes))
-        self.requests.append(Request(entry, whole, body.compaction is not None))
-        for number, index in enumerate(indexes):
-            message, after = messages[index], len(indexes) - number - 1
-            # Without a signature only the newest reply is looked for: an edit makes each older one look new.
-            key = message.signature or (0 if after else hash(tuple(contents[: index + 1])))
-            known = self.replies.get((conversation, key))
-            if key and (known is None or after < known.replies_after):
-                self.replies[conversation, key] = _reply(entry, index, after, prefix(index, number), message)
-        if messages and messages[0].is_summary:
-            summary = _reply(entry, 0, 0, prefix(0, 0), messages[0])
-            self.replies.setdefault((conversation, summary.content), summary)
-
-    def _parse(self, raw: Raw) -> _Message:
-        turn = decode(_TURN, raw)
-        blocks = [block for block in canonical.as_blocks(turn.content) if not _is_thinking_or_marker(block)]
-        content = hash((turn.role, canonical.encoded([each for b in blocks if (each := canonical.block(b, []))])))
-        is_summary = any(type(block) is dict and block.get("type") == "compaction" for block in blocks)
-        signatures = signatures_in(raw) if turn.role == "assistant" else []
-        message = self._messages[xxh3_64_intdigest(raw)] = _Message(
-            content,
-            is_reply=turn.role == "assistant" and not (is_summary and len(blocks) == 1),
-            is_summary=is_summary,
-            signature=hash(signatures[0]) if signatures else 0,
-            ids=tuple(map(hash, ids_in(raw))) if turn.role == "assistant" else (),
+    def outline(length: int, replies: int) -> Outline:
+        signed = [each for each in signatures[:replies] if each]
+        return Outline(
+            conversation,
+            hash((prefix.system.key, prefix.tools.key)),
+            hash(tuple(contents[:length])),
+            hash(tuple(answers[:replies])) if replies else 0,
+            contents[length - 1] if length else 0,
+            signatures[replies - 1] if replies else 0,
+            tuple(dict.fromkeys(signed[:_SIGNATURES_KEPT] + signed[-_SIGNATURES_KEPT:])),
         )
-        return message
+
+    def replay(index: int, before: int, after: int) -> Replay:
+        message, ids = messages[index], ids_in(request.messages[index])
+        is_summary = index == 0 and _has_summary(message)
+        return Replay(
+            entry, index, after, outline(index, before), _signature(message), contents[index], ids, is_summary
+        )
+
+    for before, index in enumerate(indexes):
+        after = len(indexes) - before - 1
+        # Without a signature only the newest reply is looked for: an edit makes each older one look new.
+        key = signatures[before] or (0 if after else hash(tuple(contents[: index + 1])))
+        known = replays.get((conversation, key))
+        if key and (known is None or after < known.replies_after):
+            replays[conversation, key] = replay(index, before, after)
+    if messages and _has_summary(messages[0]):
+        replays.setdefault((conversation, contents[0]), replay(0, 0, 0))
+    return Body(entry, outline(len(messages), len(indexes)), request.compaction is not None)
 
 
-def _reply(holder: Entry, index: int, after: int, prefix: Prefix, message: _Message) -> Reply:
-    is_summary = message.is_summary and index == 0
-    return Reply(holder, index, after, prefix, message.signature, message.content, message.ids, is_summary)
+def _content(message: MessageFingerprint) -> int:
+    return hash((message.role, *[block.digest for block in message.blocks if block.type not in THINKING_TYPES]))
 
 
-def _is_thinking_or_marker(block: Any) -> bool:
-    return type(block) is dict and (
-        block.get("type") in ("thinking", "redacted_thinking") or "reasoningContent" in block or "cachePoint" in block
-    )
+def _signature(message: MessageFingerprint) -> int:
+    return next((block.digest for block in message.blocks if block.type == "thinking"), 0)
+
+
+def _has_summary(message: MessageFingerprint) -> bool:
+    return any(block.type == "compaction" for block in message.blocks)
+
+
+def _is_reply(message: MessageFingerprint) -> bool:
+    return message.role == "assistant" and not (len(message.blocks) == 1 and _has_summary(message))

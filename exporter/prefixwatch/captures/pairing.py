@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import pairwise
 from pathlib import PurePath
 
-from prefixwatch.captures.outlines import Reply
+from prefixwatch.captures.outlines import Replay
 from prefixwatch.captures.spool import Entry
 
 Pairs = dict[Entry, Entry]
@@ -24,8 +24,8 @@ def by_custom_id(entries: list[Entry]) -> Pairs:
     pairs: Pairs = {}
     left = [entry for entry in entries if entry.custom_id]
     for scope_of in _SCOPES:
-        scopes = {file: scope_of(file) for file in {entry.file for entry in left}}
-        for halves in _grouped(left, lambda entry: (scopes[entry.file], entry.custom_id)):  # noqa: B023
+        scopes = {file: scope_of(file) for file in {entry.position.file for entry in left}}
+        for halves in _grouped(left, lambda entry: (scopes[entry.position.file], entry.custom_id)):  # noqa: B023
             if len(halves) == 2 and halves[0].part != halves[1].part:
                 request, response = halves if halves[0].part == "request" else halves[::-1]
                 pairs[request] = response
@@ -45,7 +45,7 @@ def by_alternation(entries: list[Entry]) -> Pairs:
     return pairs
 
 
-def by_replay(responses: list[Entry], answers: Mapping[Entry, Reply]) -> Pairs:
+def by_replay(responses: list[Entry], answers: Mapping[Entry, Replay]) -> Pairs:
     """A response belongs to the request whose answer, as a later request replays it, has the same ids."""
     by_id = {response.produces[0]: response for response in responses if response.produces}
     return {
@@ -55,7 +55,7 @@ def by_replay(responses: list[Entry], answers: Mapping[Entry, Reply]) -> Pairs:
     }
 
 
-def by_elimination(entries: list[Entry], pairs: Pairs, answers: Mapping[Entry, Reply]) -> Pairs:
+def by_elimination(entries: list[Entry], pairs: Pairs, answers: Mapping[Entry, Replay]) -> Pairs:
     """For a conversation's last response, which nothing replays."""
     found: Pairs = {}
     taken = set(pairs.values())

@@ -1,25 +1,16 @@
-"""Holds exchanges until all have been read: the first in memory, and the rest in a temporary file."""
+"""Holds exchanges until all have been read: in memory at first, and then in a temporary file."""
 
 import os
 import pickle
-import tempfile
-from typing import IO
+from contextlib import suppress
+from tempfile import SpooledTemporaryFile, gettempdir
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from prefixwatch.captures.saved import Part
 from prefixwatch.errors import PrefixwatchError
-from prefixwatch.model.exchange import Exchange
-
-MEMORY_BYTES = 32 * 2**20
-
-
-class _Extent(Struct, gc=False):
-    offset: int
-    details_bytes: int
-    request_bytes: int
-    response_bytes: int
+from prefixwatch.model.exchange import Exchange, Position
 
 
 class Entry(Struct, eq=False, gc=False):
@@ -29,7 +20,7 @@ class Entry(Struct, eq=False, gc=False):
     """Its place among all that were read."""
     group: int
     """Its file, or its folder if each file there holds one exchange or body."""
-    file: str
+    position: Position
     part: Part
     custom_id: str
     time: float
@@ -41,45 +32,28 @@ class Entry(Struct, eq=False, gc=False):
     """The same for tool call ids."""
     produces: tuple[int, ...]
     """Hashes of the response's signatures and tool call ids."""
-    stored: Exchange | _Extent
+    offset: int
+    """Where the spool has it."""
 
 
-class Spool:
-    def __init__(self) -> None:
-        self._room = MEMORY_BYTES
-        self._file: IO[bytes] | None = None
+class Spool(SpooledTemporaryFile[bytes]):
+    """The file has no name and only we can read it. It is gone when the process ends, however it ends."""
 
-    def put(self, exchange: Exchange) -> Exchange | _Extent:
-        request, response = exchange.request, exchange.response
-        if (room := self._room - exchange.size) >= 0:
-            self._room = room
-            # A `Raw` would keep the whole of its document in memory.
-            return replace(exchange, request=bytes(request), response=bytes(response))
-        details = pickle.dumps(replace(exchange, request=b"", response=b""))
+    def put(self, exchange: Exchange) -> int:
+        offset = self.seek(0, os.SEEK_END)
         try:
-            # The file has no name and only we can read it. It is gone when the process ends, however it ends.
-            file = self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            offset = file.seek(0, os.SEEK_END)
-            file.writelines((details, request, response))
-            file.flush()
+            pickle.dump(replace(exchange, request=bytes(exchange.request), response=bytes(exchange.response)), self)
+            self.flush()
         except OSError as error:
+            with suppress(OSError):  # Closing tries the failed write again.
+                self.close()
             raise PrefixwatchError(
-                f"Can't sort this much traffic in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR to a folder "
-                "with room for all of it, uncompressed."
+                f"Can't sort this much traffic in {gettempdir()}: {error.strerror}. Set TMPDIR to a folder with room "
+                "for all of it, uncompressed."
             ) from None
-        return _Extent(offset, len(details), len(request), len(response))
+        return offset
 
     def get(self, entry: Entry) -> Exchange:
-        stored = entry.stored
-        if isinstance(stored, Exchange):
-            return stored
-        assert self._file
-        self._file.seek(stored.offset)
-        exchange: Exchange = pickle.loads(self._file.read(stored.details_bytes))
-        exchange.request = Raw(self._file.read(stored.request_bytes))
-        exchange.response = self._file.read(stored.response_bytes)
+        self.seek(entry.offset)
+        exchange: Exchange = pickle.load(self)
         return exchange
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
