@@ -52,6 +52,9 @@ def instrument(
     from prefixwatch.logs import log
 
     try:
+        from prefixwatch.taps import autoload
+
+        autoload.cancel()
         from prefixwatch.runtime.observer import Observer
         from prefixwatch.settings import Settings
         from prefixwatch.taps.attach import attach
@@ -90,6 +93,9 @@ def flush(timeout: float = 30.0) -> bool:
 
 def uninstrument() -> None:
     """Flush, stop observing, and free the metrics port."""
+    from prefixwatch.taps import autoload
+
+    autoload.cancel()
     from prefixwatch.taps.attach import detach
 
     detach()

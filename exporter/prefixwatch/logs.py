@@ -1,6 +1,7 @@
 """Keeps our own faults away from the application."""
 
 import logging
+import signal
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ def warn_once(topic: object, message: str, *arguments: object) -> None:
 
 def report_bug(error: BaseException) -> None:
     """Log an unexpected error once per place. Its message is left out, since it may quote the conversation."""
+    if _is_from_signal_handler(error):
+        raise error
     frames = traceback.extract_tb(error.__traceback__, limit=-8)
     place = (type(error), frames[-1].filename, frames[-1].lineno) if frames else type(error)
     if place not in _reported:
@@ -33,3 +36,9 @@ def guarded() -> Iterator[None]:
         yield
     except Exception as error:
         report_bug(error)
+
+
+def _is_from_signal_handler(error: BaseException) -> bool:
+    """Such as a job's time limit. It is the application's own exception, though it was raised inside our code."""
+    handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))

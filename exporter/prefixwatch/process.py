@@ -8,28 +8,15 @@ import os
 import signal
 import socket
 import sys
-from _queue import Empty, SimpleQueue
+import threading
+from _queue import Empty as Empty
+from _queue import SimpleQueue as SimpleQueue
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-
-__all__ = [
-    "Empty",
-    "Event",
-    "Lock",
-    "SimpleQueue",
-    "is_green",
-    "is_our_thread",
-    "is_uwsgi_master",
-    "original",
-    "process_name",
-    "program_name",
-    "sleep",
-    "start_thread",
-]
 
 
 @cache
@@ -88,46 +75,61 @@ def original(module: str, name: str) -> Any:
 
 
 sleep: Callable[[float], None] = original("time", "sleep")
-_start_new_thread = original("_thread", "start_new_thread")
-_get_ident = original("_thread", "get_ident")
-_RLock = original("_thread", "RLock")
-_our_threads: set[tuple[int, int]] = set()
+Lock: Callable[[], threading.Lock] = original("_thread", "allocate_lock")
+_start_real_thread = original("_thread", "start_new_thread")
+_this_thread = original("_thread", "_local")()
+_BLOCKED_SIGNALS = signal.valid_signals() - {signal.SIGSEGV, getattr(signal, "SIGBUS", None)}
 
 
-def start_thread(target: Callable[[], object]) -> None:
-    """Start a real daemon thread. It blocks signals, so that they reach the threads that they would have."""
+def start_thread(name: str, target: Callable[[], object]) -> None:
+    """Start a daemon thread. It blocks signals, so that they reach the threads that they would have."""
 
     def run() -> None:
-        identity = (os.getpid(), _get_ident())
-        _our_threads.add(identity)
+        _this_thread.is_ours = True
         if hasattr(signal, "pthread_sigmask"):
-            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - {signal.SIGSEGV, signal.SIGBUS})
-        try:
-            target()
-        finally:
-            _our_threads.discard(identity)
+            signal.pthread_sigmask(signal.SIG_BLOCK, _BLOCKED_SIGNALS)
+        target()
 
-    _start_new_thread(run, ())
+    if is_green():
+        _start_real_thread(run, ())
+    else:
+        threading.Thread(target=run, name=name, daemon=True).start()
 
 
 def is_our_thread() -> bool:
-    return (os.getpid(), _get_ident()) in _our_threads
+    return hasattr(_this_thread, "is_ours")
 
 
-class Lock:
-    """A real lock. It is reentrant, since a finalizer or a signal handler may interrupt the code that holds it."""
+class OnDemandThread:
+    """A thread that is started when there is work, and ends when `work` returns and there is no more."""
 
-    def __init__(self) -> None:
-        # Only its methods are kept, since eventlet replaces every RLock that it finds in an attribute.
-        lock = _RLock()
-        self.acquire: Callable[..., bool] = lock.acquire
-        self.release: Callable[[], None] = lock.release
+    def __init__(self, name: str, has_work: Callable[[], bool], work: Callable[[bool], None]) -> None:
+        """`work` is told whether it may wait for more before it returns."""
+        self._name, self._has_work, self._work = name, has_work, work
+        # Taken by the thread and not by its starter, whom a signal handler's exception could stop halfway.
+        self._running = Lock()
 
-    def __enter__(self) -> None:
-        self.acquire()
+    @property
+    def is_running(self) -> bool:
+        return self._running.locked()
 
-    def __exit__(self, *_: object) -> None:
-        self.release()
+    def start(self, *, or_work_here: bool) -> None:
+        """A process may be out of threads, and Python 3.12 starts none while it exits."""
+        if not self._running.locked():
+            try:
+                start_thread(self._name, self._run)
+            except RuntimeError as error:
+                if "new thread" not in str(error):
+                    raise
+                if or_work_here:
+                    self._run(may_wait=False)
+
+    def _run(self, may_wait: bool = True) -> None:
+        while self._has_work() and self._running.acquire(blocking=False):
+            try:
+                self._work(may_wait)
+            finally:
+                self._running.release()
 
 
 class Event:

@@ -29,7 +29,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     metrics_host: str = "127.0.0.1"
     push_metrics: bool = False
     beta_header: BetaMode = "auto"
-    flush_on_sigterm: bool = True
+    flush_on_sigterm: bool = False
     capture_content: bool = False
     content_retention_days: _Days = 2
     retention_days: _Days = 30

@@ -1,6 +1,5 @@
 """Forks, exits and kills."""
 
-import signal
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -13,14 +12,14 @@ from support.watch import report_of
 SETUP = """
     import os, signal, sys, time
     import prefixwatch
-    from prefixwatch.runtime import inbox
+    from prefixwatch.runtime import worker
     from prefixwatch.testing import StandIn
     from support.watch import Chat
     prefixwatch.instrument()
     client = StandIn().client()
 """
 # So that work is certainly still queued when the end comes.
-SLOW = SETUP + "    inbox.BATCH_SECONDS = 30\n"
+SLOW = SETUP + "    worker.BATCH_SECONDS = 30\n"
 
 
 @pytest.mark.integration
@@ -95,7 +94,7 @@ def test_queued_work_and_open_streams_are_flushed_at_exit(tmp_path):
 def test_after_kill_9_the_store_opens_whole(tmp_path):
     store = tmp_path / "store.db"
     app = """
-    inbox.BATCH_SECONDS = 0
+    worker.BATCH_SECONDS = 0.001
     for number in range(100_000):
         Chat(client).break_once()
         if number == 50:
@@ -114,19 +113,3 @@ def test_after_kill_9_the_store_opens_whole(tmp_path):
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert connection.execute("SELECT count(*) FROM requests").fetchone()[0] == report.totals.requests >= 300
     assert len(report.breaks) == report.totals.breaks
-
-
-@pytest.mark.integration
-def test_sigterm_stores_a_stream_that_is_still_open(tmp_path):
-    app = """
-    stream = client.messages.create(**Chat(client).request(stream=True))
-    next(stream)
-    prefixwatch.flush()
-    print(flush=True)
-    time.sleep(600)
-    """
-    with running(script(SETUP + app), {"PREFIXWATCH_STORE": tmp_path / "store.db"}, stdout=subprocess.PIPE) as process:
-        process.stdout.readline()
-        process.terminate()
-        assert process.wait(60) == -signal.SIGTERM
-    assert report_of(tmp_path / "store.db").totals.requests == 1

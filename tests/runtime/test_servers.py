@@ -153,6 +153,10 @@ def test_rq(bin_folder, compare, redis, store):
     assert answers == str([ANSWER] * 4)
 
 
+def test_python_daemon_which_closes_every_descriptor(bin_folder, compare):
+    assert compare(lambda env: printed_by(bin_folder, "daemonized.py", env), 2) == "[0, 0, 0, 0, 0, 0, 0, 0]"
+
+
 @contextmanager
 def locked(store):
     if store is None:
@@ -192,6 +196,13 @@ def test_a_locked_store_does_not_stall_the_hub(bin_folder, compare, library, whe
 
     receiver = Receiver()
     with serve(receiver.handle) as url:
-        outcome = compare(scenario, 3, store, OTEL_EXPORTER_OTLP_ENDPOINT=url, PREFIXWATCH_PUSH_METRICS=1)
+        outcome = compare(
+            scenario,
+            3,
+            store,
+            OTEL_EXPORTER_OTLP_ENDPOINT=url,
+            PREFIXWATCH_PUSH_METRICS=1,
+            PREFIXWATCH_FLUSH_ON_SIGTERM=1,
+        )
     assert outcome[:2] == ([ANSWER, f"{ANSWER} ran", ANSWER], -signal.SIGTERM)
     assert (len(receiver.spans()), bool(receiver.metrics)) == (9, True)

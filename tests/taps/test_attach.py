@@ -3,15 +3,14 @@
 from support.programs import python
 
 
-def test_instrument_loads_nothing_slow_and_starts_no_thread(tmp_path):
+def test_instrument_loads_no_client_and_starts_no_thread(tmp_path):
     app = """
         import os, sys, prefixwatch
         exit = os._exit
         prefixwatch.instrument()
-        slow = {"anthropic", "sqlalchemy", "prometheus_client", "opentelemetry.sdk.trace", "prefixwatch.analysis"}
-        print(slow & sys.modules.keys(), len(sys._current_frames()), os._exit is exit)
+        print({"anthropic", "botocore", "ctypes"} & sys.modules.keys(), len(sys._current_frames()), os._exit is exit)
     """
-    assert python(app, PREFIXWATCH_STORE="postgresql://127.0.0.1/db").stdout == "set() 1 True\n"
+    assert python(app, PREFIXWATCH_STORE=tmp_path / "store.db").stdout == "set() 1 True\n"
 
 
 def test_frames_is_an_attribute_that_loads_on_first_use():

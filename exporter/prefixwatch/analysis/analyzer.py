@@ -21,7 +21,6 @@ from prefixwatch.analysis.recording import Recorder
 from prefixwatch.analysis.verdict import Judgement, judge
 from prefixwatch.model.exchange import Exchange, Labels
 from prefixwatch.model.observation import Observation
-from prefixwatch.model.pacing import Pace, unpaced
 from prefixwatch.prefix import keys
 from prefixwatch.prefix.fingerprinter import Fingerprinter
 from prefixwatch.prefix.ledger import Ledger, Shared
@@ -50,13 +49,12 @@ class Analyzer:
         *,
         keep_text: bool = False,
         on_error: Callable[[Exception], None] = _raise,
-        pace: Pace = unpaced,
     ) -> None:
         """`on_error` is told of each request that is lost to a fault of ours."""
         self.fingerprinter = Fingerprinter(key, keep_text=keep_text)
         self._ledger = Ledger(backend)
         self._recorder = Recorder(self.fingerprinter, self._ledger)
-        self._backend, self._on_error, self._pace = backend, on_error, pace
+        self._backend, self._on_error = backend, on_error
         self._is_store_readable = True
 
     def parse(self, exchanges: Iterable[Exchange], defaults: Labels = _NO_LABELS) -> list[ParsedExchange]:
@@ -154,7 +152,7 @@ class Analyzer:
 
     def _observe(self, assessed: list[Candidates]) -> list[Observation]:
         ledger = self._ledger
-        won = self._claim([candidates.claims for candidates in self._pace(assessed)])
+        won = self._claim([candidates.claims for candidates in assessed])
         ledger.load([key for each in assessed if (key := each.incident_key)])
         stripped = [each.stripped({*own}) if own else {} for each, own in zip(assessed, won, strict=True)]
         # A block that is stripped after it failed has been counted, perhaps by another process.
@@ -163,7 +161,7 @@ class Analyzer:
             zip(assessed, won, stripped, strict=True), lambda each: (each[0], explain(*each, ledger, self._recorder))
         )
         won = self._claim([counting.conversation_claims(each.assessment, found) for each, found in explanations])
-        return [counting.observation_of(*pair, own) for pair, own in self._pace(zip(explanations, won, strict=True))]
+        return [counting.observation_of(*pair, own) for pair, own in zip(explanations, won, strict=True)]
 
     def _claim(self, claims: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
         return _first_claims(self._ledger.claim([key for each in claims for key in each]), claims)
@@ -171,7 +169,7 @@ class Analyzer:
     def _each(self, items: Iterable[T], step: Callable[[T], U]) -> list[U]:
         """A fault on one request costs only that one."""
         results = []
-        for item in self._pace(items):
+        for item in items:
             try:
                 results.append(step(item))
             except Exception as error:

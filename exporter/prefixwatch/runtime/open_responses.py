@@ -4,8 +4,6 @@ import os
 from typing import Protocol
 from weakref import WeakValueDictionary
 
-from prefixwatch.process import Lock
-
 MAX_BYTES = 16 * 2**20
 
 
@@ -20,11 +18,7 @@ class OpenResponse(Protocol):
 class OpenResponses:
     def __init__(self) -> None:
         self._responses: WeakValueDictionary[int, OpenResponse] = WeakValueDictionary()
-        self._lock = Lock()
         self.bytes = 0
-
-    def __bool__(self) -> bool:
-        return bool(self._responses)
 
     def add(self, response: OpenResponse) -> None:
         self._responses[id(response)] = response
@@ -33,8 +27,7 @@ class OpenResponses:
         self._responses.pop(id(response), None)
 
     def count(self, added_bytes: int) -> None:
-        with self._lock:
-            self.bytes += added_bytes
+        self.bytes += added_bytes
 
     def finish_all(self) -> None:
         for response in self._all():
@@ -42,7 +35,6 @@ class OpenResponses:
 
     def discard_after_fork(self) -> None:
         """A response that was open at a fork is the parent's to report."""
-        self._lock = Lock()
         for response in self._all():
             response.discard()
 

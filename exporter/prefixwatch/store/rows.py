@@ -14,7 +14,6 @@ from prefixwatch.analysis.batch import Batch, Tallies
 from prefixwatch.model.dimensions import DIMENSIONS, Series
 from prefixwatch.model.observation import Observation
 from prefixwatch.model.occurrence import Occurrence
-from prefixwatch.model.pacing import Pace, unpaced
 from prefixwatch.model.tally import Counts, FindingTally, Tally, hour_of, minute_of
 from prefixwatch.prefix import entries
 from prefixwatch.store import schema
@@ -42,15 +41,15 @@ class Rows(Struct):
     """Claimed with the rows, so that a retry after a commit that went unanswered doubles nothing."""
 
 
-def rows_of(batch: Batch, now: int, pace: Pace = unpaced) -> Rows:
+def rows_of(batch: Batch, now: int) -> Rows:
     observations = batch.observations
     with_findings = [observation for observation in observations if observation.shares]
     examples = {each.id: each for observation in with_findings for each in observation.notable}
     values: dict[Table, list[Values]] = {
         schema.ledger: [{"key": key, "value": entries.encode(entry)} for key, entry in batch.entries.items()],
         schema.texts: [{"key": key, "value": text.encode()} for key, text in batch.texts.items()],
-        schema.requests: [_request(observation) for observation in pace(observations)],
-        schema.breaks: [_break(found) for found in pace(examples.values())],
+        schema.requests: [_request(observation) for observation in observations],
+        schema.breaks: [_break(found) for found in examples.values()],
         schema.break_findings: [
             {"id": int(found.id, 16), "finding": int(finding, 16), "time": found.time}
             for found in examples.values()
@@ -62,12 +61,12 @@ def rows_of(batch: Batch, now: int, pace: Pace = unpaced) -> Rows:
         schema.turns: _turns(observations),
     }
     size = 0
-    for rows in pace(values.values()):
+    for rows in values.values():
         for row in rows:
             row["written"] = now
             size += _ROW_BYTES + len(row.get("value") or row.get("detail") or "")
     return Rows(
-        tables=[(table, rows_in_order(table, rows)) for table, rows in pace(values.items()) if rows],
+        tables=[(table, rows_in_order(table, rows)) for table, rows in values.items() if rows],
         recoveries=[each.recovered for each in observations if each.recovered and each.recovered[1]],
         observations=len(observations),
         size=size,

@@ -11,7 +11,7 @@ from wrapt import register_post_import_hook
 
 from prefixwatch.logs import guarded
 from prefixwatch.runtime.observer import Observer
-from prefixwatch.taps import autoload, in_process
+from prefixwatch.taps import in_process
 from prefixwatch.taps.hand_offs import follow_threads
 from prefixwatch.taps.table import TAPS, Tap
 
@@ -30,7 +30,6 @@ def attach(make_observer: Callable[[], Observer]) -> None:
 
 def detach() -> None:
     with _lock:
-        autoload.cancel()
         session, in_process.session = in_process.session, None
         if session:
             for tap in TAPS:
@@ -40,7 +39,7 @@ def detach() -> None:
 
 
 def install(tap: Tap, module: ModuleType) -> None:
-    """Takes no lock, since it runs inside an import, perhaps on the worker that `detach` is waiting for."""
+    """Takes no lock, since it runs inside an import, which `attach` on another thread may be waiting for."""
     if in_process.session:
         with guarded():
             tap.install(import_module(module.__name__))  # Waits, if another thread is still importing it.

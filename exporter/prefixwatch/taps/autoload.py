@@ -1,5 +1,6 @@
 """Instruments a program with no change to its code, for `prefixwatch run` and `opentelemetry-instrument`."""
 
+from contextlib import suppress
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -10,7 +11,7 @@ import prefixwatch
 from prefixwatch.taps.hand_offs import follow_threads
 from prefixwatch.taps.table import TAPS, Tap
 
-_is_pending = False
+_is_pending = _has_instrumented = False
 
 
 def instrument_when_needed() -> None:
@@ -29,12 +30,15 @@ def cancel() -> None:
 
 
 def _instrument(tap: Tap, module: ModuleType) -> None:
-    from prefixwatch.taps import attach, in_process
-
-    if _is_pending and in_process.session is None:
-        cancel()
+    global _has_instrumented
+    if _is_pending:
         prefixwatch.instrument()
-    attach.install(tap, module)  # instrument() may have run while this library was half imported.
+        _has_instrumented = True
+    elif _has_instrumented:
+        with suppress(ImportError):  # instrument() has logged it.
+            from prefixwatch.taps.attach import install
+
+            install(tap, module)  # instrument() may have run while this library was half imported.
 
 
 class Instrumentor:

@@ -33,7 +33,7 @@ class Listener:
 
     def serve(self, handle: Callable[[socket.socket], object], timeout: float) -> None:
         self._stopped = Event()
-        start_thread(partial(self._accept, handle, timeout, self._stopped))
+        start_thread("prefixwatch-metrics", partial(self._accept, handle, timeout, self._stopped))
 
     def close(self) -> None:
         """The address stays taken while the accepting thread waits on it, so wake that thread and let it end."""
@@ -53,7 +53,7 @@ class Listener:
                 # `accept()` would wrap the descriptor in the patched class.
                 connection = Socket(fileno=self._socket._accept()[0])  # type: ignore[attr-defined]
                 connection.settimeout(timeout)
-                start_thread(partial(_answer, handle, connection))
+                start_thread("prefixwatch-metrics", partial(_answer, handle, connection))
             except TimeoutError:
                 pass
             except (OSError, RuntimeError):  # Closed, or out of descriptors or threads.

@@ -43,10 +43,6 @@ class Spans:
         """Whether the provider is ours, in which case nothing is exported but by `flush`."""
         return self._provider is self._own
 
-    @property
-    def has_unsent(self) -> bool:
-        return bool(self.is_own and self._queue and self._queue.bytes)
-
     def follow_provider(self) -> Resource | None:
         """The application may set its provider late. Returns the provider's resource, if it is the application's."""
         provider: trace.TracerProvider | None = self._given or trace.get_tracer_provider()

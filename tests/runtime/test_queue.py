@@ -8,14 +8,14 @@ from opentelemetry.sdk.trace import SpanProcessor
 
 import prefixwatch
 from prefixwatch import process
-from prefixwatch.runtime import inbox
+from prefixwatch.runtime import queue, worker
 from support.programs import eventually
 from support.watch import Chat
 
 
 @pytest.fixture(autouse=True)
 def endless_wait(monkeypatch):
-    monkeypatch.setattr(inbox, "BATCH_SECONDS", 3600)
+    monkeypatch.setattr(worker, "BATCH_SECONDS", 3600)
 
 
 def stored(watch):
@@ -24,7 +24,7 @@ def stored(watch):
 
 
 def test_a_flush_ends_the_wait_of_every_batch_before_it(api, watch, monkeypatch):
-    monkeypatch.setattr(inbox, "MAX_BATCH", 2)
+    monkeypatch.setattr(queue, "MAX_BATCH", 2)
     Chat(api.client()).turns(7)
     assert prefixwatch.flush(30)
     assert stored(watch) == 7

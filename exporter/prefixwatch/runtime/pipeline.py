@@ -1,21 +1,17 @@
-"""Takes a batch of live exchanges through the analyzer and into the store, and returns what is left to export."""
+"""What the worker does with a batch, in order: parse, analyse, store and export."""
 
 import time
 from collections import Counter
-from collections.abc import Callable
-
-from msgspec import Struct
 
 from prefixwatch.analysis.analyzer import Analyzer
 from prefixwatch.analysis.batch import Batch
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.logs import log, report_bug, warn_once
 from prefixwatch.model.exchange import Exchange
-from prefixwatch.model.observation import Observation
-from prefixwatch.model.pacing import Pace
 from prefixwatch.runtime.exports import Exports
-from prefixwatch.runtime.inbox import Taken
+from prefixwatch.runtime.forks import ForkGate
 from prefixwatch.runtime.outputs import Outputs
+from prefixwatch.runtime.queue import Taken
 from prefixwatch.store.buffered import BufferedStore
 from prefixwatch.store.rows import rows_of
 from prefixwatch.telemetry import definitions as metric
@@ -24,28 +20,17 @@ from prefixwatch.telemetry.spans import StartedSpan
 
 # How long a request is deferred for a record that another process may be about to store.
 LATE_RECORD_SECONDS = 3.0
-_LOOK_AGAIN_SECONDS = 0.2
+LOOK_AGAIN_SECONDS = 0.2
 _MAX_DEFERRED_BYTES = 16 * 2**20
 
 
-class Delivered(Struct, frozen=True):
-    observations: list[Observation]
-    spans: list[StartedSpan]
-    samples: list[Sample]
-
-
-class Delivery:
-    def __init__(self, outputs: Outputs, exports: Exports, pace: Pace, must_stop: Callable[[], bool]) -> None:
-        """`must_stop` ends a wait for the store's lock."""
-        self._exports, self._pace = exports, pace
-        self._store = BufferedStore(outputs.settings, outputs.location, must_stop)
-        self._analyzer = Analyzer(
-            self._store.key,
-            self._store,
-            keep_text=outputs.settings.capture_content,
-            on_error=self._lose,
-            pace=pace,
-        )
+class Pipeline:
+    def __init__(self, outputs: Outputs, gate: ForkGate) -> None:
+        self.exports = Exports(outputs)
+        self.store = BufferedStore(outputs.settings, outputs.location, gate.is_fork_waiting)
+        self._gate = gate
+        keep_text = outputs.settings.capture_content
+        self._analyzer = Analyzer(self.store.key, self.store, keep_text=keep_text, on_error=self._lose)
         self._deferred: list[ParsedExchange] = []
         self._deferred_bytes = 0
         self._look_again_at = 0.0
@@ -57,46 +42,36 @@ class Delivery:
         return bool(self._deferred)
 
     @property
-    def is_store_up(self) -> bool:
-        return self._store.is_up
-
-    @property
     def retained_bytes(self) -> int:
-        return self._deferred_bytes + self._store.backlog_bytes
+        return self._deferred_bytes + self.store.backlog_bytes
 
-    @property
-    def seconds_until_due(self) -> float:
-        """Until there is work even if nothing new is queued."""
-        return _LOOK_AGAIN_SECONDS if self._deferred else self._store.seconds_until_due
-
-    def deliver(self, taken: Taken, flush_asked: float | None) -> Delivered:
+    def process(self, taken: Taken, flush_asked: float | None) -> None:
         """`flush_asked` is the time of the earliest flush that is waiting, if one is."""
-        exchanges = taken.exchanges
         if taken.dropped:
             warn_once("queue", "the queue is full, so observations are being dropped; see PREFIXWATCH_QUEUE_MEGABYTES")
             self._dropped["queue_full"] += taken.dropped
-        self._prepare_store(retry_now=taken.flush is not None)
-        batch, spans = self._analyse_and_store(exchanges, flush_asked) if exchanges or self._deferred else (None, [])
-        self._deferred_bytes = sum([each.exchange.size for each in self._deferred])
-        self._store.sweep()
-        observations = batch.observations if batch else []
-        samples = [*(samples_of(batch) if batch else ()), *taken.samples, *self._health(len(observations))]
-        if exchanges:
-            samples.append(Sample(metric.DELAY, (), max(0.0, time.time() - exchanges[0].ended)))
-        return Delivered(observations, spans, samples)
+        with self._gate.lock:
+            self._prepare_store(retry_now=taken.flush is not None)
+            batch, spans = self._analyse_and_store(taken.exchanges, flush_asked)
+            self._deferred_bytes = sum([each.exchange.size for each in self._deferred])
+            self.store.sweep()
+            observations = batch.observations if batch else []
+            samples = [*(samples_of(batch) if batch else ()), *taken.samples, *self._health(len(observations))]
+            if taken.exchanges:
+                samples.append(Sample(metric.DELAY, (), max(0.0, time.time() - taken.exchanges[0].ended)))
+            self.exports.publish(samples)
+        self.exports.announce(spans, observations)
 
-    def give_up(self) -> list[Sample]:
-        """The process is ending, so what the store hasn't taken is lost. Returns the samples that count it."""
-        if lost := self._store.drop_backlog():
-            log.warning("%d observations weren't stored", lost)
-        self._store.disconnect()
-        return self._health(0)
-
-    def disconnect(self) -> None:
-        self._store.disconnect()
+    def give_up(self) -> None:
+        """The process is ending, so what the store hasn't taken is lost."""
+        with self._gate.lock:
+            if lost := self.store.drop_backlog():
+                log.warning("%d observations weren't stored", lost)
+            self.store.disconnect()
+            self.exports.publish(self._health(0))
 
     def _prepare_store(self, *, retry_now: bool) -> None:
-        store, analyzer = self._store, self._analyzer
+        store, analyzer = self.store, self._analyzer
         was_replaced = store.reopen_if_replaced()
         store.recover(now=retry_now)
         analyzer.set_store_readable(store.is_up)
@@ -109,33 +84,34 @@ class Delivery:
     def _analyse_and_store(
         self, exchanges: list[Exchange], flush_asked: float | None
     ) -> tuple[Batch | None, list[StartedSpan]]:
-        parsed, now = self._analyzer.parse(exchanges, self._exports.default_labels()), time.time()
+        if not (exchanges or self._deferred):
+            return None, []
+        parsed, now = self._analyzer.parse(exchanges, self.exports.default_labels()), time.time()
         at_stake = len(parsed) + len(self._deferred)
-        can_defer = self._store.is_readable and self._deferred_bytes <= _MAX_DEFERRED_BYTES
+        can_defer = self.store.is_readable and self._deferred_bytes <= _MAX_DEFERRED_BYTES
         if not (can_defer and parsed) or flush_asked is not None or now >= self._look_again_at:
-            parsed, self._deferred, self._look_again_at = self._deferred + parsed, [], now + _LOOK_AGAIN_SECONDS
+            parsed, self._deferred, self._look_again_at = self._deferred + parsed, [], now + LOOK_AGAIN_SECONDS
 
         def may_defer(each: ParsedExchange) -> bool:
             ended = each.exchange.ended
             # A flush waits for a late record only where that would explain a failure that the API reported.
             flush_can_wait = flush_asked is None or (each.reports_failure and ended <= flush_asked)
-            return can_defer and flush_can_wait and 0 <= now - ended + _LOOK_AGAIN_SECONDS < LATE_RECORD_SECONDS
+            return can_defer and flush_can_wait and 0 <= now - ended + LOOK_AGAIN_SECONDS < LATE_RECORD_SECONDS
 
         try:
             batch = self._analyzer.analyse(parsed, may_defer)
             self._deferred += batch.deferred
-            del parsed  # Before the spans are made, so that fewer objects outlive a collection.
-            spans, trace_ids = self._exports.start_spans(batch.observations, self._pace)
+            spans, trace_ids = self.exports.start_spans(batch.observations)
             batch = batch.with_trace_ids(trace_ids)
-            self._store.write(rows_of(batch, int(self._store.now()), self._pace))
+            self.store.write(rows_of(batch, int(self.store.now())))
         except Exception as error:
-            self._store.disconnect()
+            self.store.disconnect()
             self._lose(error, at_stake - len(self._deferred))
             return None, []
         return batch, spans
 
     def _health(self, observed: int) -> list[Sample]:
-        counts, dropped, self._dropped = self._store.take_counts(), self._dropped, Counter()
+        counts, dropped, self._dropped = self.store.take_counts(), self._dropped, Counter()
         samples = [
             Sample(metric.OBSERVATIONS, (), observed + dropped.total()),
             Sample(metric.STORED, (), counts.stored),

@@ -1,0 +1,131 @@
+"""The queue between the application's threads and the worker, bounded in bytes."""
+
+import time
+from collections import deque
+from contextlib import suppress
+
+from msgspec import Struct, field
+
+from prefixwatch.model.exchange import Exchange
+from prefixwatch.process import Empty, Event, SimpleQueue
+from prefixwatch.runtime.open_responses import open_responses
+from prefixwatch.telemetry.samples import Sample
+
+# A larger batch outlives Python's young collections, and so brings on the application's full ones.
+MAX_BATCH = 250
+_MAX_BATCH_BYTES = 8 * 2**20
+# The rest of the limit is kept for exchanges without their request, which still give the API's verdict.
+_SHARE_FOR_BODIES = 5 / 6
+_SAMPLE_BYTES = 200
+
+
+class Flush(Struct):
+    """A request to store and export everything that was queued before it."""
+
+    is_last: bool
+    asked: float = field(default_factory=time.time)
+    is_analysed: bool = False
+    is_stored: bool = False
+    done: Event = field(default_factory=Event)
+
+
+class Taken(Struct):
+    """One batch's worth of what was queued."""
+
+    dropped: int
+    """Exchanges that found the queue full since the last batch."""
+    exchanges: list[Exchange] = []
+    samples: list[Sample] = []
+    flush: Flush | None = None
+    size: int = 0
+
+
+class Queue:
+    """It takes no lock, so a finalizer or a signal handler may interrupt any method, or call one.
+
+    Each total only grows, and is added to by one side: the application's threads, or the worker.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._items: deque[tuple[Exchange | Sample | Flush, int]] = deque()
+        self._wakeups: SimpleQueue[None] = SimpleQueue()
+        self._bytes_put = self._drops = self._flushes_put = 0
+        self._bytes_released = self._drops_taken = self._flushes_taken = self._retained = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._items and self._drops == self._drops_taken
+
+    @property
+    def is_backed_up(self) -> bool:
+        return self._bytes > self._limit // 4
+
+    @property
+    def room_for_bodies(self) -> int:
+        return int(self._limit_now * _SHARE_FOR_BODIES) - self._bytes
+
+    def put(self, exchange: Exchange) -> None:
+        if exchange.request and exchange.size > self.room_for_bodies:
+            exchange = exchange.without_request("memory_pressure")
+        if not self._put(exchange, exchange.size):
+            self._drops += 1
+
+    def put_sample(self, sample: Sample) -> None:
+        self._put(sample, _SAMPLE_BYTES)
+
+    def put_flush(self, flush: Flush) -> None:
+        self._flushes_put += 1
+        self._items.append((flush, 0))
+        self._wakeups.put(None)
+
+    def take(self, seconds: float) -> Taken:
+        """Wait that long for a batch to fill. What is taken counts against the limit until `release`."""
+        with suppress(Empty):
+            while not self._is_batch_due:
+                self._wakeups.get(timeout=seconds)
+        taken = Taken(self._drops - self._drops_taken)
+        self._drops_taken += taken.dropped
+        while self._items and not taken.flush and len(taken.exchanges) < MAX_BATCH and taken.size < _MAX_BATCH_BYTES:
+            item, size = self._items.popleft()
+            taken.size += size
+            if isinstance(item, Exchange):
+                taken.exchanges.append(item)
+            elif isinstance(item, Sample):
+                taken.samples.append(item)
+            else:
+                taken.flush = item
+                self._flushes_taken += 1
+        return taken
+
+    def release(self, taken: Taken, retained: int) -> None:
+        """`retained` is all that the worker still holds: deferred requests, and rows that the store hasn't taken."""
+        taken.exchanges.clear()
+        self._bytes_released += taken.size
+        self._retained = retained
+
+    @property
+    def _bytes(self) -> int:
+        return self._bytes_put - self._bytes_released
+
+    @property
+    def _limit_now(self) -> int:
+        """Open responses and what the worker retains share the limit, but can't squeeze the queue out."""
+        return max(self._limit - self._retained - open_responses.bytes, self._limit // 3)
+
+    @property
+    def _is_batch_due(self) -> bool:
+        return (
+            self._flushes_put > self._flushes_taken
+            or len(self._items) >= MAX_BATCH
+            or self._bytes > min(_MAX_BATCH_BYTES, self._limit // 2)
+        )
+
+    def _put(self, item: Exchange | Sample, size: int) -> bool:
+        if self._bytes + size > self._limit_now:
+            return False
+        self._bytes_put += size
+        self._items.append((item, size))
+        if self._is_batch_due and self._wakeups.empty():
+            self._wakeups.put(None)
+        return True
