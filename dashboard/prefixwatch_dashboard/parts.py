@@ -8,10 +8,10 @@ from prefixwatch.insights.excerpt import Piece, excerpt_of
 from prefixwatch.insights.findings import Finding
 from prefixwatch.insights.notices import Notice
 from prefixwatch.model.edit import Edit, Part
-from prefixwatch.model.occurrence import Caller, Occurrence
+from prefixwatch.model.occurrence import Occurrence
 from prefixwatch.store.conversations import StoredRequest
 from prefixwatch_dashboard import url
-from prefixwatch_dashboard.markup import Html, banner, chip, facts, join, link, muted, name, separated, show, tag
+from prefixwatch_dashboard.markup import Html, banner, chip, facts, join, link, muted, name, show, tag
 from prefixwatch_dashboard.view import View
 
 _TONES = {
@@ -21,13 +21,7 @@ _TONES = {
     **dict.fromkeys(("latent", "stripped", "routing"), "blue"),
     **dict.fromkeys(("clean", "predicted_clean", "gone", "ready"), "green"),
 }
-_KINDS = {
-    "latent": "The history was edited with no thinking to lose. It misses the cache now, and will break with thinking.",
-    "stripped": "The client didn't send thinking back. The API doesn't report this.",
-    "routing": "The API dropped thinking for the model, the account or the user.",
-    "corrupted": "A block didn't come back as it was received, so the API answers with a 400.",
-}
-# An edit of these causes has only the first block of the messages concerned.
+# These edits span whole messages, and only the first block of them is stored.
 _OF_WHOLE_MESSAGES = ("rolling_truncation", "tail_kept", "compaction_summary")
 
 
@@ -41,7 +35,7 @@ def status(finding: Finding) -> Html:
 
 def kind(finding: Finding) -> Html:
     """Empty for an edit, which most findings are."""
-    return Html() if finding.kind == "edit" else chip(finding.kind, "blue", _KINDS.get(finding.kind))
+    return Html() if finding.kind == "edit" else chip(finding.kind, "blue", finding.explanation)
 
 
 def occurrence_badge(found: Occurrence) -> Html:
@@ -61,7 +55,7 @@ def position(file: str, request: int | None, line: int) -> str:
 
 
 def when(found: Occurrence) -> str:
-    """A capture may give no times, and then its place in the file stands in."""
+    """Its time, or its place in the file if the capture gives no times."""
     return words.moment(found.time) if found.time_is_known else position(found.file, found.request, found.line)
 
 
@@ -72,7 +66,7 @@ def request_time(request: StoredRequest) -> str:
 
 
 def edit_line(edit: Edit) -> Html:
-    return join((tag("code", edit.path), " ", edit.detail))
+    return join((tag("code", edit.path), words.detail(edit)))
 
 
 def edit_card(edit: Edit, view: View, integration: str) -> Html:
@@ -92,35 +86,20 @@ def edit_card(edit: Edit, view: View, integration: str) -> Html:
     )
 
 
-def occurrence_facts(found: Occurrence, *more: tuple[str, object]) -> Html:
-    producer, breaker = _caller(found.produced_by), _caller(found.broken_by)
-    callers = [("Produced by", producer), ("Broken by" if found.kind == "edit" else "Replayed by", breaker)]
-    return facts(
-        [
-            ("Result", words.result(found)),
-            ("Cost", words.cost(found)),
-            ("In the capture", position(found.file, found.request, found.line) if found.time_is_known else ""),
-            *([("Sent by", breaker)] if producer in (breaker, "") else callers),
-            ("Trigger", words.trigger(found)),
-            ("Suspects", "; ".join(found.suspects)),
-            ("API's hint", found.hint),
-            *more,
-        ]
-    )
+def occurrence_facts(found: Occurrence, edit: Edit, *more: tuple[str, object]) -> Html:
+    notes = [
+        *words.facts(found, edit),
+        ("cost", words.cost(found)),
+        ("framework", found.broken_by.framework.replace("/", " ")),
+        ("in the capture", position(found.file, found.request, found.line) if found.time_is_known else ""),
+        *more,
+    ]
+    return facts((label[0].upper() + label[1:], note) for label, note in notes)
 
 
 def notices(items: Iterable[Notice]) -> None:
     if banners := [banner("amber", tag("strong", name(each.integration)), ": ", each.message) for each in items]:
         show(*banners)
-
-
-def _caller(who: Caller | None) -> Html:
-    """The application's frames, innermost first, since that one is often a shared helper."""
-    if who is None:
-        return Html()
-    frames = [tag("div.frame", frame) for frame in (who.call_site, *who.outer_frames) if frame]
-    about = separated((who.framework.replace("/", " "), who.release and f"release {who.release}"))
-    return join((*frames, tag("div", about) if about else ""))
 
 
 def _side(side: str, edit: Edit, part: Part | None, text: object) -> Html:

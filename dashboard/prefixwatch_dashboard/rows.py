@@ -3,12 +3,10 @@
 import pandas as pd
 
 from prefixwatch.insights.findings import Finding
-from prefixwatch.insights.words import ago, money
+from prefixwatch.insights.words import ago, money, releases
 from prefixwatch_dashboard import parts, url
 from prefixwatch_dashboard.markup import Html, link, muted, name, separated, show, tag
 from prefixwatch_dashboard.view import View
-
-_RELEASES_SHOWN = 3
 
 
 def finding_rows(view: View, findings: list[Finding]) -> None:
@@ -44,9 +42,7 @@ def _seen(finding: Finding) -> Html:
     seen = parts.when(finding.example)
     if finding.time_is_known:
         seen = f"last seen {ago(finding.last_seen)}, first {ago(finding.first_seen)}"
-    releases = ", ".join(finding.releases[-_RELEASES_SHOWN:])
-    earlier = " and earlier" if len(finding.releases) > _RELEASES_SHOWN else ""
-    return separated((seen, releases and f"in {releases}{earlier}"))
+    return separated((seen, f"in {releases(finding)}" if finding.releases else ""))
 
 
 def _figure(figure: str, meaning: str) -> Html:

@@ -9,6 +9,7 @@ import streamlit as st
 
 from prefixwatch.captures.files import reading_order
 from prefixwatch.captures.reader import Source, load_captures
+from prefixwatch.insights.words import judged
 from prefixwatch.model.exchange import Labels
 from prefixwatch.runtime.loader import Loader
 from prefixwatch.store.conversations import has_times
@@ -63,8 +64,7 @@ def draw(view: View) -> None:
         if len(report.findings) > _FINDINGS_SHOWN:
             show(link(url.to("findings"), "All findings", icon("arrow_forward")))
     else:
-        judged = f"{report.totals.judged:,} of {count_of(report.totals.requests, 'request')} could be judged."
-        heading("No finding in what could be read" if messages else "No finding", judged)
+        heading("No finding in what could be read" if messages else "No finding", judged(report.totals))
     parts.notices(report.notices)
 
 

@@ -148,7 +148,7 @@ def _occurrence(view: View, found: Occurrence) -> None:
         tag("p", parts.occurrence_badge(found), " ", tag("strong", describe(edit.cause).title)),
         parts.edit_card(edit, view, found.integration),
         tag("p.action", link(url.to("finding", id=found.finding), icon("build"), "See the fix")),
-        parts.occurrence_facts(found),
+        parts.occurrence_facts(found, edit),
     )
     if others := found.edits[1:]:
         items = (

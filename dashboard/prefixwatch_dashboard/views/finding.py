@@ -8,11 +8,10 @@ import streamlit as st
 from prefixwatch import frames
 from prefixwatch.insights.diagnostics import finding_as_markdown
 from prefixwatch.insights.findings import Finding, examples_of, findings_in
-from prefixwatch.insights.words import KINDS, moment, money, recovery_advice
+from prefixwatch.insights.words import moment, money, occurred, reasoning, recovery_advice, waste
 from prefixwatch.model.causes import describe
 from prefixwatch.model.occurrence import OUTCOMES, Occurrence
 from prefixwatch.store.queries import Filter
-from prefixwatch.text import count_of
 from prefixwatch_dashboard import charts, ignoring, parts, url
 from prefixwatch_dashboard.markup import banner, code, facts, heading, icon, link, name, separated, show, tag, tiles
 from prefixwatch_dashboard.tables import Column, download, table_of
@@ -63,7 +62,7 @@ def forget_example() -> None:
 
 
 def _kept_while_reading(latest: Occurrence) -> Occurrence:
-    """During an incident each refresh has a newer example, which mustn't replace the one that is being read."""
+    """Keep the example that was first shown, so that a refresh doesn't replace it while someone reads it."""
     kept: tuple[str, Occurrence] | None = st.session_state.get("example")
     if not kept or kept[0] != url.changed():
         kept = st.session_state["example"] = (url.changed(), latest)
@@ -89,23 +88,11 @@ def _actions(view: View, finding: Finding) -> None:
 
 
 def _figures(finding: Finding) -> None:
-    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in finding.outcomes.items())
-    occurred = count_of(finding.breaks if finding.kind == "edit" else finding.occurrences, KINDS[finding.kind])
-    wasted = count_of(finding.wasted_cache_tokens, "token")
-    if finding.wasted_usd_per_month:
-        wasted += f"; {money(finding.wasted_usd_per_month)} a month at this rate"
-    if finding.unpriced_models:
-        wasted += f"; no price is known for {', '.join(finding.unpriced_models[:3])}"
-    lost = (
-        "estimated",
-        f"{money(finding.lost_usd)} at the output price" if finding.lost_usd else "",
-        f"{finding.at_risk_tokens:,} at risk" if finding.at_risk_tokens else "",
-    )
     tiles(
-        ("Conversations", f"{finding.conversations:,}", f"{occurred}: {outcomes}" if outcomes else occurred),
+        ("Conversations", f"{finding.conversations:,}", occurred(finding)),
         ("Failed requests", f"{finding.failed_requests:,}", "got a 400, retries included"),
-        ("Thinking tokens lost", f"{finding.lost_tokens:,}", "; ".join(filter(None, lost))),
-        ("Cache wasted", money(finding.wasted_usd), wasted),
+        ("Thinking tokens lost", f"{finding.lost_tokens:,}", reasoning(finding)),
+        ("Cache wasted", money(finding.wasted_usd), waste(finding)),
     )
 
 
@@ -119,7 +106,7 @@ def _request(finding: Finding, example: Occurrence) -> None:
     heading("The request with this example", f"{parts.when(example)}, turn {example.turn}, {example.model}")
     others = [each for each in example.findings if each != finding.id]
     links = (link(url.to("finding", id=each), describe(example.edit_of(each).cause).title) for each in others)
-    show(parts.occurrence_facts(example, ("It also has", separated(links, ", "))))
+    show(parts.occurrence_facts(example, example.edit_of(finding.id), ("It also has", separated(links, ", "))))
 
 
 def _fix(finding: Finding) -> None:

@@ -3,9 +3,9 @@
 from collections import Counter
 
 from prefixwatch import frames
+from prefixwatch.insights import words
 from prefixwatch.insights.findings import ORDERS, Finding, Order, ranked
 from prefixwatch.model.causes import KINDS
-from prefixwatch.text import count_of
 from prefixwatch_dashboard import url
 from prefixwatch_dashboard.markup import Html, heading, link, muted, name, pager, separated, show, tabs, tag
 from prefixwatch_dashboard.rows import finding_rows
@@ -67,7 +67,7 @@ def _kind_tabs(findings: list[Finding], kinds: tuple[str, ...], shows_ignored: b
 
 def _nothing(view: View, *, is_narrowed: bool) -> None:
     totals = view.report.totals
-    judged = f"{totals.judged:,} of {count_of(totals.requests, 'request')} could be judged."
+    judged = words.judged(totals)
     if is_narrowed:
         heading("No such finding in this range", judged)
     elif view.report.findings:

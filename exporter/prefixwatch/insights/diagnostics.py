@@ -26,7 +26,7 @@ _WIDEST = 110
 
 
 def breaks_as_text(breaks: list[Occurrence], queries: Queries) -> str:
-    """Each of their findings once."""
+    """One diagnosis for each finding that these breaks belong to."""
     output = io.StringIO()
     console = Console(file=output, width=_WIDEST, markup=False, emoji=False, highlight=False)
     for finding, (first, *repeats) in by_finding(breaks).items():
@@ -130,22 +130,12 @@ def _stored_notes(finding: Finding, example: Occurrence) -> list[Note]:
 def _lines(found: Occurrence, finding: str, queries: Queries, more: Sequence[Note], width: int) -> Iterator[Text]:
     edit = found.edit_of(finding)
     yield Text.assemble(("  --> ", "blue"), words.where(found))
-    yield Text.assemble(("   | ", "blue"), (edit.path, "bold"), _detail(edit))
+    yield Text.assemble(("   | ", "blue"), (edit.path, "bold"), words.detail(edit))
     if excerpt := excerpt_of(edit, queries, context=40, limit=200):
         for sign, pieces, colour in (("-", excerpt.before, "red"), ("+", excerpt.after, "green")):
             if pieces:
                 yield Text.assemble((f" {sign}", colour), (" | ", "blue"), *_styled(pieces, colour))
-    notes = [
-        *_other_edits(found, edit),
-        ("result", words.result(found)),
-        *words.callers(found),
-        ("trigger", words.trigger(found)),
-        ("suspects", "; ".join(found.suspects)),
-        ("API's hint", found.hint if edit.cause in ("unobserved", "changed_downstream") else ""),
-        ("API's cache miss reason", found.cache_miss_reason),
-        *more,
-    ]
-    for name, note in notes:
+    for name, note in (*_other_edits(found, edit), *words.facts(found, edit), *more):
         label = f"   = {name}: "
         lines = wrap(printable(note), max(20, width - len(label)), break_on_hyphens=False, break_long_words=False)
         for number, line in enumerate(lines):
@@ -153,19 +143,14 @@ def _lines(found: Occurrence, finding: str, queries: Queries, more: Sequence[Not
 
 
 def _other_edits(found: Occurrence, shown: Edit) -> Iterator[Note]:
-    """Those of the same finding in full. Other findings are printed on their own, so they are only named."""
+    """The request's other edits. Those of other findings are printed with them, so here they are only named."""
     own = [each for each in found.edits if each is not shown and each.finding == shown.finding]
     for each in own[:_OTHER_EDITS_SHOWN]:
-        yield "also", f"{each.path}{_detail(each)}"
+        yield "also", f"{each.path}{words.detail(each)}"
     if unlisted := len(own[_OTHER_EDITS_SHOWN:]) + found.more_edits:
         yield "also", f"and {count_of(unlisted, 'more edit')}"
     others = dict.fromkeys(each.cause for each in found.edits if each.finding != shown.finding)
     yield "same request", ", ".join(others)
-
-
-def _detail(edit: Edit) -> str:
-    subject = f" ({named})" if (named := words.subject(edit)) else ""
-    return f"{subject}{', ' if ': ' in edit.detail else ': '}{edit.detail}"
 
 
 def _fix(found: Occurrence, edit: Edit) -> Fix:

@@ -66,6 +66,10 @@ def broken(tally: Tally) -> str:
     return f"{tally.broken_conversations:,} of {count_of(tally.judged_conversations, 'judged conversation')} broken"
 
 
+def judged(tally: Tally) -> str:
+    return f"{tally.judged:,} of {count_of(tally.requests, 'request')} could be judged."
+
+
 def where(found: Occurrence) -> str:
     place = f"{found.file}:{found.line}" if found.file and found.line else found.file
     request = f"request {found.request}" if found.request else moment(found.time) if found.time_is_known else ""
@@ -73,14 +77,25 @@ def where(found: Occurrence) -> str:
     return ", ".join(filter(None, (place, request, turn, found.model)))
 
 
-def subject(edit: Edit) -> str:
-    """The role of an edited message, or the tool behind an edited call or result, unless the detail names it."""
-    name, words = (edit.tool, f"tool {edit.tool}") if edit.tool else (edit.role, f"{edit.role} message")
-    return "" if name in edit.detail else words
+def detail(edit: Edit) -> str:
+    """What follows the edit's path: the tool or role concerned, unless the detail names it, and the detail."""
+    name, subject = (edit.tool, f"tool {edit.tool}") if edit.tool else (edit.role, f"{edit.role} message")
+    return f"{'' if name in edit.detail else f' ({subject})'}{', ' if ': ' in edit.detail else ': '}{edit.detail}"
 
 
-def result(found: Occurrence) -> str:
-    """A whole clause."""
+def facts(found: Occurrence, edit: Edit) -> list[Note]:
+    """What is said of a request wherever one of its edits is shown. A note may be empty."""
+    return [
+        ("result", _result(found)),
+        *_callers(found),
+        ("trigger", _trigger(found)),
+        ("suspects", "; ".join(found.suspects)),
+        ("API's hint", found.hint if edit.cause in ("unobserved", "changed_downstream") else ""),
+        ("API's cache miss reason", found.cache_miss_reason),
+    ]
+
+
+def _result(found: Occurrence) -> str:
     block = found.block or "a block"
     if found.kind == "latent":
         return "nothing failed, since no thinking was replayed across the edit; with thinking, this would be a break"
@@ -89,14 +104,14 @@ def result(found: Occurrence) -> str:
     if found.kind == "routing":
         return f"the API dropped {block}, and the model went on without that reasoning"
     if found.kind == "corrupted":
-        return "the API rejected the request with a 400, as it will every request that carries the block so"
+        return "the API rejected the request with a 400, and will reject every request with this damaged block"
     words = f"{block} failed, and {OUTCOMES[found.outcome or 'predicted']}"
     words += " from count_tokens" if found.operation == "count_tokens" else ""
     return f"{words}; {RECOVERIES[found.recovery]}" if found.recovery in RECOVERIES else words
 
 
 def cost(found: Occurrence) -> str:
-    """Of one request. Empty if it cost nothing."""
+    """What one request lost. Empty if it lost nothing."""
     is_at_risk = found.kind == "edit" and found.outcome not in LOSING
     thinking = f"{count_of(found.blocks, 'thinking block')} {'at risk' if is_at_risk else 'lost'}"
     thinking += f", an estimated {found.thinking_tokens:,} tokens" if found.thinking_tokens else ""
@@ -106,7 +121,7 @@ def cost(found: Occurrence) -> str:
     )
 
 
-def caller(who: Caller | None) -> str:
+def _caller(who: Caller | None) -> str:
     """Empty when nothing is known but the model."""
     if who is None:
         return ""
@@ -114,15 +129,15 @@ def caller(who: Caller | None) -> str:
     return ", ".join(filter(None, (frames, who.release and f"release {who.release}")))
 
 
-def callers(found: Occurrence) -> list[Note]:
+def _callers(found: Occurrence) -> list[Note]:
     """One note where the same code made both requests."""
-    producer, breaker = caller(found.produced_by), caller(found.broken_by)
+    producer, breaker = _caller(found.produced_by), _caller(found.broken_by)
     if producer in ("", breaker):
         return [("sent by", breaker)]
     return [("produced by", producer), ("broken by" if found.kind == "edit" else "replayed by", breaker)]
 
 
-def trigger(found: Occurrence) -> str:
+def _trigger(found: Occurrence) -> str:
     return "; ".join(
         f"the {name} changed from {getattr(found.produced_by, name) or 'none'} to "
         f"{getattr(found.broken_by, name) or 'none'} ({_TRIGGERS[name]})"
@@ -131,7 +146,7 @@ def trigger(found: Occurrence) -> str:
 
 
 def recovery_advice(found: Occurrence) -> str:
-    """For a 400 that no retry got past. The user of a finished product can't set the field that it names."""
+    """How to get past a 400. Empty if a retry did so, or if the client is a product that its user can't change."""
     is_stuck = found.kind == "edit" and found.outcome == "rejected" and not found.recovery
     return AFTER_A_400 if is_stuck and not fix_for(found.first_edit.cause, found.broken_by.framework).is_product else ""
 
@@ -156,13 +171,16 @@ def locations(finding: Finding) -> str:
     return "; ".join(f"{place} ({number:,})" for place, number in finding.locations.items())
 
 
+def occurred(finding: Finding) -> str:
+    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in finding.outcomes.items())
+    words = count_of(finding.breaks if finding.kind == "edit" else finding.occurrences, KINDS[finding.kind])
+    return f"{words} ({outcomes})" if outcomes else words
+
+
 def extent(finding: Finding) -> str:
-    number = finding.breaks if finding.kind == "edit" else finding.occurrences
-    words = count_of(number, KINDS[finding.kind])
-    if finding.outcomes:
-        words += f" ({', '.join(f'{number:,} {outcome}' for outcome, number in finding.outcomes.items())})"
+    words, latent = occurred(finding), finding.occurrences - finding.breaks if finding.kind == "edit" else 0
     words += f" in {count_of(finding.conversations, 'conversation')}" if finding.conversations else ""
-    words += f", and {count_of(finding.occurrences - number, KINDS['latent'])}" if finding.occurrences > number else ""
+    words += f", and {count_of(latent, KINDS['latent'])}" if latent > 0 else ""
     return words + (f"; {count_of(finding.failed_requests, 'request')} failed" if finding.failed_requests else "")
 
 

@@ -25,10 +25,10 @@ def test_a_finding_opens_at_its_top_and_back_returns_to_the_same_place(page, sit
     for part in (main.locator("h1"), main.locator(".pw-card"), main.get_by_role("heading", name="The fix")):
         expect(part).to_be_in_viewport()
 
-    expect(tile(main, "Conversations")).to_have_text(["25", "25 breaks: 25 rejected"])
+    expect(tile(main, "Conversations")).to_have_text(["25", "25 breaks (25 rejected)"])
     expect(tile(main, "Failed requests").first).to_have_text("25")
     expect(tile(main, "Thinking tokens lost").first).to_have_text("3,000")  # 25 blocks of 120.
-    expect(main.locator(".pw-frame")).to_have_text(list(FRAMES))
+    expect(main).to_contain_text(", called from ".join(FRAMES))
     expect(row_of(main, "system.0, line 1")).to_have_text(["system.0, line 1", "25"])
     expect(main).to_contain_text("No text is stored for this edit")
     assert main.locator("pre code:visible").evaluate("code => getComputedStyle(code).whiteSpace") == "pre"
@@ -56,7 +56,7 @@ def test_each_kind_has_its_row_and_page_and_the_list_can_be_sorted(page, site):
 
     repeats = {"Stripped": 3, "Corrupted": 2}
     for kind, words in {
-        "Latent": re.compile(r"Cache wasted\$0\.\d\d.*a month at this rate"),
+        "Latent": re.compile(r"Cache wasted\$0\.\d\d.*a month"),
         "Stripped": "The fix, for CrewAI 1.0.0",
         "Routing": "from claude-fable-5-1 to claude-sonnet-5",
         "Corrupted": "Failed requests2",
