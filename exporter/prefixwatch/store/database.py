@@ -60,8 +60,7 @@ class Database:
         with database.connect() as connection:
             for pragma in ("cache_size = -100000", "journal_mode = OFF"):
                 connection.exec_driver_sql(f"PRAGMA {pragma}").close()
-            schema.metadata.create_all(connection, checkfirst=False)
-            connection.commit()
+            database._upgrade(connection)
         return database
 
     @contextmanager
