@@ -1,16 +1,16 @@
 """The one change that we make to traffic."""
 
 import asyncio
-import time
 
 import anthropic
 import httpx2
 import pytest
 
+from prefixwatch.settings import Settings
 from prefixwatch.taps import beta
-from prefixwatch.testing import Reply
 from prefixwatch.wire.rejections import BETA
-from support.watch import Chat
+from prefixwatch.wire.routes import route_of
+from support.watch import MODEL, Chat
 
 
 @pytest.fixture
@@ -41,6 +41,49 @@ def test_a_beta_on_the_http_client_or_a_subclass_is_kept(api, watch, sent):
     assert sent == [f"http,{BETA}", f"subclass,{BETA}"]
 
 
+OLD = "claude-sonnet-4-5"
+VERTEX = "/v1/projects/p/locations/us/publishers/anthropic/models/{}:rawPredict"
+
+
+@pytest.mark.parametrize(
+    ("url", "model", "auto", "on"),
+    [
+        ("api.anthropic.com/v1/messages", MODEL, True, True),
+        ("api.anthropic.com/v1/messages", OLD, True, True),
+        ("api.anthropic.com/v1/messages/count_tokens", MODEL, False, False),
+        ("bedrock-runtime.us-east-1.amazonaws.com/model/us.anthropic.{}-v1:0/invoke", MODEL, True, True),
+        ("bedrock-runtime.us-east-1.amazonaws.com/model/us.anthropic.{}-v1:0/invoke", OLD, False, False),
+        ("vpce-0a-b.bedrock-runtime.eu-west-1.vpce.amazonaws.com/model/anthropic.{}/converse", MODEL, True, True),
+        ("bedrock-mantle.us-east-1.api.aws/anthropic/v1/messages", MODEL, True, True),
+        ("bedrock-mantle.us-east-1.api.aws/anthropic/v1/messages", OLD, False, True),
+        ("aws-external-anthropic.us-east-1.api.aws/v1/messages", MODEL, True, True),
+        ("claude.googleapis.com/v1/messages", MODEL, True, True),
+        (f"us-east5-aiplatform.googleapis.com{VERTEX}", MODEL, True, True),
+        (f"aiplatform.eu.rep.googleapis.com{VERTEX}", MODEL, True, True),
+        (f"aiplatform.googleapis.com{VERTEX}", OLD, False, False),
+        (f"gateway.invalid{VERTEX}", MODEL, False, True),
+        (f"gateway.invalid{VERTEX}", OLD, False, False),
+        ("bedrock-runtime.us-east-1.elb.amazonaws.com/v1/messages", MODEL, False, True),
+        ("abc.execute-api.us-east-1.amazonaws.com/v1/messages", MODEL, False, True),
+        ("mine.services.ai.azure.com/anthropic/v1/messages", MODEL, False, True),
+        ("127.0.0.1:8788/v1/messages", MODEL, False, True),
+    ],
+)
+def test_where_each_mode_sends_it(url, model, auto, on):
+    route = route_of(f"https://{url.format(model)}")
+    for mode, expected in {"auto": auto, "on": on, "off": False}.items():
+        assert beta.BetaPolicy(mode).begin(route, route.model or model, "key", "other").adds_beta == expected
+        assert not beta.BetaPolicy(mode).begin(route, model, "key", "other,message-threads-2027-01-01").adds_beta
+
+
+@pytest.mark.parametrize(
+    ("given", "mode"), [(None, "auto"), ("AUTO", "auto"), (True, "on"), ("true", "on"), (False, "off"), ("0", "off")]
+)
+def test_the_setting(monkeypatch, given, mode):
+    monkeypatch.delenv("PREFIXWATCH_BETA_HEADER")
+    assert Settings.load({"beta_header": given}).beta_header == mode
+
+
 def test_it_can_be_switched_off(api, watch, sent):
     watch.start(beta_header=False)
     Chat(api.client()).break_once()
@@ -64,28 +107,6 @@ def test_a_refusal_is_resent_once_and_counted_once(api, watch, sent, is_async, s
     assert sent == [BETA, None]
     assert watch.verdicts == ["no_thinking"]
     assert watch.metric("responses_total", array="missing") == 0
-
-
-def test_the_route_and_model_go_without_for_an_hour(api, watch, sent, monkeypatch):
-    api.refuse_beta = True
-    Chat(api.client()).turns(2)
-    assert sent == [BETA, None, None]
-    api.refuse_beta = False
-    Chat(api.client(), "claude-opus-5-5").turn()
-    Chat(api.client(base_url="http://other.invalid")).turn()
-    later = time.monotonic() + beta.PAUSE_SECONDS + 1
-    with monkeypatch.context() as patch:
-        patch.setattr(time, "monotonic", lambda: later)
-        Chat(api.client()).turn()
-    assert sent[3:] == [BETA] * 3
-
-
-def test_a_resend_that_fails_too_pauses_nothing(api, watch, sent):
-    api.script(*[Reply("invalid beta flag", status=400)] * 2)
-    with pytest.raises(anthropic.BadRequestError):
-        Chat(api.client()).turn()
-    Chat(api.client()).turn()
-    assert sent == [BETA, None, BETA]
 
 
 def test_the_refusal_of_a_beta_that_the_caller_sent_is_theirs(api, watch, sent):

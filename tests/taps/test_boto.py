@@ -137,14 +137,6 @@ def test_a_stubber_sees_the_callers_parameters(cloud, watch):
 
 
 @pytest.mark.parametrize("ask", [invoke_streaming, converse_streaming])
-def test_a_refusal_inside_a_200_stream_never_reaches_the_application(cloud, watch, ask):
-    cloud.api.refuse_beta = cloud.errors_in_stream = True
-    talk(ask, cloud.client)
-    assert watch.verdicts == ["no_thinking", "predicted_clean", "predicted_mismatch"]
-    assert cloud.signed == 4
-
-
-@pytest.mark.parametrize("ask", [invoke_streaming, converse_streaming])
 def test_a_prefix_rejection_inside_a_200_stream_is_counted(cloud, watch, ask):
     cloud.api.enforce = cloud.errors_in_stream = True
     with pytest.raises(EventStreamError, match="bound to a different conversation"):
@@ -153,19 +145,11 @@ def test_a_prefix_rejection_inside_a_200_stream_is_counted(cloud, watch, ask):
     assert cloud.signed == 3
 
 
-def test_a_500_is_resent_before_botocore_retries_it_with_the_beta(api, watch):
-    cloud, sent = Cloud(api), []
-
-    def gateway(method, url, headers, body):
-        sent.append(BETA.encode() in body)
-        return Response(500, JSON, [b"{}"]) if sent[-1] else cloud.handle(method, url, headers, body)
-
-    with serve(gateway) as url:
-        body = invoke_body("", [{"role": "user", "content": "Hi."}])
-        response = client_for(url, attempts=3).invoke_model(modelId=MODEL_ID, body=body)
-        assert json.loads(response["body"].read())["type"] == "message"
-    assert (sent, response["ResponseMetadata"]["RetryAttempts"]) == ([True, False], 0)
-    assert watch.verdicts == ["no_thinking"]
+def test_a_resend_that_fails_gives_the_first_error(cloud, watch):
+    cloud.api.script(Reply("First.", status=400), Reply("Second.", status=400))
+    with pytest.raises(ClientError, match="First") as raised:
+        invoke(cloud.client, "", [{"role": "user", "content": "Hi."}])
+    assert (raised.value.__context__, cloud.signed, watch.verdicts) == (None, 2, ["error"])
 
 
 def test_a_refusal_that_follows_botocores_own_retry_is_resent(api, watch):

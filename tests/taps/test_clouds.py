@@ -52,15 +52,17 @@ def test_sync(watch, cloud, name, refuses):
 
 
 @pytest.mark.parametrize("name", CLIENTS)
-def test_async(watch, cloud, name):
+@pytest.mark.parametrize("refuses", [False, True])
+def test_async(watch, cloud, name, refuses):
     async def talk(chat):
         chat.append(await chat.client.messages.create(**chat.request()))
         async with chat.client.messages.stream(**chat.request(system="Be kind.")) as stream:
             await stream.until_done()
         await chat.client.close()
 
+    cloud.api.refuse_beta = refuses
     asyncio.run(talk(chat_with(cloud, name, "Async")))
-    assert watch.verdicts == ["no_thinking", "mismatch"]
+    assert watch.verdicts == ["no_thinking", "predicted_mismatch" if refuses else "mismatch"]
 
 
 def test_the_provider_and_the_cloud_account_come_from_the_url(watch, cloud):
@@ -97,20 +99,10 @@ def test_bedrocks_count_tokens(watch, cloud):
 
 @pytest.mark.parametrize("middleware", [[], [lambda request, call_next: call_next(request)]])
 def test_errors_inside_a_200_bedrock_stream(watch, cloud, middleware):
-    cloud.errors_in_stream = cloud.api.refuse_beta = cloud.api.enforce = True
+    cloud.errors_in_stream = cloud.api.enforce = True
     chat = chat_with(cloud, "AnthropicBedrock", middleware=middleware)
     streamed_turn(chat, "Be brief.")
     with pytest.raises((anthropic.APIError, ValueError), match="bound to a different conversation"):
         streamed_turn(chat, "Be kind.")
     assert [each.outcome for each in watch.report().breaks] == ["rejected"]
-    assert (watch.report().totals.requests, cloud.signed) == (2, 3)
-
-
-def test_a_refusal_inside_an_async_bedrock_stream(watch, cloud):
-    async def ask(chat):
-        async with chat.client, chat.client.messages.stream(**chat.request()) as stream:
-            return await stream.get_final_text()
-
-    cloud.errors_in_stream = cloud.api.refuse_beta = True
-    assert asyncio.run(ask(chat_with(cloud, "AnthropicBedrock", "Async"))) == "Reply 1."
-    assert (watch.verdicts, cloud.signed) == (["no_thinking"], 2)
+    assert (watch.report().totals.requests, cloud.signed) == (2, 2)

@@ -195,7 +195,7 @@ def test_a_request_that_also_passes_our_proxy_counts_once(watch, upstream, api, 
 
 
 def test_an_sdk_that_its_own_tap_does_not_fit_is_observed_here(api, monkeypatch, tmp_path):
-    monkeypatch.delattr("anthropic._base_client.AsyncAPIClient._attempt_request")
+    monkeypatch.delattr("anthropic._base_client.AsyncAPIClient._prepare_request")
     watch = Watch(tmp_path / "store.db").start()
     Chat(api.client()).break_once()
     assert watch.verdicts == ["no_thinking", "clean", "mismatch"]

@@ -2,7 +2,6 @@
 
 import asyncio
 import gzip
-import json
 import time
 
 import anthropic
@@ -11,7 +10,7 @@ import httpx2
 import pytest
 
 from prefixwatch.taps import beta
-from prefixwatch.testing import Reply
+from prefixwatch.testing import Reply, serve
 from prefixwatch.testing.standin import Chunks
 from prefixwatch.wire.rejections import BETA
 from support.clouds import EVENTS, frame
@@ -22,7 +21,7 @@ REQUEST = Chat(None).request()
 
 
 class Gateway:
-    """`refusal` answers each request that has the beta, and `failure` each request."""
+    """`refusal` answers each request that has the beta, and `failure` any other."""
 
     def __init__(self, api):
         self.api, self.refusal, self.failure, self.sent = api, None, None, []
@@ -30,7 +29,7 @@ class Gateway:
     def transport(self, library):
         def handle(request):
             self.sent.append(BETA in request.headers.get("anthropic-beta", ""))
-            if error := self.failure or (self.sent[-1] and self.refusal):
+            if error := (self.sent[-1] and self.refusal) or self.failure:
                 status, body, *headers = error
                 return library.Response(status, headers=dict(headers), stream=library.ByteStream(body))
             response = self.api.handle(request.method, str(request.url), request.headers, request.content)
@@ -98,14 +97,12 @@ def wait(monkeypatch):
 @pytest.mark.parametrize(
     "refusal",
     [
-        (500, b"<html>Internal Server Error</html>"),
-        (422, b""),
+        (400, b""),
         (400, b'{"message": "invalid beta flag for claude-3-7-sonnet-20250219"}'),
-        (400, b'{"error": {"message": "This organization may not use one of these features."}}'),
-        (403, gzip.compress(f"{BETA} is not allowed".encode()), ("content-encoding", "gzip")),
+        (400, gzip.compress(f"{BETA} is not allowed".encode()), ("content-encoding", "gzip")),
     ],
 )
-def test_any_refusal_is_resent_once_and_counted_once(gateway, watch, ask, refusal):
+def test_a_refusal_in_any_words_is_resent_once_and_counted_once(gateway, watch, ask, refusal):
     gateway.refusal = refusal
     assert [ask(gateway), ask(gateway)] == [200, 200]
     assert gateway.sent == [True, False, False]
@@ -113,27 +110,45 @@ def test_any_refusal_is_resent_once_and_counted_once(gateway, watch, ask, refusa
 
 
 @each_client
-def test_auth_errors_rate_limits_and_what_may_be_billed_are_never_resent(gateway, watch, ask):
-    for status in (401, 402, 403, 408, 413, 424, 429, 499, 502, 503, 504, 529):
-        watch.start()
+def test_no_other_status_is_resent_or_changes_what_is_sent(gateway, ask):
+    for status in (401, 403, 404, 408, 409, 413, 422, 429, 500, 502, 503, 529):
         gateway.failure, gateway.sent = (status, b"invalid beta flag"), []
         assert (ask(gateway), gateway.sent) == (status, [True])
 
 
-def test_a_slow_500_may_be_billed(gateway, wait):
+@each_client
+@pytest.mark.parametrize("second", [400, 500])
+def test_a_resend_that_fails_gives_the_first_error_and_changes_nothing(gateway, watch, ask, second):
+    gateway.refusal, gateway.failure = (400, b"First."), (second, b"Second.")
+    assert [ask(gateway), ask(gateway)] == [400, 400]
+    assert (gateway.sent, watch.verdicts) == ([True, False] * 2, ["error"] * 2)
+
+
+def test_the_first_error_is_whole_when_the_resend_gets_no_answer(watch):
+    def handle(request):
+        if "anthropic-beta" not in request.headers:
+            raise httpx2.ConnectError("refused")
+        return httpx2.Response(400, headers={"content-encoding": "gzip"}, stream=Chunks([packed[:5], packed[5:]]))
+
+    packed = gzip.compress(b"First.")
+    response = httpx2.Client(transport=httpx2.MockTransport(handle)).post(f"{URL}/v1/messages", json=REQUEST)
+    assert (response.status_code, response.text) == (400, "First.")
+    assert response.elapsed.total_seconds() > 0
+
+
+def test_the_resend_needs_no_second_connection(api, watch):
+    api.refuse_beta = True
+    with serve(api.handle) as url, httpx2.Client(limits=httpx2.Limits(max_connections=1), verify=False) as client:
+        assert client.post(f"{url}/v1/messages", json=REQUEST).status_code == 200
+
+
+def test_a_slow_400_may_be_billed(gateway, wait):
     def slowly(request):
-        wait(beta.SLOW_FAILURE_SECONDS)
-        return Reply(status=500)
+        wait(beta.QUICK_SECONDS)
+        return Reply(status=400)
 
     gateway.api.default_reply = slowly
-    assert (through_sdk(gateway), gateway.sent) == (500, [True])
-
-
-def test_a_500_may_have_created_a_batch(gateway):
-    gateway.failure = 500, b""
-    with pytest.raises(anthropic.InternalServerError):
-        gateway.sdk().messages.batches.create(requests=[{"custom_id": "a", "params": REQUEST}])
-    assert gateway.sent == [True]
+    assert (through_sdk(gateway), gateway.sent) == (400, [True])
 
 
 def test_a_prefix_rejection_is_not_resent(gateway, watch):
@@ -144,120 +159,44 @@ def test_a_prefix_rejection_is_not_resent(gateway, watch):
     assert gateway.sent == [True, True]
 
 
-@each_client
-@pytest.mark.parametrize("worked_before", [False, True])
-def test_an_applications_own_bad_requests_are_not_all_doubled(gateway, ask, worked_before):
-    if worked_before:
-        ask(gateway)
-    gateway.failure, gateway.sent = (400, b"max_tokens: must be positive"), []
-    assert {ask(gateway) for _ in range(12)} == {400}
-    assert len(gateway.sent) == 14
-    gateway.failure = None
-    assert [ask(gateway), ask(gateway), gateway.sent[-1]] == [200, 200, True]
+def test_a_damaged_block_is_not_resent(gateway):
+    gateway.failure = 400, b"messages.1.content.0: Invalid `signature` in `thinking` block"
+    assert (through_sdk(gateway), gateway.sent) == (400, [True])
 
 
-def test_bad_requests_among_good_ones_are_sent_once(gateway):
-    for failure in [None, (400, b"bad"), (500, b"")] * 3:
-        gateway.failure = failure
-        through_sdk(gateway)
-    assert gateway.sent == [True] * 9
-
-
-@pytest.mark.parametrize("bad_requests", range(1, 5))
-def test_a_good_request_works_after_bad_ones_that_look_like_the_refusal(gateway, bad_requests):
-    gateway.refusal = gateway.failure = 400, b"Bad Request"
-    for _ in range(bad_requests):
-        through_sdk(gateway)
-    gateway.failure = None
-    assert [through_sdk(gateway) for _ in range(3)] == [200] * 3
-
-
-def test_one_500_costs_the_beta_a_minute_and_a_second_an_hour(gateway, wait):
-    gateway.refusal = 500, b""
-    for _ in range(3):
-        assert through_sdk(gateway) == 200
-        wait(beta.SHORT_PAUSE_SECONDS)
-    assert gateway.sent == [True, False, True, False, False]
-
-
-@pytest.mark.parametrize("status", [403, 502])
-def test_a_refusal_that_cannot_be_resent_does_not_last(gateway, status):
-    gateway.refusal = status, b""
-    assert [through_sdk(gateway) for _ in range(5)] == [status, status, 200, 200, 200]
-    assert len(gateway.sent) == 5
-
-
-@pytest.mark.parametrize(("words", "failures"), [(b"invalid beta flag", 0), (b"Bad Request", 3)])
-def test_a_route_can_stop_accepting_it(gateway, words, failures):
+def test_nothing_is_resent_once_the_beta_has_worked(gateway):
     through_sdk(gateway)
-    gateway.refusal = 400, words
-    assert [through_sdk(gateway) for _ in range(5)] == [400] * failures + [200] * (5 - failures)
+    gateway.refusal = 400, b"invalid beta flag"
+    assert [through_sdk(gateway) for _ in range(5)] == [400] * 5
+    assert gateway.sent == [True] * 6
 
 
-def test_a_refusal_that_the_applications_hook_raises_for_does_not_last(gateway):
+def test_the_applications_hook_never_sees_a_refusal(gateway):
     gateway.refusal = 400, b""
     http = httpx2.Client(
         transport=gateway.transport(httpx2), event_hooks={"response": [httpx2.Response.raise_for_status]}
     )
     assert anthropic.Anthropic(api_key="x", base_url=URL, http_client=http).messages.create(**REQUEST).content
-    assert gateway.sent == [True, True, False]
+    assert gateway.sent == [True, False]
 
 
-def test_each_organisation_has_its_own_trial(gateway):
-    through_sdk(gateway, api_key="ordinary")
+def test_a_refusal_lasts_and_holds_for_its_route_model_and_credential_alone(gateway, wait):
     gateway.refusal = 400, b"Not available under your agreement."
-    assert through_sdk(gateway, api_key="restricted") == 200
-    gateway.refusal = None
-    through_sdk(gateway, api_key="ordinary")
-    assert gateway.sent == [True, True, False, True]
+    through_sdk(gateway)
+    gateway.refusal, gateway.sent = None, []
+    wait(10**6)
+    through_sdk(gateway)
+    through_sdk(gateway, api_key="another")
+    Chat(gateway.sdk(), ENFORCING_MODEL).turn()
+    Chat(gateway.sdk().with_options(base_url=f"{URL}/other")).turn()
+    assert gateway.sent == [False, True, True, True]
 
 
-def test_an_error_at_the_head_of_an_sse_stream_is_no_acceptance(gateway):
-    error = json.dumps({"type": "error", "error": {"type": "invalid_request_error", "message": "No."}})
-    gateway.refusal = 200, f"event: error\ndata: {error}\n\n".encode(), ("content-type", "text/event-stream")
-    for _ in range(4):
-        through_httpx(gateway)
-    assert gateway.sent == [True, True, False, False]
-
-
-class Counted(Chunks):
-    read = 0
-
-    def __iter__(self):
-        for chunk in super().__iter__():
-            self.read += 1
-            if isinstance(chunk, Exception):
-                raise chunk
-            yield chunk
-
-
-def open_bedrock_stream(*bodies):
-    bodies = iter(bodies)
-    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, headers=EVENTS, stream=next(bodies)))
+def test_no_part_of_a_bedrock_stream_is_held_back(watch):
+    chunks = iter([frame("chunk", {"bytes": ""})] * 2)
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, headers=EVENTS, stream=Chunks(chunks)))
     client = anthropic.AnthropicBedrock(
         api_key="x", aws_region="us-east-1", base_url=URL, http_client=httpx2.Client(transport=transport)
     )
-    return client.messages.with_streaming_response.create(**REQUEST, stream=True)
-
-
-def test_only_the_first_event_of_a_bedrock_stream_is_awaited_and_only_until_the_beta_is_accepted(watch):
-    event = frame("chunk", {"bytes": ""})
-    for expected in (3, 0):
-        body = Counted([event[:5], event[5:20], event[20:], event])
-        with open_bedrock_stream(body) as response:
-            assert body.read == expected
-            assert response.read() == event * 2
-
-
-@pytest.mark.parametrize("kind", ["throttlingException", "modelStreamErrorException", "modelTimeoutException"])
-def test_other_errors_at_the_head_of_a_bedrock_stream_are_passed_on(watch, kind):
-    with open_bedrock_stream(Counted([frame(kind, {})])) as response:
-        assert response.read() == frame(kind, {})
-
-
-def test_a_connection_lost_while_we_read_ahead_fails_where_it_would_have(watch):
-    with open_bedrock_stream(Counted([b"\0\0", httpx2.ReadError("lost")])) as response:
-        chunks = response.iter_bytes()
-        assert next(chunks) == b"\0\0"
-        with pytest.raises((anthropic.APIConnectionError, httpx2.ReadError)):
-            next(chunks)
+    with client.messages.with_streaming_response.create(**REQUEST, stream=True):
+        assert chunks.__length_hint__() == 2

@@ -98,7 +98,7 @@ def test_the_tool_runner_raises_no_alarm(api, watch, stream):
 
     api.script(*[Reply("Adding.", [ToolCall("add", {"a": n, "b": 2})]) for n in range(2)], "Done.")
     api.client().beta.messages.tool_runner(**Chat(None).request(tools=[add], stream=stream)).until_done()
-    assert watch.verdicts == ["no_thinking", "clean", "clean"]
+    assert watch.verdicts == ["no_thinking", "predicted_clean", "predicted_clean"]  # A thread gets no beta.
     assert watch.report().totals.conversations == 1
 
 
@@ -152,14 +152,14 @@ def test_an_abandoned_stream_yields_what_was_seen(api, watch, ending):
 
 
 def test_clients_made_before_are_covered_and_uninstrument_restores_the_sdk(api, tmp_path):
-    original = _base_client.SyncAPIClient._attempt_request
+    original = _base_client.BaseClient._build_request
     chat = Chat(api.client())
     watch = Watch(tmp_path / "store.db").start().start()
     chat.turn()
     prefixwatch.uninstrument()
     chat.turn()
     assert watch.metric("requests_total") == 1
-    assert _base_client.SyncAPIClient._attempt_request is original
+    assert _base_client.BaseClient._build_request is original
 
 
 def test_nothing_of_the_callers_is_changed(api, watch):

@@ -1,50 +1,34 @@
-"""The one change that we make to traffic: the beta that makes the API report, and what to do if it is refused.
+"""The one change that we make to traffic: the beta that makes the API report.
 
-Clouds and gateways refuse it with any status and wording, so a refusal is recognised by experiment: the same request
-works without the beta. Every tap follows the same steps:
+Every tap follows the same steps:
 
-    call = policy.begin(route, model, credential)
-    while True:
-        response, head = send(with_beta=call.adds_beta), b""
-        while call.needs_more(response.status, response.headers, head) and (chunk := response.read_some()):
-            head += chunk
-        if not call.should_resend(response.status, response.headers, head):
-            break
-        response.close()
-    # Pass on `head` and the rest, and then give the whole exchange to `call.finish`.
+    call = policy.begin(route, model, credential, callers_betas)
+    response = send(with_beta=call.adds_beta)
+    call.note_status(response.status)
+    if call.may_resend(response.status) and is_possible_refusal(response.read()):
+        second = send(with_beta=False)
+        if call.resend_worked(second.status):
+            response = second
 """
 
-import re
 import time
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from prefixwatch.logs import log
-from prefixwatch.model.exchange import Exchange
+from prefixwatch.settings import BetaMode
 from prefixwatch.text import label
-from prefixwatch.wire import eventstream
 from prefixwatch.wire.compression import decompressed
-from prefixwatch.wire.rejections import BETA, MAX_ERROR_BYTES, lacked_beta, prefix_rejection
+from prefixwatch.wire.models import runs_check
+from prefixwatch.wire.rejections import BETA, MAX_ERROR_BYTES, corruption, lacked_beta, prefix_rejection
 from prefixwatch.wire.routes import Route
 
 HEADER = "anthropic-beta"
-PAUSE_SECONDS = 3600
-SHORT_PAUSE_SECONDS = 60
-"""For evidence that may be a coincidence, such as one 500 followed by a success."""
-SLOW_FAILURE_SECONDS = 10
-"""A 500 that took longer may have come after the model ran."""
+QUICK_SECONDS = 5
+"""A 400 that took longer may have come after the model ran, as Bedrock's for a reply that fails its schema does."""
 
-_TRIES = 2
-_FAILURES_TO_DOUBT = 3
-_MAX_ROUTES = 10_000
-
-# Credentials, payment, size, rate limits and overload.
-_UNRELATED = frozenset({401, 402, 407, 413, 429, 529})
-# Timeouts, and Bedrock's error of the model itself.
-_MAY_BE_BILLED = frozenset({408, 424, 499})
-# Usually an auth error and a lost upstream. They are refusals only if they name our beta.
-_AMBIGUOUS = frozenset({403, 502})
-_SSE_ERROR = re.compile(rb"\s*event: ?error\b")
+# A thread's betas are fixed when it begins, and it may go on in a process that we aren't in.
+_THREADS_BETA = "message-threads-"
+_MAX_REMEMBERED = 10_000
 
 
 class Headers(Protocol):
@@ -58,169 +42,88 @@ def merged(callers: str) -> str:
 
 
 def credential_in(headers: Headers) -> str:
-    """What tells one organisation's requests from another's. Of a SigV4 header, only the access key is stable."""
-    value: str = headers.get("x-api-key", "") or headers.get("api-key", "") or headers.get("authorization", "")
-    return value.partition("/")[0] if value.startswith("AWS4-") else value
+    """What tells one organisation's requests from another's."""
+    return str(headers.get("x-api-key", "") or headers.get("api-key", "") or headers.get("authorization", ""))
 
 
-@dataclass(slots=True)
-class _Support:
-    """What is known of the beta on one route, for one model and credential."""
-
-    name: str
-    accepted: bool = False
-    failures: int = 0
-    """In a row, since it was accepted."""
-    tries: int = _TRIES
-    """Failures with the beta that we still risk. At 0, calls go without it until one works."""
-    untested_failure: bool = False
-    """The last failure couldn't be resent, so the beta may have caused it."""
-    was_paused: bool = False
-    paused_until: float = 0.0
-
-    def wants_beta(self) -> bool:
-        return self.accepted or (self.tries > 0 and time.monotonic() >= self.paused_until)
-
-    def worked_with(self) -> None:
-        self.accepted, self.failures, self.was_paused = True, 0, False
-
-    def failed_with(self) -> None:
-        """The failure reached the application."""
-        if not self.accepted:
-            self.tries, self.untested_failure = self.tries - 1, True
-            return
-        self.failures += 1
-        if self.failures >= _FAILURES_TO_DOUBT:
-            self.accepted, self.tries = False, _TRIES
-
-    def failed_both_ways(self) -> None:
-        self.tries, self.untested_failure = self.tries - 1, False
-
-    def worked_without(self) -> None:
-        if self.tries <= 0 and self.untested_failure:
-            self.pause(is_certain=False)
-        self.tries = _TRIES
-
-    def pause(self, *, is_certain: bool) -> None:
-        now = time.monotonic()
-        if now < self.paused_until:
-            return
-        seconds = PAUSE_SECONDS if is_certain or self.was_paused else SHORT_PAUSE_SECONDS
-        self.accepted, self.tries, self.was_paused, self.paused_until = False, _TRIES, True, now + seconds
-        log.warning("%s failed with the beta %s and worked without it; predicting for %d s", self.name, BETA, seconds)
+def is_possible_refusal(error: bytes, encoding: str = "") -> bool:
+    """Refusals have no fixed wording, so any 400 may be one, unless it is the API's verdict on the thinking."""
+    error = decompressed(error, encoding, MAX_ERROR_BYTES)
+    return not (prefix_rejection(error) or corruption(error) or lacked_beta(error))
 
 
 class BetaPolicy:
     """Shared between threads with no lock: a race costs at most one more resend."""
 
-    def __init__(self, mode: str) -> None:
-        self._enabled = mode != "off"
-        self._routes: dict[int, _Support] = {}
+    def __init__(self, mode: BetaMode) -> None:
+        self._mode = mode
+        self._works: dict[int, bool] = {}
+        """Whether the beta works, by a hash of the route, the model and the credential."""
 
-    def begin(self, route: Route, model: str, credential: str = "") -> "BetaCall":
-        """For a request that can take the beta, lacks it, and could be sent twice."""
-        if not self._enabled:
-            return UNCHANGED
-        key = hash((route.base, route.operation, model, credential))
-        support = self._routes.get(key)
-        if support is None:
-            if len(self._routes) >= _MAX_ROUTES:
-                self._routes.clear()
-            support = self._routes[key] = _Support(f"{label(model or route.operation)} at {label(route.host)}")
-        return BetaCall(support, creates_batch=route.operation == "batch_create")
+    def begin(self, route: Route, model: str, credential: str, callers: str, *, can_resend: bool = True) -> "BetaCall":
+        """`callers` is the request's own betas. One that can't be resent gets ours only where it has worked."""
+        if BETA not in callers and _THREADS_BETA not in callers and self._allows(route, model):
+            if len(self._works) >= _MAX_REMEMBERED:
+                self._works.clear()
+            # The second key serves a request that the proxy streams through, whose model isn't known yet.
+            keys = [hash((route.base, route.operation, each, credential)) for each in (model, "")]
+            if self._works.get(keys[0], can_resend):
+                return _AddedBeta(self._works, keys, route, model)
+        return BetaCall(callers)
+
+    def _allows(self, route: Route, model: str) -> bool:
+        if self._mode == "off" or route.operation in ("count_tokens", "batch_results"):
+            return False
+        if route.is_cloud_format and not runs_check(model):
+            return False
+        return self._mode == "on" or route.is_claude_api or (route.is_cloud_host and runs_check(model))
 
 
 class BetaCall:
-    """One request of the application's, and its resend if it needs one."""
+    """A request that we add nothing to."""
 
-    __slots__ = ("_creates_batch", "_first_status", "_is_recorded", "_started", "_support", "adds_beta")
+    adds_beta = False
 
-    def __init__(self, support: _Support | None, *, creates_batch: bool = False) -> None:
-        self._support, self._creates_batch = support, creates_batch
-        self.adds_beta = support is not None and support.wants_beta()
-        self._started, self._first_status, self._is_recorded = time.monotonic(), 0, False
-
-    def start_over(self) -> None:
-        """For a client that retries the same bytes by itself."""
-        if self._is_recorded:
-            self._first_status, self._is_recorded = 0, False
+    def __init__(self, callers: str = "") -> None:
+        self.is_sent = BETA in callers
+        """Whether the request has the beta, ours or the caller's."""
         self._started = time.monotonic()
 
-    def needs_more(self, status: int, headers: Headers, head: bytes) -> bool:
-        """Whether to read on, before the application gets anything. `head` is what has been read of the body."""
-        support = self._support
-        if support is None or len(head) >= MAX_ERROR_BYTES:
-            return False
-        if status >= 400:
-            return self.adds_beta and (status in _AMBIGUOUS or self._is_safe_to_resend(status))
-        is_trial = self._first_status or (self.adds_beta and not support.accepted)
-        if not is_trial or "eventstream" not in headers.get("content-type", ""):
-            return False
-        return not head or (eventstream.is_framed(head) and not eventstream.has_whole_frame(head))
+    def restart_clock(self) -> None:
+        self._started = time.monotonic()
 
-    def should_resend(self, status: int, headers: Headers, head: bytes) -> bool:
-        """True at most once. `adds_beta` is false from then on."""
-        support = self._support
-        if support is None or (status < 300 and not head and "stream" in headers.get("content-type", "")):
-            return False  # A stream can still begin with an error, which `finish` will see.
-        status, error = _outcome(status, head, headers.get("content-encoding", ""))
-        if status >= 400 and self.adds_beta and self._may_be_refusal(support, status, error):
-            self.adds_beta, self._first_status = False, status
-            return True
-        self._record(support, status, error)
+    def note_status(self, status: int) -> None:
+        """Of the request as first sent."""
+
+    def may_resend(self, status: int) -> bool:
         return False
 
-    def finish(self, exchange: Exchange) -> None:
-        """Learn from a response that wasn't held back."""
-        if self._support and exchange.status and not self._is_recorded:
-            head = bytes(memoryview(exchange.response)[:MAX_ERROR_BYTES])
-            self._record(self._support, *_outcome(exchange.status, head, exchange.content_encoding))
+    def resend_worked(self, status: int) -> bool:
+        """If not, the application gets the first error."""
+        return False
 
-    def _is_safe_to_resend(self, status: int) -> bool:
-        if status in (500, 501):
-            return not self._creates_batch and time.monotonic() - self._started < SLOW_FAILURE_SECONDS
-        return 400 <= status < 500 and not (status in _UNRELATED or status in _MAY_BE_BILLED or status in _AMBIGUOUS)
 
-    def _may_be_refusal(self, support: _Support, status: int, error: bytes) -> bool:
-        if _is_about_thinking(error):
+class _AddedBeta(BetaCall):
+    adds_beta = True
+
+    def __init__(self, works: dict[int, bool], keys: list[int], route: Route, model: str) -> None:
+        super().__init__(BETA)
+        self._works, self._keys, self._route, self._model = works, keys, route, model
+
+    def note_status(self, status: int) -> None:
+        if 200 <= status < 300:
+            for key in self._keys:
+                self._works.setdefault(key, True)
+
+    def may_resend(self, status: int) -> bool:
+        return status == 400 and not self._works.get(self._keys[0]) and time.monotonic() - self._started < QUICK_SECONDS
+
+    def resend_worked(self, status: int) -> bool:
+        if not 200 <= status < 300:
             return False
-        if not (BETA.encode() in error if status in _AMBIGUOUS else self._is_safe_to_resend(status)):
-            return False
-        # A route can stop accepting the beta. If its error says so, even this call needn't fail.
-        return not support.accepted or (support.tries > 0 and b"beta" in error.lower())
-
-    def _record(self, support: _Support, status: int, error: bytes) -> None:
-        self._is_recorded = True
-        if status < 300:
-            if self._first_status:
-                support.pause(is_certain=self._first_status < 500)
-            elif self.adds_beta:
-                support.worked_with()
-            else:
-                support.worked_without()
-        elif self._first_status and _is_about_thinking(error):
-            support.pause(is_certain=self._first_status < 500)  # Only the resend got as far as the check.
-        elif self._first_status:
-            support.failed_both_ways()
-        elif self.adds_beta and status >= 400 and status not in _UNRELATED and not _is_about_thinking(error):
-            support.failed_with()
-
-
-UNCHANGED = BetaCall(None)
-"""For a request that we add nothing to."""
-
-
-def _outcome(status: int, head: bytes, encoding: str) -> tuple[int, bytes]:
-    """The status and the error's text. An error at the head of a 200 stream gets the status that it stands for."""
-    if status >= 300:
-        return status, decompressed(head, encoding, MAX_ERROR_BYTES)
-    if eventstream.is_framed(head) and (error := eventstream.leading_error(head)):
-        return eventstream.status_of(error), error[1]
-    if _SSE_ERROR.match(head):
-        return 400 if b"invalid_request_error" in head else 500, head
-    return status, b""
-
-
-def _is_about_thinking(error: bytes) -> bool:
-    """The API's verdict on the request's own content, which the beta doesn't change."""
-    return bool(prefix_rejection(error)) or lacked_beta(error)
+        if self._works.get(self._keys[0]) is not False:
+            name = f"{label(self._model or self._route.operation)} at {label(self._route.host)}"
+            log.warning("%s refused the beta %s, so this process predicts its verdicts from now on", name, BETA)
+        self._works.update(dict.fromkeys(self._keys, False))
+        self.is_sent = False
+        return True

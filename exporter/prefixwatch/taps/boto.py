@@ -1,13 +1,12 @@
 """The tap on boto3's `bedrock-runtime` clients."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
-from prefixwatch.logs import guarded
-from prefixwatch.taps.boto_call import BetaRefusedError, BotoCall, begin, is_event_stream, observed_call
+from prefixwatch.taps.boto_call import add_events, begin, call_errors, is_event_stream
 from prefixwatch.taps.patches import patch, unpatch
 from prefixwatch.taps.response_buffer import ResponseBuffer
-from prefixwatch.taps.tees import Tee
 
 
 def is_supported(module: Any) -> bool:
@@ -27,58 +26,23 @@ def uninstall(module: Any) -> None:
 
 def _wrap(original: Callable[..., Any]) -> Callable[..., Any]:
     def make_api_call(client: Any, operation_name: str, api_params: dict[str, Any]) -> Any:
-        call = begin(client, operation_name, api_params, _on_response)
+        call = begin(client, operation_name, api_params, _watch)
         if call is None:
             return original(client, operation_name, api_params)
         with call:
             try:
                 return original(client, operation_name, api_params)
-            except Exception:  # Not only ours, which another library's wrapper may have replaced.
-                if not call.is_refused:
-                    raise
-            return original(client, operation_name, api_params)
+            except Exception:
+                if call.should_resend:
+                    with suppress(*call_errors()):  # The application then gets the first error.
+                        return original(client, operation_name, api_params)
+                raise
 
     return make_api_call
 
 
-def _on_response(response_dict: Any, parsed_response: Any, **_: Any) -> None:
-    if call := observed_call():
-        with guarded():
-            if (body := call.note_response(response_dict, parsed_response)) is not None:
-                _watch(call, response_dict, body)
-        if call.is_refused:
-            raise BetaRefusedError
-
-
-def _watch(call: BotoCall, response: dict[str, Any], body: Any) -> None:
-    raw = body._raw_stream
-    if not is_event_stream(body):
-        call.should_resend(response, b"")  # Never for a plain 200, but the policy learns that it worked.
-        body._raw_stream = _Body(raw, call.buffer_for(response))
-        return
-    body._raw_stream = events = _Events(raw)
-    if call.should_resend(response, events.read_ahead(call.beta, response["status_code"], response["headers"])):
-        raw.close()
-    else:
-        events.buffer = call.buffer_for(response)
-
-
-class _Events(Tee):
-    """Stands in for urllib3's response, inside botocore's `EventStream`."""
-
-    def __init__(self, raw: Any) -> None:
-        super().__init__(raw.stream())
-        self._raw = raw
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dict__.get("_raw"), name)
-
-    def stream(self) -> Iterator[bytes]:
-        return iter(self)
-
-    def close(self) -> None:
-        self.finish()
-        self._raw.close()
+def _watch(body: Any, buffer: ResponseBuffer) -> None:
+    body._raw_stream = (_Events if is_event_stream(body) else _Body)(body._raw_stream, buffer)
 
 
 class _Body:
@@ -135,3 +99,15 @@ class _Body:
     def close(self) -> None:
         self._buffer.finish()
         self._raw.close()
+
+
+class _Events(_Body):
+    """The same, inside an `EventStream`."""
+
+    def stream(self, *args: Any, **kwargs: Any) -> Iterator[bytes]:
+        try:
+            for chunk in self._raw.stream(*args, **kwargs):
+                add_events(self._buffer, chunk)
+                yield chunk
+        finally:
+            self._buffer.finish()

@@ -4,22 +4,20 @@ Hooks belong to each client, and botocore keeps no list of clients. So the taps 
 on a client's first use, which also reaches clients made before `instrument()`, and to resend after a refused beta.
 """
 
+import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
-import msgspec
-from msgspec import Raw
-
 from prefixwatch.logs import report_bug
-from prefixwatch.model.exchange import MAX_BODY_BYTES, RawHeaders
+from prefixwatch.model.exchange import RawHeaders
 from prefixwatch.taps import in_process, vendors
+from prefixwatch.taps.bedrock_body import offer_beta
+from prefixwatch.taps.beta import is_possible_refusal
 from prefixwatch.taps.call import Call, current_call
 from prefixwatch.taps.response_buffer import ResponseBuffer
-from prefixwatch.wire.converse import RESPONSE_FIELD_PATH
-from prefixwatch.wire.jsonio import UNREADABLE
-from prefixwatch.wire.rejections import BETA
+from prefixwatch.wire import eventstream
 from prefixwatch.wire.routes import route_of
 
 _PATHS = {
@@ -29,81 +27,59 @@ _PATHS = {
     "ConverseStream": "converse-stream",
     "CountTokens": "count-tokens",
 }
-_CONVERSE_FIELDS, _CONVERSE_PATHS = "additionalModelRequestFields", "additionalModelResponseFieldPaths"
-_FIELDS = msgspec.json.Decoder(dict[str, Raw])
 
-
-class BetaRefusedError(Exception):
-    """Leaves botocore's loop of retries, which would send the beta again. It never reaches the application."""
+Watch = Callable[[Any, ResponseBuffer], None]
+"""Makes a `StreamingBody` or an `EventStream` copy what is read from it to the buffer."""
 
 
 class BotoCall(Call):
     """One API call, which botocore may attempt several times."""
 
+    credential = ""
     is_observed = True
-    is_refused = False
-    _is_prepared = False
-    _shows_array = True
-
-    @property
-    def sends_beta(self) -> bool:
-        return self._shows_array and super().sends_beta
+    should_resend = False
+    """The last attempt's 400 may have been a refusal of the beta."""
+    _is_resend = False
 
     def before_call(self, params: dict[str, Any], **_: Any) -> None:
-        """On Bedrock the beta travels in the body. This runs once that is serialized, and before it is signed."""
-        if self._is_prepared:
+        """Runs once the body is serialized, and before it is signed."""
+        if self.should_resend:
+            self._is_resend = True
             return
-        self._is_prepared = True
         body = _content(params["body"])
         is_claude = vendors.is_claude(self.route, body)
         self.is_observed, self.is_known_claude = is_claude is not False, bool(is_claude)
-        # A file couldn't be sent twice.
-        can_change = isinstance(params["body"], str | bytes | bytearray) and len(body) <= MAX_BODY_BYTES
-        if is_claude and can_change and self.route.operation != "count_tokens":
-            with suppress(*UNREADABLE):
-                self._offer_beta(params, _FIELDS.decode(body))
-
-    def _offer_beta(self, params: dict[str, Any], parts: dict[str, Any]) -> None:
-        is_converse = self.route.operation == "converse"
-        holder: dict[str, Any] = _FIELDS.decode(parts.get(_CONVERSE_FIELDS, b"{}")) if is_converse else parts
-        callers = msgspec.json.decode(holder.get("anthropic_beta", b"[]"), type=list[str])
-        self._shows_array = not is_converse or RESPONSE_FIELD_PATH.encode() in bytes(parts.get(_CONVERSE_PATHS, b""))
-        self.has_callers_beta = BETA in callers
-        if "messages" in parts and not self.has_callers_beta:
-            self.beta = self.session.beta.begin(self.route, self.route.model, self.exchange.cloud_account)
-        if self.beta.adds_beta:
-            holder["anthropic_beta"] = [*callers, BETA]
-            params["body"] = msgspec.json.encode(parts | {_CONVERSE_FIELDS: holder} if is_converse else holder)
+        if is_claude and isinstance(params["body"], str | bytes | bytearray):  # A file couldn't be sent twice.
+            self.beta, body = offer_beta(self.session.beta, self.route, self.credential, body)
+            if self.beta.adds_beta:
+                params["body"] = body
 
     def before_send(self, request: Any, **_: Any) -> None:
+        self.beta.restart_clock()
         if not self.awaits_response:
-            self.beta.start_over()
             self.exchange.started = time.time()
-        self.awaits_response, self.is_refused = True, False
+        self.awaits_response, self.should_resend = True, False
         self.note_request(request.url, _raw_headers(request.headers), _content(request.body))
 
-    def should_resend(self, response: dict[str, Any], head: bytes) -> bool:
-        # Without its `Content-Encoding`, since botocore has decoded the body.
-        headers = {"content-type": response["headers"].get("content-type", "")}
-        self.is_refused = self.beta.should_resend(response["status_code"], headers, head)
-        return self.is_refused
-
-    def note_response(self, response: dict[str, Any] | None, parsed: dict[str, Any]) -> Any:
-        """Returns the `StreamingBody` or `EventStream`, if the application has yet to read the response."""
-        if response is None:
+    def on_response(self, response_dict: Any, parsed_response: Any, watch: Watch, **_: Any) -> None:
+        if response_dict is None:
             self.complete(0, (), b"")
-        elif not isinstance(response["body"], bytes):
-            return parsed["stream"] if "stream" in parsed else parsed["body"]
-        elif not self.should_resend(response, response["body"]):
-            self.complete(response["status_code"], _raw_headers(response["headers"]), response["body"])
-        return None
+            return
+        status, body = response_dict["status_code"], response_dict["body"]
+        headers = _raw_headers(response_dict["headers"])
+        if self._is_resend:
+            self.beta.resend_worked(status)
+        else:
+            self.beta.note_status(status)
+            self.should_resend = self.beta.may_resend(status) and is_possible_refusal(body)
+        if not isinstance(body, bytes):
+            watch(parsed_response["stream" if "stream" in parsed_response else "body"], self.stream(status, headers))
+        elif not self.should_resend:
+            self.complete(status, headers, body)
 
-    def buffer_for(self, response: dict[str, Any]) -> ResponseBuffer:
-        return self.stream(response["status_code"], _raw_headers(response["headers"]))
 
-
-def begin(client: Any, operation: str, params: dict[str, Any], on_response: Callable[..., Any]) -> BotoCall | None:
-    """None for a call that isn't observed. `on_response` is the hook that gets each response."""
+def begin(client: Any, operation: str, params: dict[str, Any], watch: Watch) -> BotoCall | None:
+    """None for a call that isn't observed."""
     session = in_process.session
     if session is None or operation not in _PATHS:
         return None
@@ -114,37 +90,45 @@ def begin(client: Any, operation: str, params: dict[str, Any], on_response: Call
         url = f"{client.meta.endpoint_url}/model/{model}/{_PATHS[operation]}"
         if (route := route_of(url)) is None:
             return None
-        _register_hooks(client, on_response)
+        _register_hooks(client, watch)
         call = BotoCall(session, route, url, model)
         call.awaits_response = False  # Nothing is sent for a stubbed call or one with bad parameters.
         # Reading `account_id` itself could refresh the credentials, on the caller's time.
         credentials = getattr(client._get_credentials(), "__dict__", {})
         call.exchange.cloud_account = str(credentials.get("account_id") or credentials.get("_account_id") or "")
+        call.credential = call.exchange.cloud_account or str(credentials.get("access_key", ""))
         return call
     except Exception as error:
         report_bug(error)
     return None
 
 
-def observed_call() -> BotoCall | None:
-    call = current_call()
-    return call if isinstance(call, BotoCall) and call.is_observed else None
+def call_errors() -> tuple[type[Exception], ...]:
+    errors = sys.modules["botocore.exceptions"]
+    return errors.ClientError, errors.BotoCoreError
 
 
 def is_event_stream(body: Any) -> bool:
     return hasattr(body, "get_initial_response")
 
 
+def add_events(buffer: ResponseBuffer, chunk: bytes) -> None:
+    buffer.add(chunk)
+    # botocore raises for an error event, and leaves the stream open until it is garbage collected.
+    if eventstream.ERROR_HEADER in chunk and eventstream.error_in(eventstream.frames(chunk)):
+        buffer.finish()
+
+
 def _raw_headers(headers: Any) -> RawHeaders:
     return [(_content(name), _content(value)) for name, value in headers.items()]
 
 
-def _register_hooks(client: Any, on_response: Callable[..., Any]) -> None:
+def _register_hooks(client: Any, watch: Watch) -> None:
     if not getattr(client, "_has_prefixwatch_hooks", False):
         hooks = {
             "before-call": _hook(BotoCall.before_call),
             "before-send": _hook(BotoCall.before_send),
-            "response-received": on_response,
+            "response-received": _hook(partial(BotoCall.on_response, watch=watch)),
         }
         for event, hook in hooks.items():
             client.meta.events.register(f"{event}.bedrock-runtime", hook, unique_id=f"prefixwatch-{event}")
@@ -156,7 +140,8 @@ def _hook(method: Callable[..., None]) -> Callable[..., None]:
 
     def guarded(**event: Any) -> None:
         try:
-            if call := observed_call():
+            call = current_call()
+            if isinstance(call, BotoCall) and call.is_observed:
                 method(call, **event)
         except Exception as error:
             report_bug(error)

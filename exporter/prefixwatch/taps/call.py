@@ -21,6 +21,8 @@ _CONVERSATION_ID = "gen_ai.conversation.id"
 _OBSERVED_HEADER = OBSERVED_HEADER.encode()
 
 _current: ContextVar["Call | None"] = ContextVar("prefixwatch_call", default=None)
+callers_span: ContextVar[tuple[SpanContext | None, str] | None] = ContextVar("prefixwatch_callers_span", default=None)
+"""What `current_span` gave, before a client made its own span the current one."""
 
 
 def current_call() -> "Call | None":
@@ -41,13 +43,12 @@ def current_span() -> tuple[SpanContext | None, str]:
 class Call:
     """Use it as a context manager around the sending. An attempt that got no response is submitted on the way out."""
 
-    def __init__(self, session: Session, route: Route, url: str, model: str, parent: SpanContext | None = None) -> None:
+    def __init__(self, session: Session, route: Route, url: str, model: str) -> None:
         self.session, self.route = session, route
-        current, conversation = current_span()
-        self.exchange = session.begin(url, model, parent or current)
+        parent, conversation = callers_span.get() or current_span()
+        self.exchange = session.begin(url, model, parent)
         self.exchange.session = conversation
-        self.beta = beta.UNCHANGED
-        self.has_callers_beta = False
+        self.beta = beta.BetaCall()
         self.is_known_claude = True
         """If not, the exchange is submitted only if it turns out to be Claude's."""
         self.is_open = False
@@ -69,10 +70,6 @@ class Call:
         except Exception as error:
             report_bug(error)
 
-    @property
-    def sends_beta(self) -> bool:
-        return self.has_callers_beta or self.beta.adds_beta
-
     def note_request(self, url: str, headers: Iterable[tuple[bytes, bytes]], body: bytes) -> None:
         exchange = self.exchange
         labels, session, exchange.user_agent, exchange.request_encoding = read_request_headers(headers)
@@ -92,7 +89,7 @@ class Call:
     def _answered(self, status: int, headers: RawHeaders, **response: Any) -> Exchange:
         self.awaits_response = False
         exchange = replace(
-            self.exchange, status=status, response_headers=tuple(headers), beta_sent=self.sends_beta, **response
+            self.exchange, status=status, response_headers=tuple(headers), beta_sent=self.beta.is_sent, **response
         )
         if len(exchange.request) > MAX_BODY_BYTES and self.route.operation != "batch_create":
             return exchange.without_request("too_large")
@@ -100,7 +97,6 @@ class Call:
 
     def _submit(self, exchange: Exchange) -> None:
         try:
-            self.beta.finish(exchange)
             if _OBSERVED_HEADER in [name.lower() for name, _ in exchange.response_headers]:
                 return
             if self.is_known_claude or vendors.turns_out_claude(self.route, exchange):

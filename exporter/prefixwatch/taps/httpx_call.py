@@ -1,86 +1,146 @@
-"""A call that is answered with a response of `httpx` or `httpx2`. The two have one API, and share no classes."""
+"""A call made with `httpx` or `httpx2`. The two have one API, and share no classes."""
 
+import re
 from collections.abc import Awaitable, Callable
-from functools import cache, lru_cache
-from typing import Any, TypeVar
+from contextlib import aclosing, closing, suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from prefixwatch.logs import report_bug
+from prefixwatch.taps import bedrock_body, beta
 from prefixwatch.taps.call import Call
-from prefixwatch.taps.tees import AsyncTee, Tee
+from prefixwatch.taps.in_process import Session
+from prefixwatch.taps.tees import tee
+from prefixwatch.wire.routes import Route
 
-Result = TypeVar("Result")
+_SIGNATURE = re.compile(rb"signature|hmac", re.IGNORECASE)
+
+
+class SdkRequest(NamedTuple):
+    """What the SDK's tap knows of a request. All but `model` are for a client that signs its requests."""
+
+    model: str
+    beta_call: beta.BetaCall | None = None
+    without_beta: Any = None
+    sign: Any = None
+
+
+sdk_requests: WeakKeyDictionary[Any, SdkRequest] = WeakKeyDictionary()
 
 
 class HttpxCall(Call):
-    library: Any
-    """The module `httpx` or `httpx2`."""
+    def __init__(self, session: Session, route: Route, model: str, library: Any, request: Any, body: bytes) -> None:
+        url = plain_url(request.url)
+        super().__init__(session, route, url, model)
+        self.note_request(url, request.headers.raw, body)
+        self._library, self._callers, self._to_send = library, request, request
+        self._signing: SdkRequest | None = None
 
-    def response_in(self, result: Any) -> Any:
-        """The response, in what the wrapped method returned."""
-        return result
+    def offer_beta(self, sdk: SdkRequest | None) -> None:
+        request, body = self._callers, bytes(self.exchange.request)
+        if sdk and sdk.beta_call:
+            self.beta, self._signing = sdk.beta_call, sdk
+            self.beta.restart_clock()  # Signing may have waited for credentials.
+        elif body and self.is_known_claude and not _is_signed(request):
+            credential, model = beta.credential_in(request.headers), self.exchange.model
+            self.beta, self._to_send = offer_beta(self.session.beta, self.route, model, credential, request, body)
+        else:
+            self.beta = beta.BetaCall(request.headers.get(beta.HEADER, ""))
 
-    def run(self, send: Callable[[], Result]) -> Result:
-        """`send` is called again if the beta was refused."""
+    def run(self, send: Callable[[Any], Any]) -> Any:
         with self:
-            while True:
-                result = send()
-                response = self.response_in(result)
-                if not isinstance(response, self.library.Response):  # A test's mock.
-                    return result
-                head = b""
-                if not response.is_stream_consumed:
-                    response.stream = tee = stream_types(self.library)[0](response.stream)
-                    try:
-                        head = tee.read_ahead(self.beta, response.status_code, response.headers)
-                    except BaseException:
-                        response.close()
-                        raise
-                if self._stands(response, head):
-                    return result
-                if not response.is_closed:
-                    response.close()
+            response = send(self._to_send)
+            if self._may_resend(response) and self._is_possible_refusal(response, _read(response)):
+                with suppress(self._library.TransportError):  # The application then gets the first error.
+                    if self._signing:
+                        self._signing.sign(self._signing.without_beta)
+                    second = send(self._without_beta())
+                    if self.beta.resend_worked(second.status_code):
+                        return self._observed(second)
+                    second.close()
+            return self._observed(response)
 
-    async def run_async(self, send: Callable[[], Awaitable[Result]]) -> Result:
+    async def run_async(self, send: Callable[[Any], Awaitable[Any]]) -> Any:
         with self:
-            while True:
-                result = await send()
-                response = self.response_in(result)
-                if not isinstance(response, self.library.Response):
-                    return result
-                head = b""
-                if not response.is_stream_consumed:
-                    response.stream = tee = stream_types(self.library)[1](response.stream)
-                    try:
-                        head = await tee.read_ahead(self.beta, response.status_code, response.headers)
-                    except BaseException:
-                        await response.aclose()
-                        raise
-                if self._stands(response, head):
-                    return result
-                if not response.is_closed:
-                    await response.aclose()
+            response = await send(self._to_send)
+            if self._may_resend(response) and self._is_possible_refusal(response, await _read_async(response)):
+                with suppress(self._library.TransportError):
+                    if self._signing:
+                        await self._signing.sign(self._signing.without_beta)
+                    second = await send(self._without_beta())
+                    if self.beta.resend_worked(second.status_code):
+                        return self._observed(second, is_async=True)
+                    await second.aclose()
+            return self._observed(response, is_async=True)
 
-    def note_httpx_request(self, request: Any) -> None:
-        self.note_request(plain_url(request.url), request.headers.raw, getattr(request, "_content", b""))
+    def _may_resend(self, response: Any) -> bool:
+        if not isinstance(response, self._library.Response):  # A test's mock.
+            return False
+        self.beta.note_status(response.status_code)
+        return self.beta.may_resend(response.status_code)
 
-    def _stands(self, response: Any, head: bytes) -> bool:
-        """Whether this is the response that the application gets. If so, it is observed."""
+    def _is_possible_refusal(self, response: Any, error: bytes) -> bool:
+        """Also puts back the body, if we have read it."""
+        if response.is_stream_consumed:  # The transport has read and decoded it.
+            return beta.is_possible_refusal(getattr(response, "_content", b""))
+        spent, response.stream = response.stream, self._library.ByteStream(error)
+        response.stream.elapsed = getattr(spent, "elapsed", None)  # httpx2 reads this from the stream.
+        return beta.is_possible_refusal(error, response.headers.get("content-encoding", ""))
+
+    def _without_beta(self) -> Any:
+        if self._signing is None:
+            return self._callers
+        request = self._signing.without_beta
+        # What was added after signing, such as a trace's context.
+        for name, value in self._callers.headers.items():
+            if name != beta.HEADER:
+                request.headers.setdefault(name, value)
+        return request
+
+    def _observed(self, response: Any, *, is_async: bool = False) -> Any:
+        if not isinstance(response, self._library.Response):
+            return response
         try:
+            response.request = self._callers
             status, headers = response.status_code, response.headers
-            if response.is_stream_consumed:
-                content = getattr(response, "_content", b"")
-                if self.beta.should_resend(status, {}, content):  # No headers, since it is already decoded.
-                    return False
-                self.complete(status, headers.raw, content)
-            elif self.beta.should_resend(status, headers, head):
-                return False
-            elif response.has_redirect_location:
+            if response.has_redirect_location:
                 self.awaits_response = False  # The request that follows the redirect is the one to count.
+            elif response.is_stream_consumed:
+                self.complete(status, headers.raw, getattr(response, "_content", b""))
             else:
-                response.stream.buffer = self.stream(status, headers.raw, headers.get("content-encoding", ""))
+                buffer = self.stream(status, headers.raw, headers.get("content-encoding", ""))
+                response.stream = tee(self._library, response.stream, buffer, is_async=is_async)
         except Exception as error:
             report_bug(error)
-        return True
+        return response
+
+
+def offer_beta(
+    policy: beta.BetaPolicy, route: Route, model: str, credential: str, request: Any, body: bytes
+) -> tuple[beta.BetaCall, Any]:
+    """Returns the request to send, which is a copy if it gains the beta."""
+    callers = request.headers.get(beta.HEADER, "")
+    if route.is_bedrock_path:
+        call, body = bedrock_body.offer_beta(policy, route, credential, body)
+    else:
+        call = policy.begin(route, model, credential, callers)
+    if not call.adds_beta:
+        return call, request
+    # Not `copy.copy`, which leaves out the body's stream.
+    changed = object.__new__(type(request))
+    vars(changed).update(vars(request), headers=request.headers.copy())
+    if route.is_bedrock_path:
+        changed.stream, changed._content = type(request.stream)(body), body
+        changed.headers["Content-Length"] = str(len(body))
+    else:
+        changed.headers[beta.HEADER] = beta.merged(callers)
+    return call, changed
+
+
+def body_of(library: Any, request: Any) -> bytes:
+    """Empty for an iterator, which can be read only once, and that is for the transport to do."""
+    return b"".join(request.stream) if isinstance(request.stream, library.ByteStream) else b""
 
 
 def plain_url(url: Any) -> str:
@@ -93,33 +153,20 @@ def _joined(parts: Any) -> str:
     return f"{parts.scheme}://{parts.netloc}{parts.path or '/'}"
 
 
-class _Wrapping:
-    def __init__(self, stream: Any) -> None:
-        super().__init__(stream)  # type: ignore[call-arg]
-        self._stream = stream
-
-    @property
-    def elapsed(self) -> object:
-        """httpx2 reads this from the stream."""
-        return getattr(self._stream, "elapsed", None)
+def _read(response: Any) -> bytes:
+    """Closes the stream, since the resend may need its connection."""
+    with closing(response.stream) as stream:
+        return b"" if response.is_stream_consumed else b"".join(stream)
 
 
-class _Stream(_Wrapping, Tee):
-    def close(self) -> None:
-        self.finish()
-        self._stream.close()
+async def _read_async(response: Any) -> bytes:
+    async with aclosing(response.stream) as stream:
+        return b"" if response.is_stream_consumed else b"".join([chunk async for chunk in stream])
 
 
-class _AsyncStream(_Wrapping, AsyncTee):
-    async def aclose(self) -> None:
-        self.finish()
-        await self._stream.aclose()
-
-
-@cache
-def stream_types(library: Any) -> tuple[type[_Stream], type[_AsyncStream]]:
-    """Each library checks that a stream is of its own base class."""
-    return (
-        type("ObservedStream", (_Stream, library.SyncByteStream), {}),
-        type("ObservedAsyncStream", (_AsyncStream, library.AsyncByteStream), {}),
-    )
+def _is_signed(request: Any) -> bool:
+    """By SigV4, HTTP message signatures or a gateway's HMAC, any of which may cover the headers."""
+    for name, value in request.headers.raw:
+        if _SIGNATURE.search(value if name.lower().endswith(b"authorization") else name):
+            return True
+    return bool(_SIGNATURE.search(request.url.query))

@@ -4,7 +4,6 @@ import re
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 
 from msgspec import Struct, field
 from msgspec.json import Decoder
@@ -18,13 +17,6 @@ _PRELUDE = struct.Struct(">II4x")
 _CHECKSUM_BYTES = 4
 # The header's name, the type code of a string, two length bytes, and then the value.
 _EVENT_TYPE = re.compile(rb":(?:event|exception)-type\x07\x00(.)", re.DOTALL)
-_ERROR_STATUSES = {
-    "validationexception": 400,
-    "modeltimeoutexception": 408,
-    "modelstreamerrorexception": 424,
-    "throttlingexception": 429,
-    "internalserverexception": 500,
-}
 
 Frame = tuple[str, bytes]
 
@@ -58,20 +50,6 @@ def frames(content: bytes) -> Iterator[Frame]:
 def error_in(events: Iterable[Frame]) -> Frame | None:
     """Bedrock can report an error as an event inside a 200 response."""
     return next((frame for frame in events if frame[0].endswith("Exception")), None)
-
-
-def has_whole_frame(content: bytes) -> bool:
-    return len(content) >= _PRELUDE.size and len(content) >= _PRELUDE.unpack_from(content)[0]
-
-
-def leading_error(content: bytes) -> Frame | None:
-    """An error that came before any output."""
-    return error_in(islice(frames(content), 1))
-
-
-def status_of(error: Frame) -> int:
-    """The status that Bedrock gives the same error outside a stream."""
-    return _ERROR_STATUSES.get(error[0].lower(), 503)
 
 
 def invoke_payloads(events: Iterable[Frame]) -> list[bytes]:

@@ -25,6 +25,11 @@ _PROVIDERS = (
     ("gcp.vertex_ai", re.compile(r"/publishers/anthropic/")),
     ("azure.ai.inference", re.compile(r"^[^/]*\.azure\.com/")),
 )
+_CLOUD_HOST = re.compile(
+    r"(?:vpce-[\w-]+\.)?(?:bedrock-runtime(?:-fips)?|bedrock-mantle|aws-external-anthropic)\.[\w-]+"
+    r"\.(?:(?:vpce\.)?amazonaws\.com|api\.aws)"
+    r"|(?:claude|(?:[\w-]+-)?aiplatform(?:\.\w+\.rep)?)\.googleapis\.com"
+)
 _CLOUD_ACCOUNT = re.compile(r"/projects/([^/]+)/|:bedrock:[^:]*:(\d{12}):|^([^./]+)\.services\.ai\.azure\.com/")
 
 
@@ -52,8 +57,14 @@ class Route(Struct, frozen=True, gc=False):
         return self.provider == "aws.bedrock" and bool(self.model)
 
     @property
-    def takes_beta_header(self) -> bool:
-        return self.operation in ("messages", "batch_create") and not self.is_bedrock_path
+    def is_cloud_format(self) -> bool:
+        """Bedrock's or Vertex's own, in which the path names the model."""
+        return bool(self.model)
+
+    @property
+    def is_cloud_host(self) -> bool:
+        """One at which AWS or Google serves Claude, and not a gateway that is hosted there."""
+        return bool(_CLOUD_HOST.fullmatch(self.host))
 
 
 def may_be_route(path: str) -> bool:

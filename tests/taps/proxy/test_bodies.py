@@ -83,19 +83,20 @@ def test_a_request_too_large_to_analyse_is_forwarded_and_counted(small_proxy):
     assert proxy.report().totals.no_thinking == 1
 
 
-def test_a_streamed_request_works_where_its_model_refuses_the_beta(api, small_proxy):
+def test_a_streamed_request_gets_the_beta_only_where_it_has_worked(api, small_proxy):
     had_beta = []
 
     def gateway(method, url, headers, body):
         had_beta.append("anthropic-beta" in headers)
         is_refused = had_beta[-1] and ENFORCING_MODEL.encode() in body
-        return Response(422, {}, [b"No."]) if is_refused else api.handle(method, url, headers, body)
+        return Response(400, {}, [b"No."]) if is_refused else api.handle(method, url, headers, body)
 
     with serve(gateway) as upstream, small_proxy(upstream) as proxy:
         Chat(proxy.client(), system=LARGE).turn()
         Chat(proxy.client()).turn()
         Chat(proxy.client(api_key="another organisation's"), system=LARGE).turn()
         assert had_beta == [False, True, False]
-        Chat(proxy.client(), ENFORCING_MODEL, system=LARGE).turns(2)
+        Chat(proxy.client(), ENFORCING_MODEL).turn()
+        Chat(proxy.client(), ENFORCING_MODEL, system=LARGE).turn()
         assert had_beta[3:] == [True, False, False]
     assert (proxy.report().totals.requests, proxy.report().totals.error) == (5, 0)

@@ -221,15 +221,31 @@ def test_an_upstream_that_is_down_is_a_502(tmp_path):
     assert report_of(tmp_path / "store.db").totals.error == 1
 
 
-@pytest.mark.parametrize("status", [400, 422, 500])
-def test_a_refused_beta_is_hidden_and_then_left_out(api, tmp_path, status):
+def test_a_refused_beta_is_hidden_and_then_left_out(api, tmp_path):
     sent = []
 
     def gateway(method, url, headers, body):
         sent.append(headers.get("anthropic-beta"))
-        return Response(status, {}, [b"No."]) if sent[-1] else api.handle(method, url, headers, body)
+        return Response(400, {}, [b"No."]) if sent[-1] else api.handle(method, url, headers, body)
 
     with serve(gateway) as upstream, ProxyInThread(upstream, tmp_path / "store.db") as proxy:
         Chat(proxy.client()).turns(2)
     assert sent == [BETA, None, None]
     assert (proxy.report().totals.requests, proxy.report().totals.error) == (2, 0)
+
+
+def test_a_resend_that_fails_gives_the_first_error(tmp_path):
+    errors = [Response(500, {}, [b"Second."]), Response(400, {}, [b"Fir", b"st."])]
+    with serve(lambda *_: errors.pop()) as upstream, ProxyInThread(upstream, tmp_path / "store.db") as proxy:
+        response = httpx2.post(f"{proxy.url}/v1/messages", content=BODY)
+    assert (response.status_code, response.text, errors) == (400, "First.", [])
+    assert proxy.report().totals.requests == 1
+
+
+@pytest.mark.parametrize(("mode", "callers"), [("auto", "theirs"), ("on", "message-threads-2026-08-12")])
+def test_a_gateway_by_default_and_a_thread_always_keep_their_own_betas(api, tmp_path, mode, callers):
+    sent = []
+    api.on_exchange = lambda url, headers, body, response: sent.append(headers["anthropic-beta"])
+    with serve(api.handle) as upstream, ProxyInThread(upstream, tmp_path / "store.db", beta_header=mode) as proxy:
+        Chat(proxy.client(default_headers={"anthropic-beta": callers})).turn()
+    assert sent == [callers]

@@ -12,11 +12,10 @@ from yarl import URL
 
 from prefixwatch.model.exchange import Exchange, Labels
 from prefixwatch.runtime.observer import Observer
-from prefixwatch.taps import beta
 from prefixwatch.taps.proxy import open_files
 from prefixwatch.taps.proxy.bodies import BodyBudget, RequestBody
-from prefixwatch.taps.proxy.responses import Relayed, end_to_end, refusal, relay, send_again
-from prefixwatch.taps.proxy.sending import ClientMustResendError, Sender
+from prefixwatch.taps.proxy.responses import Relayed, end_to_end, refusal, relay
+from prefixwatch.taps.proxy.sending import Sender
 from prefixwatch.taps.proxy.traffic import Traffic, reason_for_path
 from prefixwatch.taps.response_buffer import ResponseBuffer
 from prefixwatch.wire.headers import (
@@ -40,7 +39,7 @@ class Forwarder:
     def __init__(self, upstream: str, session: aiohttp.ClientSession, observer: Observer, traffic: Traffic) -> None:
         self._upstream, self._observer, self._traffic = upstream, observer, traffic
         self._budget = BodyBudget(lambda: observer.queue_room)
-        self._sender = Sender(session, adds_beta=observer.settings.beta_header)
+        self._sender = Sender(session, mode=observer.settings.beta_header)
         self.is_draining = False
 
     def drain(self) -> None:
@@ -87,12 +86,10 @@ class Forwarder:
         self, request: web.BaseRequest, headers: CIMultiDict[str], body: RequestBody, exchange: Exchange, route: Route
     ) -> web.StreamResponse:
         try:
-            upstream, head, call = await self._sender.send_observed(request.method, headers, body, exchange, route)
-        except ClientMustResendError:
-            return send_again(request)
+            upstream, head = await self._sender.send_observed(request.method, headers, body, exchange, route)
         except BaseException as error:  # A client that leaves cancels this task.
             exchange.ended = time.time()
-            self._submit(beta.UNCHANGED, route, exchange)
+            self._submit(route, exchange)
             if not isinstance(error, _UPSTREAM_ERRORS):
                 raise
             failure = self._failure(error)
@@ -108,7 +105,7 @@ class Forwarder:
                 response.headers[OBSERVED_HEADER] = "1"
                 exchange.status, exchange.response_headers = upstream.status, upstream.raw_headers
                 exchange.content_encoding = upstream.headers.get(hdrs.CONTENT_ENCODING, "")
-                submit = partial(self._submit, call, route)
+                submit = partial(self._submit, route)
                 buffer = ResponseBuffer(exchange, submit, by_lines=route.operation == "batch_results")
             return await relay(request, response, upstream.content, head, buffer)
         finally:
@@ -122,8 +119,7 @@ class Forwarder:
             response.force_close()
         return response
 
-    def _submit(self, call: beta.BetaCall, route: Route, exchange: Exchange) -> None:
-        call.finish(exchange)
+    def _submit(self, route: Route, exchange: Exchange) -> None:
         self._observer.submit(exchange)
         if route.operation != "count_tokens":
             self._traffic.note_observed(exchange.user_agent)

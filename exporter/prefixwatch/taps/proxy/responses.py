@@ -71,12 +71,6 @@ async def relay(
         raise asyncio.CancelledError from None
 
 
-def send_again(request: web.BaseRequest) -> web.Response:
-    """A redirect to the same place, which SDKs follow by themselves. It is relative, for an ingress's path prefix."""
-    path, mark, query = request.raw_path.partition("?")
-    return web.Response(status=307, headers={hdrs.LOCATION: f"./{path.rpartition('/')[2]}{mark}{query}"})
-
-
 def refusal(status: int, message: str) -> web.Response:
     """An error of the proxy's own, in the API's shape so that SDKs show it."""
     kind = "invalid_request_error" if status < 500 else "api_error"
