@@ -34,7 +34,7 @@ def test_each_client_is_named_with_whether_it_is_covered(tmp_path, monkeypatch):
 
 
 def test_an_sdk_that_no_tap_fits_is_not_ok(tmp_path, monkeypatch):
-    monkeypatch.delattr("anthropic._base_client.SyncAPIClient._attempt_request")
+    monkeypatch.delattr("anthropic._base_client.BaseClient._build_request")
     assert said(tmp_path / "store.db", "client")[0][1].endswith("by the tap on httpx2")
     monkeypatch.delattr("httpx2.Client._send_single_request")
     state, words = said(tmp_path / "store.db", "client")[0]

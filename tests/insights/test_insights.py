@@ -128,8 +128,20 @@ def test_a_header_stripped_on_the_way(api, watch, sends):
     handle = api.handle
     api.handle = lambda method, url, headers, body: handle(method, url, {}, body)
     Chat(api.client()).turns(5)
-    assert notices(watch) == ["beta_header_stripped"] * sends
+    assert notices(watch) == ["beta_header_stripped" if sends else "beta_header_not_sent"]
     assert CliRunner().invoke(app, ["doctor", "--store", str(watch.store)]).exit_code == sends
+
+
+@pytest.mark.parametrize("host", ["gateway.invalid", "api.anthropic.com"])
+def test_a_route_that_auto_leaves_with_predictions_says_how_to_get_verdicts(api, watch, monkeypatch, host):
+    monkeypatch.delenv("PREFIXWATCH_BETA_HEADER")
+    watch.start()
+    Chat(api.client(base_url=f"https://{host}")).turns(2)
+    is_gateway = host == "gateway.invalid"
+    assert notices(watch) == ["beta_header_not_sent"] * is_gateway
+    for command in ("doctor", "report"):
+        result = CliRunner().invoke(app, [command, "--store", str(watch.store)])
+        assert (result.exit_code, "PREFIXWATCH_BETA_HEADER=on" in result.stdout) == (0, is_gateway)
 
 
 def test_enforcement_is_only_what_the_api_chose(api, watch):

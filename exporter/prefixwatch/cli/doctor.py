@@ -12,7 +12,7 @@ from opentelemetry.sdk.metrics.export import MetricsData
 
 from prefixwatch.cli.clients import installed_clients, installed_frameworks
 from prefixwatch.errors import PrefixwatchError, SettingsError, StoreError
-from prefixwatch.insights.notices import store_not_shared
+from prefixwatch.insights.notices import beta_header_not_sent, store_not_shared
 from prefixwatch.insights.report import grouped
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.tally import Tally
@@ -127,9 +127,13 @@ def _header(settings: Settings, recent: dict[Series, Tally]) -> Result:
     ):
         words = f"sent by {', '.join(stripped[:5])}, but not arriving. Let anthropic-beta through your gateway."
         return Result("FAIL", "header", words)
+    for name, tally in grouped(recent, lambda series: series.integration).items():
+        if words := beta_header_not_sent(tally):
+            return Result("note", "header", f"{name}: {words}")
     if present:
         return Result("ok", "header", f"{count_of(present, 'response')} carried input_transformations in the last day")
-    return Result("note", "header", "will be sent, but no response in the last day shows whether it arrives")
+    where = "to gateways too" if settings.beta_header == "on" else "to Anthropic, AWS and Google, and to no gateway"
+    return Result("note", "header", f"will be sent {where}. No response in the last day shows whether it arrives")
 
 
 def _replicas(recent: dict[Series, Tally]) -> Iterator[Result]:

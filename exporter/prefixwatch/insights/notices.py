@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from prefixwatch.model.tally import Tally
 from prefixwatch.text import count_of
+from prefixwatch.wire.rejections import BETA
 
 _ENOUGH = 5
 _NEARLY_ALL = 0.9
@@ -17,7 +18,7 @@ class Notice(Struct):
     message: str
 
 
-def notices_for(integration: str, tally: Tally) -> Iterator[Notice]:
+def notices_for(integration: str, tally: Tally, *, is_capture: bool) -> Iterator[Notice]:
     if tally.dropped >= _ENOUGH and tally.drop_block_requests >= _NEARLY_ALL * tally.replaying:
         yield Notice(
             "drop_block_everywhere",
@@ -32,8 +33,23 @@ def notices_for(integration: str, tally: Tally) -> Iterator[Notice]:
             f"The beta header was sent, but {count_of(tally.array_missing, 'response')} show that it didn't arrive. "
             "Let anthropic-beta through your gateway. Until then, verdicts there are predictions.",
         )
+    if not is_capture and (message := beta_header_not_sent(tally)):
+        yield Notice("beta_header_not_sent", integration, message)
     if message := store_not_shared(tally):
         yield Notice("store_not_shared", integration, message)
+
+
+def beta_header_not_sent(tally: Tally) -> str:
+    """Empty unless there are more predictions than requests that had the beta header."""
+    predicted = tally.predicted_clean + tally.predicted_mismatch
+    if predicted <= tally.array_present + tally.array_missing:
+        return ""
+    return (
+        f"{predicted:,} of {count_of(tally.judged, 'verdict')} had to be predicted, since the API wasn't asked to "
+        "report. Behind a gateway or on Foundry, set beta_header=on (PREFIXWATCH_BETA_HEADER=on) once you know that "
+        f"it accepts the beta {BETA}. A message thread needs that beta in its own betas from its first request, and "
+        'Converse needs additionalModelResponseFieldPaths=["/input_transformations"].'
+    )
 
 
 def store_not_shared(tally: Tally) -> str:

@@ -86,6 +86,7 @@ def build_report(
     by = {name: grouped(tallies, attrgetter(name)) for name in METRIC_DIMENSIONS}
     routes = grouped(tallies, attrgetter("account", "model"))
     own = _by_integration(findings)
+    is_capture = queries.database.location is None
     if finding is not None:
         findings = [each for each in findings if key_of(each.id) == key_of(finding)]
     return Report(
@@ -98,7 +99,7 @@ def build_report(
         findings if order == "harm" else ranked(findings, order),
         [readiness_of(*key, tally, own[key[0]]) for key, tally in _running(queries, where, tallies, releases)],
         [enforcement_of(*route, routes[route]) for route in sorted(routes) if routes[route].replaying],
-        [notice for name, tally in by["integration"].items() for notice in notices_for(name, tally)],
+        [each for name, tally in by["integration"].items() for each in notices_for(name, tally, is_capture=is_capture)],
         queries.breaks(where, break_limit, finding or "") if break_limit != 0 else [],
     )
 

@@ -18,6 +18,7 @@ from prefixwatch.logs import log
 from prefixwatch.settings import BetaMode
 from prefixwatch.text import label
 from prefixwatch.wire.compression import decompressed
+from prefixwatch.wire.hosts import is_aws_or_google
 from prefixwatch.wire.models import runs_check
 from prefixwatch.wire.rejections import BETA, MAX_ERROR_BYTES, corruption, lacked_beta, prefix_rejection
 from prefixwatch.wire.routes import Route
@@ -76,7 +77,7 @@ class BetaPolicy:
             return False
         if route.is_cloud_format and not runs_check(model):
             return False
-        return self._mode == "on" or route.is_claude_api or (route.is_cloud_host and runs_check(model))
+        return self._mode == "on" or route.is_claude_api or (is_aws_or_google(route.host) and runs_check(model))
 
 
 class BetaCall:

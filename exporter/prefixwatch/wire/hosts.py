@@ -3,13 +3,16 @@
 import re
 from functools import lru_cache
 
-_CLOUD = re.compile(
+_AWS_OR_GOOGLE = re.compile(
     r"(?:[\w-]+\.)*(?:bedrock[\w-]*|aws-external-anthropic)\.[\w-]+\.(?:vpce\.)?(?:amazonaws\.com(?:\.cn)?|api\.aws)"
-    r"|(?:[\w-]+-)?aiplatform\.(?:\w+\.rep\.)?googleapis\.com"
-    r"|[\w-]+\.services\.ai\.azure\.com"
+    r"|(?:claude\.|(?:[\w-]+-)?aiplatform\.(?:\w+\.rep\.)?)googleapis\.com"
 )
 
 
 @lru_cache(maxsize=1024)
+def is_aws_or_google(host: str) -> bool:
+    return _AWS_OR_GOOGLE.fullmatch(host) is not None
+
+
 def is_cloud_host(host: str) -> bool:
-    return _CLOUD.fullmatch(host) is not None
+    return is_aws_or_google(host) or host.endswith(".services.ai.azure.com")

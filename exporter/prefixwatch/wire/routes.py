@@ -25,11 +25,6 @@ _PROVIDERS = (
     ("gcp.vertex_ai", re.compile(r"/publishers/anthropic/")),
     ("azure.ai.inference", re.compile(r"^[^/]*\.azure\.com/")),
 )
-_CLOUD_HOST = re.compile(
-    r"(?:vpce-[\w-]+\.)?(?:bedrock-runtime(?:-fips)?|bedrock-mantle|aws-external-anthropic)\.[\w-]+"
-    r"\.(?:(?:vpce\.)?amazonaws\.com|api\.aws)"
-    r"|(?:claude|(?:[\w-]+-)?aiplatform(?:\.\w+\.rep)?)\.googleapis\.com"
-)
 _CLOUD_ACCOUNT = re.compile(r"/projects/([^/]+)/|:bedrock:[^:]*:(\d{12}):|^([^./]+)\.services\.ai\.azure\.com/")
 
 
@@ -60,11 +55,6 @@ class Route(Struct, frozen=True, gc=False):
     def is_cloud_format(self) -> bool:
         """Bedrock's or Vertex's own, in which the path names the model."""
         return bool(self.model)
-
-    @property
-    def is_cloud_host(self) -> bool:
-        """One at which AWS or Google serves Claude, and not a gateway that is hosted there."""
-        return bool(_CLOUD_HOST.fullmatch(self.host))
 
 
 def may_be_route(path: str) -> bool:
