@@ -114,7 +114,7 @@ def test_anthropic_0(api, run):
     ],
 )
 def test_aiobotocore(api, run, refuses, backend, operations):
-    api.refuse_beta, run.cloud.errors_in_stream, count = refuses, True, len(operations)
+    api.refuse_beta, count = refuses, len(operations)
     keys = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
     report = run_observed(run, "aiobotocore", "aiobotocore_turns.py", backend, *operations, **keys)
     assert first_edits(report.breaks) == [("system_rerendered", "system.0")] * count
