@@ -98,7 +98,8 @@ def test_the_tool_runner_raises_no_alarm(api, watch, stream):
 
     api.script(*[Reply("Adding.", [ToolCall("add", {"a": n, "b": 2})]) for n in range(2)], "Done.")
     api.client().beta.messages.tool_runner(**Chat(None).request(tools=[add], stream=stream)).until_done()
-    assert watch.verdicts == ["no_thinking", "predicted_clean", "predicted_clean"]  # A thread gets no beta.
+    # In newer SDKs it uses a thread, which gets no beta.
+    assert [each.removeprefix("predicted_") for each in watch.verdicts] == ["no_thinking", "clean", "clean"]
     assert watch.report().totals.conversations == 1
 
 

@@ -37,6 +37,10 @@ class HttpxCall(Call):
         self._library, self._callers, self._to_send = library, request, request
         self._signing: SdkRequest | None = None
 
+    def __exit__(self, *raised: object) -> None:
+        self._to_send = self._signing = None  # On Bedrock, each holds another copy of the body.
+        super().__exit__(*raised)
+
     def offer_beta(self, sdk: SdkRequest | None) -> None:
         request, body = self._callers, bytes(self.exchange.request)
         if sdk and sdk.beta_call:
