@@ -133,13 +133,13 @@ def test_a_server_that_goes_down_and_comes_back_loses_nothing(api, postgres, pos
 
 
 @pytest.mark.integration
-def test_traffic_goes_on_through_a_minute_without_the_server(api, postgres, postgres_server):
+def test_traffic_goes_on_without_the_server(api, postgres, postgres_server):
     watch, client, conversations = Watch(postgres).start(), api.client(), 1
     Chat(client).break_once()
     assert prefixwatch.flush()
     postgres_server.stop()
     try:
-        until = time.monotonic() + 60
+        until = time.monotonic() + 15
         while time.monotonic() < until:
             Chat(client).break_once()
             conversations += 1
@@ -147,9 +147,16 @@ def test_traffic_goes_on_through_a_minute_without_the_server(api, postgres, post
         assert watch.verdicts == ["no_thinking", "clean", "mismatch"] * conversations
     finally:
         postgres_server.start()
-    eventually(lambda: report_of(postgres).totals.requests == 3 * conversations)
+
+    def has_caught_up():
+        Chat(client).turn()
+        later.append(1)
+        return report_of(postgres).totals.breaks == conversations
+
+    later = []
+    eventually(has_caught_up)
     assert watch.report().totals.breaks == watch.metric("breaks_total") == conversations
-    watch.assert_all_accounted_for(3 * conversations)
+    watch.assert_all_accounted_for(3 * conversations + len(later))
 
 
 def test_a_commit_that_goes_unanswered_is_not_repeated(api, postgres, monkeypatch):

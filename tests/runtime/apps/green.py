@@ -20,7 +20,11 @@ from talk import talk  # noqa: E402
 
 first = talk()
 if sys.argv[2] == "after":
-    sys.modules["prefixwatch"].flush() if "prefixwatch" in sys.modules else None
+    # Under eventlet, any thread that is running when the process is patched ends with a KeyError.
+    import threading
+
+    for thread in threading.enumerate()[1:]:
+        thread.join()
     patch()
 import logging  # noqa: E402
 import threading  # noqa: E402
