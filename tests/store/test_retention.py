@@ -6,12 +6,14 @@ from sqlalchemy import func, select
 import prefixwatch
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import retention, schema
+from prefixwatch.store.buffered import BufferedStore
 from prefixwatch.store.clock import StoreClock
 from prefixwatch.store.conversations import find_conversations
 from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
 from prefixwatch.store.queries import Queries
 from prefixwatch.store.retention import Retention
+from prefixwatch.store.rows import Rows
 from support.programs import eventually
 from support.watch import Chat, Watch, first_edits, report_of
 
@@ -101,6 +103,22 @@ def test_it_runs_in_the_background_and_renews_what_is_only_in_memory(api, store)
     chat.turn(system="Be kind.")
     (found,) = watch.report().breaks
     assert (found.block, found.first_edit.detail) == ("messages.1.content.0", "line 1: the text differs")
+
+
+def test_it_runs_in_a_process_that_works_in_bursts(tmp_path):
+    path = str(tmp_path / "store.db")
+    store = BufferedStore(Settings(retention_days=1.5 / DAY), Location(path), lambda: False)
+
+    def burst(*marks):
+        store.recover()
+        store.claim(marks)
+        store.write(Rows([], [], 0, 0))
+        store.sweep()
+        store.disconnect()
+        return rows(path, schema.marks)
+
+    assert burst(1, 2) == 2
+    eventually(lambda: burst() == 0)
 
 
 def test_expired_text_is_overwritten(api, tmp_path):

@@ -94,13 +94,6 @@ class BufferedStore:
     def renew_every(self) -> float:
         return self._writer.renew_every if self._writer else float("inf")
 
-    @property
-    def seconds_until_due(self) -> float:
-        """Until the next retry, or the next sweep."""
-        if self._writer is None:
-            return self._retention.interval
-        return max(0.0, (self._retry_at if self._failures else self._sweep_at) - time.monotonic())
-
     def now(self) -> float:
         return self._clock.now()
 

@@ -41,8 +41,6 @@ class MetricsEndpoint:
 
     def publish(self, samples: list[Sample]) -> None:
         if self._port is not None and not self._listeners and not is_uwsgi_master():
-            if self._relays and self._hand_over(samples):
-                return
             try:
                 self._serve(self._port)
             except OSError as error:
