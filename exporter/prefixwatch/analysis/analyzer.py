@@ -14,9 +14,10 @@ from prefixwatch.analysis import counting, linking, restoring, stripping
 from prefixwatch.analysis.assessment import Assessment
 from prefixwatch.analysis.batch import Batch, Tallies
 from prefixwatch.analysis.corruption import find_damage
+from prefixwatch.analysis.digesting import Digest, read_request
 from prefixwatch.analysis.explaining import Candidates, explain
 from prefixwatch.analysis.parsed import ParsedExchange
-from prefixwatch.analysis.parsing import parse
+from prefixwatch.analysis.parsing import parse, request_body
 from prefixwatch.analysis.recording import Recorder
 from prefixwatch.analysis.verdict import Judgement, judge
 from prefixwatch.model.exchange import Exchange, Labels
@@ -25,6 +26,7 @@ from prefixwatch.prefix import keys
 from prefixwatch.prefix.fingerprinter import Fingerprinter
 from prefixwatch.prefix.ledger import Ledger, Shared
 from prefixwatch.wire.hosts import is_cloud_host
+from prefixwatch.wire.routes import route_of
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -56,6 +58,14 @@ class Analyzer:
         self._recorder = Recorder(self.fingerprinter, self._ledger)
         self._backend, self._on_error = backend, on_error
         self._is_store_readable = True
+
+    def digest(self, exchange: Exchange) -> Digest:
+        """Take all that the analysis may need from a request's body, before its response is known."""
+        body = request_body(exchange)
+        parsed = read_request(body, route_of(exchange.url), self.fingerprinter, in_detail=True)
+        if parsed.prefix:
+            self._recorder.keep_prompt(parsed.prefix)  # Its line digests need the text.
+        return Digest(parsed, body)
 
     def parse(self, exchanges: Iterable[Exchange], defaults: Labels = _NO_LABELS) -> list[ParsedExchange]:
         """`defaults` are used for the labels that an exchange lacks."""
@@ -139,7 +149,7 @@ class Analyzer:
             parsed = restoring.with_thread(parsed, ledger, self.fingerprinter.recent)
         link = linking.link(parsed, ledger)
         if not parsed.has_answer:
-            damage = find_damage(parsed, error, self.fingerprinter, ledger) if error else None
+            damage = find_damage(parsed, error, ledger) if error else None
             if damage and damage.record and not parsed.exchange.labels.conversation:
                 link = replace(
                     link, conversation=damage.record.conversation, turn=max(link.turn, damage.record.turn + 1)

@@ -2,12 +2,20 @@
 
 import re
 
+from msgspec import Raw
+
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.prefix.entries import CacheState
 
 _SHORT_SECONDS, _LONG_SECONDS = 300, 3600
 _LONG_TTL = re.compile(rb'"ttl"\s*:\s*"1h"')
 _MARKER = re.compile(rb'"cache(?:_control|Point)"\s*:\s*\{')
+
+
+def caches_for_an_hour(body: bytes | Raw) -> bool:
+    """Whether the request has cache markers, and all of them ask for an hour."""
+    long_markers = len(_LONG_TTL.findall(body))
+    return long_markers > 0 and long_markers >= len(_MARKER.findall(body))
 
 
 def state_after(parsed: ParsedExchange, earlier: CacheState | None) -> CacheState | None:
@@ -23,9 +31,7 @@ def state_after(parsed: ParsedExchange, earlier: CacheState | None) -> CacheStat
         long_lived = tokens if earlier.long_lived == earlier.tokens else min(use.read, earlier.long_lived)
     else:
         # `usage` doesn't say, so the request must. This search is slow, and is made once in a conversation.
-        body = parsed.exchange.request
-        long_markers = len(_LONG_TTL.findall(body))
-        long_lived = tokens if long_markers and long_markers >= len(_MARKER.findall(body)) else 0
+        long_lived = tokens if parsed.caches_for_an_hour or caches_for_an_hour(parsed.exchange.request) else 0
     return CacheState(tokens, long_lived, int(parsed.exchange.started))
 
 

@@ -5,15 +5,12 @@ from secrets import randbits
 
 from msgspec import Struct
 
-from prefixwatch.analysis.parsed import ParsedExchange
+from prefixwatch.analysis.parsed import ParsedExchange, SentThinking
 from prefixwatch.model.causes import CorruptedCause
-from prefixwatch.prefix import canonical
 from prefixwatch.prefix.entries import Record, Turn
-from prefixwatch.prefix.fingerprinter import Fingerprinter
 from prefixwatch.prefix.fingerprints import THINKING_TYPES, BlockFingerprint
 from prefixwatch.prefix.history import EMPTY, History
 from prefixwatch.prefix.ledger import Ledger
-from prefixwatch.wire.jsonio import ANY, Json
 from prefixwatch.wire.rejections import Corruption
 
 # Looking at a message costs a pass over the history before it.
@@ -29,9 +26,9 @@ class Damage(Struct, frozen=True, gc=False):
     record: Record | None = None
 
 
-def find_damage(parsed: ParsedExchange, error: Corruption, fingerprinter: Fingerprinter, ledger: Ledger) -> Damage:
-    if parsed.prefix and len(parsed.raw_messages) == len(parsed.prefix.history.steps):
-        examiner = _Examiner(parsed, parsed.prefix.history, fingerprinter, ledger)
+def find_damage(parsed: ParsedExchange, error: Corruption, ledger: Ledger) -> Damage:
+    if parsed.prefix and not (parsed.held_messages or parsed.submission):  # Or part of it came from the ledger.
+        examiner = _Examiner(parsed, parsed.prefix.history, ledger)
         for index in _candidates(parsed.prefix.history, error, ledger)[:_MOST_MESSAGES_EXAMINED]:
             for damage in examiner.differences(index):
                 if damage.cause == error.cause or error.cause == "thinking_modified":
@@ -53,25 +50,23 @@ def _candidates(history: History, error: Corruption, ledger: Ledger) -> list[int
 class _Examiner(Struct):
     parsed: ParsedExchange
     history: History
-    fingerprinter: Fingerprinter
     ledger: Ledger
 
     def differences(self, message: int) -> Iterator[Damage]:
-        content = canonical.as_blocks(ANY.decode(self.parsed.raw_messages[message]).get("content"))
-        sent = {n: each for n, each in enumerate(content) if type(each) is dict and each.get("type") in THINKING_TYPES}
         blocks = self.history.steps[message].message.blocks
         keys = {block.index: block.digest for block in blocks if block.type in THINKING_TYPES}
         received = self._received(message, list(keys.values()))
         absent = [key for key in received if key not in keys.values()]
 
-        for index, block in sent.items():
-            path, key = f"messages.{message}.content.{index}", keys.get(index, 0)
+        for block in (each for each in self.parsed.sent_thinking if each.message == message):
+            path, key = f"messages.{message}.content.{block.index}", keys.get(block.index, 0)
             record = self.ledger.peek(key, Record)
             if record is None or (not record.signature_size and absent):
                 yield self._bad_signature(path, block, key, absent.pop(0) if absent else 0)
-            elif record.signature_size and (text := self.fingerprinter.of_visible_text(block)) != record.text:
-                yield Damage("thinking_modified", path, f"its text was {'changed' if text else 'emptied'}", key, record)
-            elif record.empty and not isinstance(block.get("thinking"), str):
+            elif record.signature_size and block.text != record.text:
+                detail = f"its text was {'changed' if block.text else 'emptied'}"
+                yield Damage("thinking_modified", path, detail, key, record)
+            elif record.empty and not block.has_text_field:
                 yield Damage("thinking_modified", path, "its empty text was left out", key, record)
         for key in absent:
             detail = f"thinking block {received.index(key) + 1} of the {len(received)} received is missing"
@@ -88,9 +83,9 @@ class _Examiner(Struct):
         turn = self.ledger.get(known_by.in_context, Turn) or self.ledger.get(known_by.main, Turn)
         return turn.thinking if turn else ()
 
-    def _bad_signature(self, path: str, block: Json, key: int, original: int) -> Damage:
+    def _bad_signature(self, path: str, block: SentThinking, key: int, original: int) -> Damage:
         record = self.ledger.get(original, Record) if original else None
-        size = len(str(block.get("signature") or block.get("data") or ""))
+        size = block.signature_size
         if not size:
             detail = "its signature is empty"
         elif record and size < record.signature_size:

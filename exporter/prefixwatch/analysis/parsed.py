@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.exchange import Exchange
@@ -16,6 +16,17 @@ from prefixwatch.wire.response import ParsedResponse
 from prefixwatch.wire.routes import Route
 
 
+class SentThinking(Struct, frozen=True, array_like=True, gc=False):
+    """A thinking block as it was sent, for comparison with its record."""
+
+    message: int
+    index: int
+    signature_size: int
+    text: int
+    """The digest of its visible text, or 0 if it has none."""
+    has_text_field: bool
+
+
 class ParsedExchange(Struct, kw_only=True, frozen=True, gc=False):
     exchange: Exchange
     route: Route
@@ -26,7 +37,10 @@ class ParsedExchange(Struct, kw_only=True, frozen=True, gc=False):
     prefix: Prefix | None = None
     """None where the request wasn't captured or analysed."""
     skipped: SkipReason | None = None
-    raw_messages: Sequence[Raw] = ()
+    sent_thinking: Sequence[SentThinking] = ()
+    """Only where the API says that a block is corrupted."""
+    caches_for_an_hour: bool = False
+    """Only for a request that was digested early. Others still have their body to search."""
     mismatch_behavior: str = ""
     summarises: bool = False
     """It asks for on-demand compaction."""

@@ -6,18 +6,18 @@ from functools import lru_cache
 from msgspec import Raw
 from msgspec.structs import replace
 
+from prefixwatch.analysis.digesting import NO_REQUEST, ParsedRequest, read_request
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange, Labels
 from prefixwatch.model.observation import SkipReason
 from prefixwatch.prefix import keys
-from prefixwatch.prefix.fingerprinter import MAX_MESSAGES, Fingerprinter, Prefix
+from prefixwatch.prefix.fingerprinter import MAX_MESSAGES, Fingerprinter
 from prefixwatch.text import label
 from prefixwatch.wire import message_batches
 from prefixwatch.wire.compression import decompressed
 from prefixwatch.wire.jsonio import UNREADABLE
 from prefixwatch.wire.models import plain_name
-from prefixwatch.wire.request import Request, parse_request
 from prefixwatch.wire.response import ParsedResponse, parse_response
 from prefixwatch.wire.routes import Route, route_of
 
@@ -27,7 +27,6 @@ SKIP_REASONS: dict[SkipReason, str] = {
     "too_many_messages": f"it has over {MAX_MESSAGES:,} messages",
     "unreadable": "its body isn't a Messages request in UTF-8, or is nested too deeply",
 }
-_NO_REQUEST = Request([])
 # Equal series share one tuple, since the garbage collector never stops tracking a named tuple.
 _shared_series = lru_cache(maxsize=1024)(Series)
 
@@ -58,16 +57,19 @@ def parse(exchange: Exchange, defaults: Labels, fingerprinter: Fingerprinter) ->
     response = parse_response(route, exchange.status, exchange.response_headers, content)
     if route.operation == "count_tokens" and not response.rejection:
         return []
-    body = decompressed(exchange.request, exchange.request_encoding) if exchange.request_encoding else exchange.request
-    return [_parsed(exchange, route, response, body, fingerprinter)]
+    if exchange.digest:
+        read = exchange.digest.result(timeout=0).unpacked()  # It was ahead of the exchange in the queue.
+    else:
+        read = read_request(request_body(exchange), route, fingerprinter, in_detail=bool(response.corruption))
+    return [_parsed(exchange, route, response, read)]
 
 
-def _parsed(
-    exchange: Exchange, route: Route, response: ParsedResponse, body: bytes | Raw, fingerprinter: Fingerprinter | None
-) -> ParsedExchange:
-    request, prefix, skipped = (
-        _read(body, route, fingerprinter) if body and fingerprinter else (_NO_REQUEST, None, None)
-    )
+def request_body(exchange: Exchange) -> bytes | Raw:
+    return decompressed(exchange.request, exchange.request_encoding) if exchange.request_encoding else exchange.request
+
+
+def _parsed(exchange: Exchange, route: Route, response: ParsedResponse, read: ParsedRequest) -> ParsedExchange:
+    request = read.request
     model = request.model or route.model or exchange.model
     return ParsedExchange(
         exchange=exchange,
@@ -76,9 +78,10 @@ def _parsed(
         series=series_of(exchange, route, response, model),
         time=exchange.started or time.time(),
         requested_model=label(model),
-        prefix=prefix,
-        skipped=skipped or exchange.omitted,
-        raw_messages=request.messages if response.corruption else (),
+        prefix=read.prefix,
+        skipped=read.skipped or exchange.omitted,
+        sent_thinking=read.sent_thinking if response.corruption else (),
+        caches_for_an_hour=read.caches_for_an_hour,
         mismatch_behavior=request.mismatch_behavior,
         summarises=request.compaction is not None,
         has_mcp_servers=bool(request.mcp_servers),
@@ -87,30 +90,15 @@ def _parsed(
     )
 
 
-def _read(
-    body: bytes | Raw, route: Route, fingerprinter: Fingerprinter
-) -> tuple[Request, Prefix | None, SkipReason | None]:
-    if len(body) > MAX_BODY_BYTES:
-        return _NO_REQUEST, None, "too_large"
-    request = _NO_REQUEST
-    try:
-        request = parse_request(body, route)
-        if len(request.messages) > MAX_MESSAGES:
-            return request, None, "too_many_messages"
-        return request, fingerprinter.of_request(request), None
-    except UNREADABLE:
-        return request, None, "unreadable"
-
-
 def _submissions(exchange: Exchange, route: Route, fingerprinter: Fingerprinter) -> list[ParsedExchange]:
     response = ParsedResponse(status=exchange.status, request_id="", organization="", hint="")
     try:
         message_batch, items = message_batches.submitted(exchange)
     except UNREADABLE:
-        return [replace(_parsed(exchange, route, response, b"", None), skipped=exchange.omitted or "unreadable")]
+        return [replace(_parsed(exchange, route, response, NO_REQUEST), skipped=exchange.omitted or "unreadable")]
     return [
         replace(
-            _parsed(exchange, route, response, item.params, fingerprinter),
+            _parsed(exchange, route, response, read_request(item.params, route, fingerprinter, in_detail=False)),
             submission=keys.submission(message_batch, item.custom_id),
         )
         for item in items
@@ -123,6 +111,6 @@ def _results(exchange: Exchange, route: Route) -> list[ParsedExchange]:
     results = []
     for custom_id, status, body in message_batches.results(exchange):
         key = keys.submission(route.batch, custom_id)
-        parsed = _parsed(single, route, parse_response(route, status, headers, bytes(body)), b"", None)
+        parsed = _parsed(single, route, parse_response(route, status, headers, bytes(body)), NO_REQUEST)
         results.append(replace(parsed, submission=key, receipt=key))
     return results

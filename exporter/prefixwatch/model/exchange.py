@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
+from concurrent.futures import Future
+from typing import Any, Literal
 
 from msgspec import Raw, Struct
 from msgspec.structs import replace
@@ -16,6 +17,10 @@ _THINKING_SIGNS = (re.compile(rb'"type"\s*:\s*"(?:redacted_)?thinking"'), re.com
 
 OmitReason = Literal["too_large", "memory_pressure"]
 RawHeaders = Sequence[tuple[bytes, bytes]]
+
+
+def replays_thinking(body: bytes | Raw) -> bool:
+    return any(sign.search(body) for sign in _THINKING_SIGNS)
 
 
 class Labels(Struct, frozen=True, gc=False):
@@ -63,6 +68,10 @@ class Exchange(Struct, kw_only=True, gc=False):
     request: bytes | Raw = b""
     """Empty when the body wasn't captured."""
     request_encoding: str = ""
+    digest: Future[Any] | None = None
+    """In place of `request`, the `analysis.digesting.Digest` that the worker makes of it before the response ends."""
+    digested_bytes: int = 0
+    """The size of the body that `digest` stands for."""
     status: int = 0
     """0 when no response came."""
     response_headers: RawHeaders = ()
@@ -100,5 +109,5 @@ class Exchange(Struct, kw_only=True, gc=False):
     def without_request(self, reason: OmitReason) -> "Exchange":
         """A copy that still gives the API's verdict, which depends on whether the request replayed thinking."""
         is_readable = self.request and not self.request_encoding
-        replays = any(sign.search(self.request) for sign in _THINKING_SIGNS) if is_readable else self.replays_thinking
-        return replace(self, request=b"", omitted=reason, replays_thinking=replays)
+        replays = replays_thinking(self.request) if is_readable else self.replays_thinking
+        return replace(self, request=b"", digest=None, omitted=reason, replays_thinking=replays)

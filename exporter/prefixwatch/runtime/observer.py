@@ -3,12 +3,14 @@
 import atexit
 import os
 from collections.abc import Callable
+from concurrent.futures import Future
 
 from msgspec.structs import replace
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 from prometheus_client import CollectorRegistry
 
+from prefixwatch.analysis.digesting import Digest
 from prefixwatch.errors import StoreError
 from prefixwatch.logs import guarded, log, report_bug, warn_once
 from prefixwatch.model.exchange import Exchange
@@ -16,6 +18,7 @@ from prefixwatch.process import is_our_thread, is_uwsgi_master
 from prefixwatch.runtime import exits
 from prefixwatch.runtime.open_responses import open_responses
 from prefixwatch.runtime.outputs import Outputs
+from prefixwatch.runtime.queue import OpenRequest
 from prefixwatch.runtime.worker import Worker
 from prefixwatch.settings import Settings
 from prefixwatch.telemetry.samples import Sample
@@ -77,6 +80,13 @@ class Observer:
                     worker.flush(EXIT_SECONDS, is_last=True)
         except Exception as error:
             report_bug(error)
+
+    def digest(self, exchange: Exchange) -> Future[Digest]:
+        """Have the worker digest a request now. That is done before any exchange that is submitted later."""
+        request = OpenRequest(exchange)
+        if worker := self.start():
+            worker.digest(request)
+        return request.digest
 
     def count(self, sample: Sample) -> None:
         """Add to a counter with the next batch."""

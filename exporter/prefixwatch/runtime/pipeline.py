@@ -6,8 +6,7 @@ from collections import Counter
 from prefixwatch.analysis.analyzer import Analyzer
 from prefixwatch.analysis.batch import Batch
 from prefixwatch.analysis.parsed import ParsedExchange
-from prefixwatch.logs import log, report_bug, warn_once
-from prefixwatch.model.exchange import Exchange
+from prefixwatch.logs import guarded, log, report_bug, warn_once
 from prefixwatch.runtime.exports import Exports
 from prefixwatch.runtime.forks import ForkGate
 from prefixwatch.runtime.outputs import Outputs
@@ -52,7 +51,10 @@ class Pipeline:
             self._dropped["queue_full"] += taken.dropped
         with self._gate.lock:
             self._prepare_store(retry_now=taken.flush is not None)
-            batch, spans = self._analyse_and_store(taken.exchanges, flush_asked)
+            for request in taken.open_requests:
+                with guarded():
+                    request.digest.set_result(self._analyzer.digest(request.exchange))
+            batch, spans = self._analyse_and_store(taken, flush_asked)
             self._deferred_bytes = sum([each.exchange.size for each in self._deferred])
             self.store.sweep()
             observations = batch.observations if batch else []
@@ -81,12 +83,11 @@ class Pipeline:
             self._renewed = time.monotonic()
             analyzer.forget()
 
-    def _analyse_and_store(
-        self, exchanges: list[Exchange], flush_asked: float | None
-    ) -> tuple[Batch | None, list[StartedSpan]]:
-        if not (exchanges or self._deferred):
+    def _analyse_and_store(self, taken: Taken, flush_asked: float | None) -> tuple[Batch | None, list[StartedSpan]]:
+        # Digesting alone makes a batch too, which saves the texts and prompts and trims the caches.
+        if not (taken.exchanges or taken.open_requests or self._deferred):
             return None, []
-        parsed, now = self._analyzer.parse(exchanges, self.exports.default_labels()), time.time()
+        parsed, now = self._analyzer.parse(taken.exchanges, self.exports.default_labels()), time.time()
         at_stake = len(parsed) + len(self._deferred)
         can_defer = self.store.is_readable and self._deferred_bytes <= _MAX_DEFERRED_BYTES
         if not (can_defer and parsed) or flush_asked is not None or now >= self._look_again_at:

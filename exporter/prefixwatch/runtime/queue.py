@@ -2,10 +2,12 @@
 
 import time
 from collections import deque
+from concurrent.futures import Future
 from contextlib import suppress
 
 from msgspec import Struct, field
 
+from prefixwatch.analysis.digesting import Digest
 from prefixwatch.model.exchange import Exchange
 from prefixwatch.process import Empty, Event, SimpleQueue
 from prefixwatch.runtime.open_responses import open_responses
@@ -29,12 +31,20 @@ class Flush(Struct):
     done: Event = field(default_factory=Event)
 
 
+class OpenRequest(Struct):
+    """A request that still waits for its response, and whose body the proxy wants to let go."""
+
+    exchange: Exchange
+    digest: Future[Digest] = field(default_factory=Future)
+
+
 class Taken(Struct):
     """One batch's worth of what was queued."""
 
     dropped: int
     """Exchanges that found the queue full since the last batch."""
     exchanges: list[Exchange] = []
+    open_requests: list[OpenRequest] = []
     samples: list[Sample] = []
     flush: Flush | None = None
     size: int = 0
@@ -48,10 +58,10 @@ class Queue:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._items: deque[tuple[Exchange | Sample | Flush, int]] = deque()
+        self._items: deque[tuple[Exchange | Sample | OpenRequest | Flush, int]] = deque()
         self._wakeups: SimpleQueue[None] = SimpleQueue()
-        self._bytes_put = self._drops = self._flushes_put = 0
-        self._bytes_released = self._drops_taken = self._flushes_taken = self._retained = 0
+        self._bytes_put = self._drops = self._urgent_put = 0
+        self._bytes_released = self._drops_taken = self._urgent_taken = self._retained = 0
 
     @property
     def is_empty(self) -> bool:
@@ -74,9 +84,10 @@ class Queue:
     def put_sample(self, sample: Sample) -> None:
         self._put(sample, _SAMPLE_BYTES)
 
-    def put_flush(self, flush: Flush) -> None:
-        self._flushes_put += 1
-        self._items.append((flush, 0))
+    def put_urgent(self, item: Flush | OpenRequest) -> None:
+        """It is never dropped, and ends the wait for a batch to fill. The proxy bounds its open requests itself."""
+        self._urgent_put += 1
+        self._items.append((item, 0))
         self._wakeups.put(None)
 
     def take(self, seconds: float) -> Taken:
@@ -86,20 +97,29 @@ class Queue:
                 self._wakeups.get(timeout=seconds)
         taken = Taken(self._drops - self._drops_taken)
         self._drops_taken += taken.dropped
-        while self._items and not taken.flush and len(taken.exchanges) < MAX_BATCH and taken.size < _MAX_BATCH_BYTES:
+        work = 0  # In bytes of bodies, since a digest is small only until it is unpacked.
+        while self._items and not taken.flush and len(taken.exchanges) < MAX_BATCH and work < _MAX_BATCH_BYTES:
             item, size = self._items.popleft()
             taken.size += size
             if isinstance(item, Exchange):
                 taken.exchanges.append(item)
+                work += size + item.digested_bytes
+            elif isinstance(item, OpenRequest):
+                taken.open_requests.append(item)
+                work += item.exchange.size
+                self._urgent_taken += 1
             elif isinstance(item, Sample):
                 taken.samples.append(item)
             else:
                 taken.flush = item
-                self._flushes_taken += 1
+                self._urgent_taken += 1
         return taken
 
     def release(self, taken: Taken, retained: int) -> None:
         """`retained` is all that the worker still holds: deferred requests, and rows that the store hasn't taken."""
+        for request in taken.open_requests:
+            request.digest.cancel()  # Only if a fault of ours left it undone.
+        taken.open_requests.clear()
         taken.exchanges.clear()
         self._bytes_released += taken.size
         self._retained = retained
@@ -116,7 +136,7 @@ class Queue:
     @property
     def _is_batch_due(self) -> bool:
         return (
-            self._flushes_put > self._flushes_taken
+            self._urgent_put > self._urgent_taken
             or len(self._items) >= MAX_BATCH
             or self._bytes > min(_MAX_BATCH_BYTES, self._limit // 2)
         )

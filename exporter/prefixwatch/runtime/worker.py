@@ -9,7 +9,7 @@ from prefixwatch.runtime import hub
 from prefixwatch.runtime.forks import ForkGate
 from prefixwatch.runtime.outputs import Outputs
 from prefixwatch.runtime.pipeline import LOOK_AGAIN_SECONDS, Pipeline
-from prefixwatch.runtime.queue import Flush, Queue, Taken
+from prefixwatch.runtime.queue import Flush, OpenRequest, Queue, Taken
 from prefixwatch.telemetry.samples import Sample
 
 # Where requests are few, a batch's fixed cost is most of the cost.
@@ -36,13 +36,17 @@ class Worker:
         if self.queue.is_backed_up:
             process.sleep(0)  # Gives up the GIL, which a thread that never waits would keep from the worker.
 
+    def digest(self, request: OpenRequest) -> None:
+        self.queue.put_urgent(request)
+        self._start(or_work_here=False)
+
     def count(self, sample: Sample) -> None:
         self.queue.put_sample(sample)
         self._start(or_work_here=False)
 
     def flush(self, timeout: float, *, is_last: bool) -> Flush:
         flush = Flush(is_last)
-        self.queue.put_flush(flush)
+        self.queue.put_urgent(flush)
         self._start(or_work_here=True)
         hub.wait(flush.done, timeout)
         return flush
@@ -64,7 +68,7 @@ class Worker:
         ends_at = 0.0
         while not self.queue.is_empty or self._has_deferred or (may_wait and time.monotonic() < ends_at):
             taken = self.queue.take(LOOK_AGAIN_SECONDS if self._has_deferred else BATCH_SECONDS)
-            if taken.size:
+            if taken.size or taken.open_requests:
                 ends_at = time.monotonic() + IDLE_SECONDS
             if taken.flush:
                 self._flushes.append(taken.flush)

@@ -2,6 +2,7 @@
 
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
+from msgspec.structs import replace
 
 from prefixwatch.wire import converse
 from prefixwatch.wire.jsonio import decode
@@ -37,6 +38,17 @@ class Request(Struct, gc=False):
         """`error`, `drop_block`, or empty when the caller left it to the API."""
         binding = self.thinking and self.thinking.block_binding
         return (binding.prefix_mismatch_behavior or "") if binding else ""
+
+    def without_text(self) -> "Request":
+        """A `Raw` keeps the whole body in memory. Of `compaction` and `mcp_servers`, only their presence stays."""
+        return replace(
+            self,
+            messages=[],
+            system=ABSENT,
+            tools=ABSENT,
+            compaction=self.compaction and {},
+            mcp_servers=self.mcp_servers and [ABSENT],
+        )
 
 
 class _Invocation(Struct, gc=False):

@@ -1,17 +1,23 @@
-"""A body that there is no memory for is streamed through, and the API's verdict still counts."""
+"""A body is kept, digested while the model works, or at worst streamed through."""
 
 import json
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import anthropic
 import httpx2
 import pytest
 
 from prefixwatch.model.exchange import MAX_BODY_BYTES
+from prefixwatch.store.queries import Filter, Queries
+from prefixwatch.taps.proxy import room
 from prefixwatch.testing import serve
 from prefixwatch.testing.standin import Response
 from support.programs import eventually
 from support.proxy import ProxyInThread
-from support.watch import ENFORCING_MODEL, MODEL, Chat
+from support.watch import ENFORCING_MODEL, Chat, first_edits
 
 LARGE = "x" * 2**21
 
@@ -25,33 +31,81 @@ def pieces(body, size=1000):
     return (body[start : start + size] for start in range(0, len(body), size))
 
 
-def test_rates_are_the_same_whether_or_not_bodies_are_kept(api, tmp_path):
-    def rates(megabytes):
-        with ProxyInThread(upstream, tmp_path / f"{megabytes}.db", queue_megabytes=megabytes) as proxy:
+@contextmanager
+def room_taken(proxy):
+    """By a client that begins a large upload and never ends it."""
+    with socket.create_connection(("127.0.0.1", proxy.port)) as stalled:
+        stalled.sendall(b"POST /v1/messages HTTP/1.1\r\nHost: a\r\nContent-Length: 9999999\r\n")
+        stalled.sendall(b"Expect: 100-continue\r\n\r\n")
+        assert b"100 Continue" in stalled.recv(100)
+        yield
+
+
+def test_broken_conversations_are_found_while_large_requests_wait_on_the_model(api, tmp_path):
+    def traffic(url):
+        waiting.clear()
+        may_answer.clear()
+        client = anthropic.Anthropic(api_key="dummy", base_url=url, max_retries=0)
+        with ThreadPoolExecutor(45) as pool:
+            try:
+                slow = [pool.submit(Chat(client, system=f"Slow {n}." + "x" * 10**6).turn) for n in range(45)]
+                eventually(lambda: len(waiting) == 45)
+                chats = [Chat(client, system=f"Agent {n}." + "x" * 300_000) for n in range(10)]
+                replies = [chat.turns(2).turn(system=chat.options["system"] + "!") for chat in chats]
+            finally:
+                may_answer.set()
+        return [reply.stop_reason for reply in replies + [each.result() for each in slow]]
+
+    def model(method, url, headers, body):
+        if b"Slow " in body:
+            waiting.append(url)
+            may_answer.wait()
+        return api.handle(method, url, headers, body)
+
+    waiting, may_answer = [], threading.Event()
+    with serve(model) as upstream, ProxyInThread(upstream, tmp_path / "store.db") as proxy:
+        assert traffic(proxy.url) == traffic(upstream) == ["end_turn"] * 55
+        assert proxy.metric("analysis_skipped_total") == 0
+    report = proxy.report()
+    assert (report.totals.requests, report.totals.broken_conversations) == (75, 10)
+    assert first_edits(report.breaks) == [("system_rerendered", "system.0")] * 10
+
+
+def test_the_diagnosis_is_the_same_whether_a_body_is_kept_or_digested(api, tmp_path):
+    def diagnosis(megabytes):
+        store = tmp_path / f"{megabytes}.db"
+        with ProxyInThread(upstream, store, queue_megabytes=megabytes, capture_content=True) as proxy:
             Chat(proxy.client()).turn()
-            Chat(proxy.client(), system=LARGE).turns(2).turn(system=LARGE + "!")
+            Chat(proxy.client(), system=f"{LARGE}\nIt is 09:00.").turns(2).turn(system=f"{LARGE}\nIt is 09:01.")
+            corrupted = Chat(proxy.client(), system=LARGE).turns(1)
+            corrupted.messages[1]["content"][0]["signature"] = "cut"
             with pytest.raises(anthropic.BadRequestError):
-                Chat(proxy.client(), ENFORCING_MODEL, system=LARGE).turns(1).turn(system=LARGE + "!")
+                corrupted.turn()
             eventually(lambda: proxy.metric("requests_total") == 6)
-            verdicts = [
-                proxy.metric("requests_total", model=model, verdict=verdict)
-                for model in (MODEL, ENFORCING_MODEL)
-                for verdict in ("clean", "mismatch")
-            ]
-            return verdicts, proxy.metric("analysis_skipped_total", reason="memory_pressure")
+        assert b"It is 09:01." in b"".join(file.read_bytes() for file in tmp_path.glob(f"{store.name}*"))
+        queries, report = Queries.open(str(store)), proxy.report()
+        found = [queries.occurrences(Filter(), 1, finding.id)[0].first_edit for finding in report.findings]
+        return report.totals.clean, report.totals.mismatch, sorted((each.cause, each.detail) for each in found)
 
     with serve(api.handle) as upstream:
-        assert rates(48) == ([1, 1, 0, 1], 0)
-        assert rates(1) == ([1, 1, 0, 1], 5)
+        kept, digested = diagnosis(48), diagnosis(1)
+    assert digested == kept
+    clean, mismatch, [(_, signature), (_, system)] = digested
+    assert (clean, mismatch, "was cut" in signature, "line 2" in system) == (1, 1, True, True)
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_the_model_of_a_streamed_body_is_not_a_tool_calls(small_proxy, order):
-    call = {"type": "tool_use", "id": "a", "name": "delegate", "input": {"model": "claude-other"}}
-    fields = [("model", MODEL), ("system", LARGE), ("messages", [{"role": "assistant", "content": [call]}])]
-    with serve(lambda *_: Response(529, {}, [b"{}"])) as upstream, small_proxy(upstream) as proxy:
-        httpx2.post(f"{proxy.url}/v1/messages", content=pieces(json.dumps(dict(fields[::order])).encode()))
-        eventually(lambda: proxy.metric("requests_total", model=MODEL) == 1)
+def test_with_no_room_a_body_is_streamed_through_and_the_verdict_counts(api, small_proxy, monkeypatch):
+    monkeypatch.setattr(room, "PATIENCE_SECONDS", 0.1)
+    with serve(api.handle) as upstream, small_proxy(upstream) as proxy:
+        with room_taken(proxy):
+            Chat(proxy.client()).turn()
+            Chat(proxy.client(), system=LARGE).turns(2).turn(system=LARGE + "!")
+        eventually(lambda: proxy.metric("requests_total") == 4)
+        verdicts = [proxy.metric("requests_total", verdict=each) for each in ("no_thinking", "clean", "mismatch")]
+        assert verdicts == [2, 1, 1]
+        Chat(proxy.client(), system=LARGE).turn()
+        eventually(lambda: proxy.metric("requests_total") == 5)
+        assert proxy.metric("analysis_skipped_total", reason="memory_pressure") == 3
 
 
 @pytest.mark.parametrize("is_chunked", [False, True])
@@ -67,7 +121,7 @@ def test_bytes_arrive_whole_and_room_comes_back(small_proxy, is_chunked):
         for number, body in enumerate(bodies, 1):
             httpx2.post(f"{proxy.url}/v1/messages", content=pieces(body, 50_000) if is_chunked else body)
             eventually(lambda number=number: proxy.metric("requests_total") == number)
-        assert proxy.metric("analysis_skipped_total", reason="memory_pressure") == 1
+        assert proxy.metric("analysis_skipped_total") == 0
     assert received == bodies
 
 
@@ -83,7 +137,7 @@ def test_a_request_too_large_to_analyse_is_forwarded_and_counted(small_proxy):
     assert proxy.report().totals.no_thinking == 1
 
 
-def test_a_streamed_request_gets_the_beta_only_where_it_has_worked(api, small_proxy):
+def test_a_request_that_is_not_kept_gets_the_beta_only_where_it_has_worked(api, small_proxy):
     had_beta = []
 
     def gateway(method, url, headers, body):

@@ -1,134 +1,140 @@
-"""Keeps a request's body for analysis while there is memory for it, and otherwise streams it through."""
+"""A request's body, from the client to the upstream and to the analysis.
 
+While few requests are open, a body stays until its response ends. Beyond that, the worker digests it while the model
+works, and it is let go once sent. A body that finds no room at all is streamed through unanalysed.
+"""
+
+import asyncio
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from contextlib import suppress
 from io import BytesIO
 
 from aiohttp import StreamReader
 from msgspec.structs import replace
 
-from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange
+from prefixwatch.analysis.digesting import Digest
+from prefixwatch.model.exchange import MAX_BODY_BYTES, Exchange, replays_thinking
+from prefixwatch.runtime.observer import Observer
+from prefixwatch.taps.proxy.room import Room
 from prefixwatch.wire.envelope import envelope_of
+from prefixwatch.wire.routes import Route
 
-_SLICE_BYTES = 2**18
-_MODEL = rb'"model"\s*:\s*"([ !#-\[\]-~]{1,200})"'
-_ANY_MODEL = re.compile(_MODEL)
+# A connection's own buffers take more than this, so such a body needs no room.
+_SMALL_BYTES = 2**14
+_UNDECLARED_BYTES = 2**20
+_SLICE_BYTES = 2**16
 # With only numbers and booleans before it, the key can't belong to a nested object.
-_LEADING_MODEL = re.compile(rb'\s*\{\s*(?:"\w+"\s*:\s*[\w.]+\s*,\s*)*' + _MODEL)
-# Each chunk is searched together with this much of the one before it.
-_OVERLAP_BYTES = 256
-
-
-class BodyBudget:
-    """Open requests share the room in the observer's queue, which is where their bodies go next."""
-
-    def __init__(self, queue_room: Callable[[], int]) -> None:
-        self._queue_room = queue_room
-        self._taken = 0
-
-    def take(self, size: int, total: int) -> bool:
-        """`size` more bytes, for a body of `total`. A large body must leave room for small ones."""
-        if self._taken + size + total // 4 > self._queue_room():
-            return False
-        self._taken += size
-        return True
-
-    def give_back(self, size: int) -> None:
-        self._taken -= size
+_LEADING_MODEL = re.compile(rb'\s*\{\s*(?:"\w+"\s*:\s*[\w.]+\s*,\s*)*"model"\s*:\s*"([ !#-\[\]-~]{1,200})"')
 
 
 class RequestBody:
     """Fills in what its exchange says of the body. Call `release` when the exchange has been submitted."""
 
-    __slots__ = ("_budget", "_content", "_exchange", "_head", "_taken")
+    def __init__(self, content: StreamReader, exchange: Exchange, route: Route, room: Room, observer: Observer) -> None:
+        self._content, self._exchange, self._room, self._observer = content, exchange, room, observer
+        # Other operations are answered at once, with no model to wait for.
+        self._waits_for_model = route.operation in ("messages", "converse")
+        self._bytes = b""
+        self._digest: Future[Digest] | None = None
+        self._taken = self._kept = 0
+        self._is_released = False
 
-    def __init__(self, content: StreamReader, exchange: Exchange, budget: BodyBudget) -> None:
-        self._content, self._exchange, self._budget = content, exchange, budget
-        self._head = b""
-        self._taken = 0
-
-    async def read(self, declared_size: int) -> None:
-        """Reads all of it if it fits, and never waits for room."""
-        size = declared_size
-        if self._reserve(size):
-            self._head = await self._content.readany()
-            size = len(self._head)
-            if not self._content.at_eof():
-                buffer = BytesIO()  # Unlike joining chunks, this never holds the body twice.
-                buffer.write(self._head)
-                while self._reserve(size) and (chunk := await self._content.readany()):
-                    size += buffer.write(chunk)
-                self._head = buffer.getvalue()
-        if self._content.at_eof() and self._reserve(size):
-            self._exchange.request = self._head
+    async def read(self, declared_size: int | None) -> None:
+        content, exchange = self._content, self._exchange
+        size = content.total_bytes if content.is_eof() else declared_size or _UNDECLARED_BYTES
+        if size <= _SMALL_BYTES:
+            self._bytes = await content.read()
+        elif size > MAX_BODY_BYTES:
+            exchange.omitted = "too_large"
+        elif await self._room.wait():
+            await self._read_whole(size)
         else:
-            self._exchange.omitted = "too_large" if size > MAX_BODY_BYTES else "memory_pressure"
-
-    def payload(self) -> bytes | AsyncIterator[bytes]:
-        """What to send. Only a body that was kept can be sent twice."""
-        if self._exchange.omitted:
-            return self._streamed()
-        return self._head if len(self._head) <= _SLICE_BYTES else _slices(self._head)
+            exchange.omitted = "memory_pressure"
+        if not exchange.omitted:
+            exchange.request = self._bytes
 
     def model(self) -> str:
+        """Empty for a body that is streamed through."""
+        return match[1].decode() if (match := _LEADING_MODEL.match(self._bytes)) else envelope_of(self._bytes).model
+
+    def can_keep(self, *, for_resend: bool) -> bool:
         if self._exchange.omitted:
-            return self._exchange.model
-        return match[1].decode() if (match := _LEADING_MODEL.match(self._head)) else envelope_of(self._head).model
+            return False
+        size = len(self._bytes)
+        return size <= _SMALL_BYTES or not self._waits_for_model or self._room.can_keep(size, for_resend=for_resend)
+
+    def keep_or_digest(self, *, for_resend: bool) -> bool:
+        """Returns whether it is kept, and so can be sent twice."""
+        if self.can_keep(for_resend=for_resend):
+            self._kept = self._taken
+            self._room.kept += self._kept
+            return True
+        if not self._exchange.omitted:
+            self._digest_now()
+        return False
+
+    def payload(self) -> bytes | AsyncIterator[bytes]:
+        """aiohttp holds what it is given until the response comes, so a body that is let go is given in slices."""
+        is_kept = not (self._digest or self._exchange.omitted)
+        return self._bytes if is_kept and len(self._bytes) <= 4 * _SLICE_BYTES else self._slices()
 
     def release(self) -> None:
-        self._budget.give_back(self._taken)
-        self._head, self._taken = b"", 0
+        self._room.kept -= self._kept
+        self._bytes, self._kept, self._is_released = b"", 0, True
+        self._give_back()
 
-    def _reserve(self, size: int) -> bool:
-        if size > self._taken:
-            if size > MAX_BODY_BYTES or not self._budget.take(size - self._taken, size):
-                return False
-            self._taken = size
-        return True
+    async def _read_whole(self, expected: int) -> None:
+        self._take(expected)
+        buffer = BytesIO()  # Unlike joining chunks, this never holds the body twice.
+        while not self._exchange.omitted and (chunk := await self._content.readany()):
+            buffer.write(chunk)
+            if buffer.tell() > self._taken:
+                self._take(buffer.tell())
+                if self._taken > MAX_BODY_BYTES:
+                    self._exchange.omitted = "too_large"
+                elif self._room.is_overdrawn:
+                    self._exchange.omitted = "memory_pressure"
+        self._bytes = buffer.getvalue()
+        self._take(len(self._bytes))
 
-    async def _streamed(self) -> AsyncIterator[bytes]:
-        search = _Search(self._exchange)
-        async for chunk in _slices(self._head):
-            search.feed(chunk)
-            yield chunk
-        self.release()
-        while chunk := await self._content.readany():
-            search.feed(chunk)
-            yield chunk
+    def _digest_now(self) -> None:
+        exchange, loop = self._exchange, asyncio.get_running_loop()
 
+        def on_digested(_: object) -> None:
+            with suppress(RuntimeError):  # The proxy has stopped.
+                loop.call_soon_threadsafe(self._give_back)
 
-class _Search:
-    """Notes the model, and whether thinking is replayed, so that the API's verdict still counts in the rates."""
+        self._digest = self._observer.digest(replace(exchange))
+        self._digest.add_done_callback(on_digested)
+        exchange.request, exchange.digest, exchange.digested_bytes = b"", self._digest, len(self._bytes)
 
-    def __init__(self, exchange: Exchange) -> None:
-        self._exchange = exchange
-        self._tail = b""
-        self._saw_messages = self._is_model_final = False
-
-    def feed(self, chunk: bytes) -> None:
+    async def _slices(self) -> AsyncIterator[bytes]:
         exchange = self._exchange
-        if exchange.request_encoding:
+        if exchange.omitted and not exchange.request_encoding:
+            exchange.replays_thinking = replays_thinking(self._bytes)
+        chunk = b""
+        for start in range(0, len(self._bytes), _SLICE_BYTES):
+            yield (chunk := self._bytes[start : start + _SLICE_BYTES])
+        if not exchange.request:  # It isn't kept.
+            self._bytes = b""
+            self._give_back()
+        while True:
+            overlap, chunk = chunk[-64:], await self._content.readany()
+            if not chunk:
+                return
+            if exchange.replays_thinking is False:
+                exchange.replays_thinking = replays_thinking(overlap + chunk)
+            yield chunk
+
+    def _give_back(self) -> None:
+        """The body's room is free once it has been both sent and digested. The digest's is free at the release."""
+        digest = self._digest
+        if self._bytes or (digest and not digest.done()):
             return
-        text = self._tail + chunk
-        self._tail = text[-_OVERLAP_BYTES:]
-        if not exchange.replays_thinking:
-            seen = replace(exchange, request=text).without_request("memory_pressure")
-            exchange.replays_thinking = seen.replays_thinking
-        # A tool call's input may have a `model` too. The request's own comes before all the messages, or after them.
-        if not self._saw_messages:
-            before, key, _ = text.partition(b'"messages"')
-            self._saw_messages = bool(key)
-            exchange.model = _last_model(before) or exchange.model
-            self._is_model_final = bool(exchange.model)
-        if not self._is_model_final:
-            exchange.model = _last_model(text) or exchange.model
+        self._take(digest.result().size if digest and not (self._is_released or digest.cancelled()) else 0)
 
-
-def _last_model(text: bytes) -> str:
-    found = _ANY_MODEL.findall(text)
-    return found[-1].decode() if found else ""
-
-
-async def _slices(body: bytes) -> AsyncIterator[bytes]:
-    for start in range(0, len(body), _SLICE_BYTES):
-        yield body[start : start + _SLICE_BYTES]
+    def _take(self, size: int) -> None:
+        self._room.change(size - self._taken)
+        self._taken = size

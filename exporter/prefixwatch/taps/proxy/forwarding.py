@@ -13,8 +13,9 @@ from yarl import URL
 from prefixwatch.model.exchange import Exchange, Labels
 from prefixwatch.runtime.observer import Observer
 from prefixwatch.taps.proxy import open_files
-from prefixwatch.taps.proxy.bodies import BodyBudget, RequestBody
+from prefixwatch.taps.proxy.bodies import RequestBody
 from prefixwatch.taps.proxy.responses import Relayed, end_to_end, refusal, relay
+from prefixwatch.taps.proxy.room import Room
 from prefixwatch.taps.proxy.sending import Sender
 from prefixwatch.taps.proxy.traffic import Traffic, reason_for_path
 from prefixwatch.taps.response_buffer import ResponseBuffer
@@ -38,7 +39,7 @@ _UPSTREAM_ERRORS = (aiohttp.ClientError, TimeoutError)
 class Forwarder:
     def __init__(self, upstream: str, session: aiohttp.ClientSession, observer: Observer, traffic: Traffic) -> None:
         self._upstream, self._observer, self._traffic = upstream, observer, traffic
-        self._budget = BodyBudget(lambda: observer.queue_room)
+        self._room = Room(observer.queue_room)
         self._sender = Sender(session, mode=observer.settings.beta_header)
         self.is_draining = False
 
@@ -66,9 +67,9 @@ class Forwarder:
         if route is None or request.method != route.method:
             return await self._pass(request, url, headers)
         exchange = _begin(request, url, labels)
-        body = RequestBody(request.content, exchange, self._budget)
+        body = RequestBody(request.content, exchange, route, self._room, self._observer)
         try:
-            await body.read(request.content_length or 0)
+            await body.read(request.content_length)
             return await self._observe(request, headers, body, exchange, route)
         finally:
             body.release()

@@ -36,17 +36,18 @@ class Sender:
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         """Returns the response, and what has been read of it."""
         url, callers = _observed_url(exchange.url), ",".join(headers.getall(beta.HEADER, ()))
-        call, to_send, can_resend = beta.BetaCall(callers), headers, not exchange.omitted
+        call, to_send = beta.BetaCall(callers), headers
         if not route.is_bedrock_path:  # There the beta belongs in the body, which passes as it came.
             model, credential = route.model or body.model(), beta.credential_in(headers)
-            call = self._policy.begin(route, model, credential, callers, can_resend=can_resend)
+            call = self._policy.begin(route, model, credential, callers, can_resend=body.can_keep(for_resend=True))
+        is_kept = body.keep_or_digest(for_resend=call.may_resend(400))
         if call.adds_beta:
             to_send = headers.copy()
             to_send[beta.HEADER] = beta.merged(callers)
         exchange.beta_sent = call.is_sent
         first = await self.send(method, url, to_send, body.payload() or None)
         call.note_status(first.status)
-        if not (can_resend and call.may_resend(first.status)):
+        if not (is_kept and call.may_resend(first.status)):
             return first, b""
         try:
             error = b""
