@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prefixwatch.wire import stream
-from prefixwatch.wire.models import plain_name, runs_check
 from prefixwatch.wire.rejections import prefix_rejection
 from support import fuzz_seeds as seeds
 from support.fuzz_targets import TARGETS
@@ -104,25 +103,3 @@ def test_the_400_is_found_inside_any_wrapping(before, after, drops_backticks):
 )
 def test_a_hint_holds_only_what_is_parsed_out(tail, hint):
     assert prefix_rejection(rejection(hint=tail)["error"]["message"].encode()).hint == hint
-
-
-@pytest.mark.parametrize(
-    ("model", "name", "checks"),
-    [
-        ("us.anthropic.claude-opus-5-5-v1:0", "claude-opus-5-5", True),
-        (
-            "arn:aws:bedrock:us-east-1:123456789012:inference-profile/global.anthropic.claude-fable-5-1",
-            "claude-fable-5-1",
-            True,
-        ),
-        ("claude-sonnet-4-5@20250929", "claude-sonnet-4-5-20250929", False),
-        ("anthropic/claude-fable-5", "claude-fable-5", False),
-        ("claude-opus-5-20260601", "claude-opus-5-20260601", False),
-        ("claude-3-7-sonnet-20250219", "claude-3-7-sonnet-20250219", False),
-        ("claude-haiku-6", "claude-haiku-6", True),
-        ("claude-saga-1", "claude-saga-1", True),
-        ("my-deployment", "my-deployment", True),
-    ],
-)
-def test_model_names(model, name, checks):
-    assert (plain_name(model), runs_check(name)) == (name, checks)

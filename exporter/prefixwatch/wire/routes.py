@@ -8,6 +8,8 @@ from urllib.parse import unquote, urlsplit
 from msgspec import Struct
 
 Operation = Literal["messages", "converse", "count_tokens", "batch_create", "batch_results"]
+Platform = Literal["", "bedrock", "bedrock-mantle", "vertex"]
+"""A service that lacks some of the Claude API's features. `bedrock` is InvokeModel and Converse."""
 
 _CLAUDE_API = "api.anthropic.com"
 _OPERATIONS: tuple[tuple[Operation, re.Pattern[str]], ...] = (
@@ -50,6 +52,12 @@ class Route(Struct, frozen=True, gc=False):
     def is_bedrock_path(self) -> bool:
         """One of Bedrock's own, which name the model, serve other vendors too, and take betas in the body."""
         return self.provider == "aws.bedrock" and bool(self.model)
+
+    @property
+    def platform(self) -> Platform:
+        if self.provider == "aws.bedrock":
+            return "bedrock" if self.model else "bedrock-mantle"
+        return "vertex" if self.provider == "gcp.vertex_ai" else ""
 
     @property
     def is_cloud_format(self) -> bool:
