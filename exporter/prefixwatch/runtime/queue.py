@@ -62,6 +62,7 @@ class Queue:
         self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._bytes_put = self._drops = self._urgent_put = 0
         self._bytes_released = self._drops_taken = self._urgent_taken = self._retained = 0
+        self._was_batch_full = False
 
     @property
     def is_empty(self) -> bool:
@@ -113,6 +114,7 @@ class Queue:
             else:
                 taken.flush = item
                 self._urgent_taken += 1
+        self._was_batch_full = work >= _MAX_BATCH_BYTES
         return taken
 
     def release(self, taken: Taken, retained: int) -> None:
@@ -137,6 +139,7 @@ class Queue:
     def _is_batch_due(self) -> bool:
         return (
             self._urgent_put > self._urgent_taken
+            or self._was_batch_full
             or len(self._items) >= MAX_BATCH
             or self._bytes > min(_MAX_BATCH_BYTES, self._limit // 2)
         )

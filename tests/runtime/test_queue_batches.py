@@ -1,0 +1,14 @@
+import time
+
+from prefixwatch.model.exchange import Exchange
+from prefixwatch.runtime.queue import Queue
+
+
+def test_digests_are_batched_by_the_size_of_their_bodies_with_no_wait_between_batches():
+    queue = Queue(2**20)
+    for _ in range(3):
+        queue.put(Exchange(url="", digested_bytes=5 * 2**20))
+    assert len(queue.take(0).exchanges) == 2
+    started = time.monotonic()
+    assert len(queue.take(30).exchanges) == 1
+    assert time.monotonic() - started < 30
