@@ -68,8 +68,7 @@ class RequestBody:
     def keep_or_digest(self, *, for_resend: bool) -> bool:
         """Returns whether it is kept, and so can be sent twice."""
         if self.can_keep(for_resend=for_resend):
-            self._kept = self._taken
-            self._room.kept += self._kept
+            self._keep(self._taken)
             return True
         if not self._exchange.omitted:
             self._digest_now()
@@ -81,8 +80,7 @@ class RequestBody:
         return self._bytes if is_kept and len(self._bytes) <= 4 * _SLICE_BYTES else self._slices()
 
     def release(self) -> None:
-        self._room.kept -= self._kept
-        self._bytes, self._kept, self._is_released = b"", 0, True
+        self._bytes, self._is_released = b"", True
         self._give_back()
 
     async def _read_whole(self, expected: int) -> None:
@@ -134,7 +132,14 @@ class RequestBody:
         if self._bytes or (digest and not digest.done()):
             return
         self._take(digest.result().size if digest and not (self._is_released or digest.cancelled()) else 0)
+        self._keep(self._taken)
+        if self._is_released:
+            self._digest = None  # Its callback refers to this object, and the cycle would wait for the collector.
+
+    def _keep(self, size: int) -> None:
+        self._room.change(kept=size - self._kept)
+        self._kept = size
 
     def _take(self, size: int) -> None:
-        self._room.change(size - self._taken)
+        self._room.change(taken=size - self._taken)
         self._taken = size

@@ -7,7 +7,7 @@ from collections.abc import Callable
 # so clients get them until these could add up to much.
 _LARGE_READ_BYTES = 2**18
 _MAX_WITH_LARGE_READS = 40
-_SMALL_READ_BYTES = 2**14
+_SMALL_READ_BYTES = 2**13
 
 
 class Clients:

@@ -16,7 +16,7 @@ class Room:
         self._limit = limit
         self.taken = 0
         self.kept = 0
-        """The part of `taken` that is bodies which stay until their response ends."""
+        """The part of `taken` that stays until a response ends. The rest is bodies on their way through."""
         self._line = asyncio.Lock()
         self._was_freed = asyncio.Event()
         self._give_up_at: float | None = None
@@ -24,7 +24,7 @@ class Room:
     async def wait(self) -> bool:
         """Wait in line until anything is free. False if nothing frees it, as when the upstream stops reading."""
         async with self._line:
-            while self.taken >= self._limit:
+            while self._is_full:
                 self._give_up_at = self._give_up_at or time.monotonic() + PATIENCE_SECONDS
                 self._was_freed.clear()
                 try:
@@ -43,7 +43,12 @@ class Room:
         """The size counts twice, so that large bodies leave room for small ones."""
         return self.kept + 2 * size <= self._limit // (2 if for_resend else 6)
 
-    def change(self, size: int) -> None:
-        self.taken += size
-        if self.taken < self._limit:
+    def change(self, *, taken: int = 0, kept: int = 0) -> None:
+        self.taken += taken
+        self.kept += kept
+        if not self._is_full:
             self._was_freed.set()
+
+    @property
+    def _is_full(self) -> bool:
+        return self.taken >= self._limit or self.taken - self.kept >= self._limit // 2
