@@ -8,12 +8,8 @@ import pytest
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ParentBasedTraceIdRatio, TraceIdRatioBased
 from prometheus_client import CollectorRegistry
 from prometheus_client.openmetrics.exposition import generate_latest
-from sqlalchemy import select
 
 import prefixwatch
-from prefixwatch.store import schema
-from prefixwatch.store.database import Database
-from prefixwatch.store.location import Location
 from prefixwatch.telemetry import span_queue
 from prefixwatch.testing import serve
 from support.otlp import Receiver
@@ -22,10 +18,9 @@ from support.watch import Chat, Watch, report_of
 
 
 def trace_ids_named(watch):
-    with Database.at(Location(str(watch.store))).connect() as connection:
-        stored = set(connection.scalars(select(schema.requests.c.trace_id))) - {None}
+    """Those that people follow to a span. A request's own id is kept for search, sampled or not."""
     exemplars = re.findall(r'trace_id="(\w+)"', generate_latest(watch.registry).decode())
-    return stored | set(exemplars) | {each.trace_id for each in watch.report().breaks if each.trace_id}
+    return set(exemplars) | {each.trace_id for each in watch.report().breaks if each.trace_id}
 
 
 @pytest.mark.parametrize("sampler", [ParentBasedTraceIdRatio(0.05), TraceIdRatioBased(0.05)])
@@ -36,7 +31,8 @@ def test_at_5_percent_every_break_has_its_span_and_no_id_dangles(api, tmp_path, 
         with watch.provider.get_tracer("app").start_as_current_span("request"):
             Chat(client).break_once()
     assert watch.verdicts.count("mismatch") == 20 > watch.verdicts.count("clean")
-    assert trace_ids_named(watch) == {f"{span.context.trace_id:032x}" for span in watch.spans}
+    breaks = [span for span in watch.spans if span.attributes["prefixwatch.verdict"] == "mismatch"]
+    assert trace_ids_named(watch) == {f"{span.context.trace_id:032x}" for span in breaks}
 
 
 def test_with_tracing_off_there_is_no_span_and_no_id(api, tmp_path):

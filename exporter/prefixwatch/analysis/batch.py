@@ -58,6 +58,8 @@ class Batch(Struct, frozen=True):
         return replace(self, observations=observations)
 
 
-def _with_trace_id(observation: Observation, trace_id: str) -> Observation:
-    occurrences = tuple([replace(each, trace_id=trace_id) for each in observation.occurrences])
-    return replace(observation, trace_id=trace_id, occurrences=occurrences)
+def _with_trace_id(observation: Observation, exported: str) -> Observation:
+    if observation.trace_id and not observation.occurrences:
+        return observation
+    occurrences = tuple([replace(each, trace_id=exported) for each in observation.occurrences])
+    return replace(observation, trace_id=observation.trace_id or exported, occurrences=occurrences)

@@ -80,7 +80,7 @@ class ParsedExchange(Struct, kw_only=True, frozen=True, gc=False):
     @property
     def trace_id(self) -> str:
         parent = self.exchange.parent_span
-        return f"{parent.trace_id:032x}" if parent and parent.is_valid else ""
+        return f"{parent.trace_id:032x}" if parent and parent.is_valid else label(self.exchange.trace_id)
 
     @property
     def caller(self) -> Caller:

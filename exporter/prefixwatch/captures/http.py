@@ -106,6 +106,7 @@ def sent(url: str, headers: Mapping[str, str]) -> Exchange:
         user_agent=headers.get("user-agent", ""),
         session=session_from_headers(headers),
         beta_sent=BETA in headers.get("anthropic-beta", ""),
+        trace_id=headers.get("traceparent", "").partition("-")[2].partition("-")[0],
     )
 
 

@@ -99,6 +99,10 @@ class Exchange(Struct, kw_only=True, gc=False):
     call_site: CallSite = CallSite()
     process: str = ""
     parent_span: SpanContext | None = None
+    trace_id: str = ""
+    """As a capture gives it, in place of `parent_span`."""
+    logged_ids: tuple[str, ...] = ()
+    """Other ids that a capture gives this one call, such as its span's."""
     position: Position | None = None
 
     @property

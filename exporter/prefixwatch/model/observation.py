@@ -34,6 +34,10 @@ class Shape(Struct, array_like=True, gc=False):
     """The id of the break that began with this request's first stale block, if one did."""
     request: int = 0
     """A short digest of its messages, thinking aside. A retry has the same one, and a branch another."""
+    replayed: int = 0
+    """A short digest of the latest reply that it replays, which branches share. 0 if it replays none."""
+    routed_blocks: int = 0
+    """Dropped for the model, account or user, whether or not for the first time."""
 
 
 class FindingShare(Struct, frozen=True, gc=False):
@@ -65,6 +69,8 @@ class Observation(Struct, kw_only=True, frozen=True, gc=False):
     cache_miss_reason: str
     parent_span: SpanContext | None
     trace_id: str
+    """The caller's, sampled or not, or else that of our own span. An occurrence has only one that was exported."""
+    logged_ids: tuple[str, ...] = ()
     conversation_name: str
     skipped: SkipReason | None
     was_replayed_earlier: bool

@@ -8,6 +8,7 @@ from msgspec import Struct
 from prefixwatch.model.causes import Kind
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.observation import Observation, Shape, Verdict
+from prefixwatch.model.occurrence import Recovery
 from prefixwatch.model.transformations import Transformation
 from prefixwatch.text import label
 
@@ -38,6 +39,8 @@ class RequestDetail(Struct, array_like=True, gc=False):
     time_is_known: bool = True
     position: tuple[str, int, int] | None = None
     """In a capture: its file, its number there, and its line or 0."""
+    recovery: Recovery = ""
+    """How this retry got past the 400, if it did."""
 
     @classmethod
     def of(cls, observation: Observation) -> "RequestDetail":
@@ -59,6 +62,7 @@ class RequestDetail(Struct, array_like=True, gc=False):
             cache_miss_reason=observation.cache_miss_reason,
             time_is_known=observation.time_is_known,
             position=(label(at.file), at.request, at.line) if at else None,
+            recovery=observation.recovered[1] if observation.recovered else "",
         )
 
     def packed(self) -> bytes:

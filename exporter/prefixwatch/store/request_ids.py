@@ -3,10 +3,17 @@
 from typing import Literal
 
 from sqlalchemy import Connection, func, select, text
+from xxhash import xxh3_64_intdigest
 
 from prefixwatch.store import schema
+from prefixwatch.text import label
 
 _MAX_ROWS = 10_000
+
+
+def alias_key(alias: str) -> int:
+    """The same in any letter case."""
+    return xxh3_64_intdigest(label(alias).lower().encode()) >> 2
 
 
 def rows_with_id(

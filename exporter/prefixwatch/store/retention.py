@@ -34,6 +34,7 @@ class Retention:
             schema.marks: detail * 1.25,
             schema.breaks: detail,
             schema.break_findings: detail,
+            schema.request_aliases: detail,
             schema.receipts: rollups,
         }
         self._requests = detail

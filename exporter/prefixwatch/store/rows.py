@@ -19,6 +19,7 @@ from prefixwatch.prefix import entries
 from prefixwatch.store import schema
 from prefixwatch.store.bulk import Row, rows_in_order
 from prefixwatch.store.request_detail import RequestDetail
+from prefixwatch.store.request_ids import alias_key
 
 Values = dict[str, Any]
 
@@ -49,6 +50,7 @@ def rows_of(batch: Batch, now: int) -> Rows:
         schema.ledger: [{"key": key, "value": entries.encode(entry)} for key, entry in batch.entries.items()],
         schema.texts: [{"key": key, "value": text.encode()} for key, text in batch.texts.items()],
         schema.requests: [_request(observation) for observation in observations],
+        schema.request_aliases: _aliases(observations),
         schema.breaks: [_break(found) for found in examples.values()],
         schema.break_findings: [
             {"id": int(found.id, 16), "finding": int(finding, 16), "time": found.time}
@@ -84,6 +86,18 @@ def _request(observation: Observation) -> Values:
         "name": observation.conversation_name or None,
         "detail": RequestDetail.of(observation).packed(),
     }
+
+
+def _aliases(observations: list[Observation]) -> list[Values]:
+    """A break under an unsampled parent has a trace of its own, beside the caller's."""
+    named = {
+        alias_key(alias): each
+        for each in observations
+        if each.logged_ids or each.occurrences
+        for alias in (*each.logged_ids, *[found.trace_id for found in each.occurrences])
+        if alias and alias not in (each.trace_id, each.response_id)
+    }
+    return [{"key": key, "conversation": each.conversation, "time": each.time} for key, each in named.items()]
 
 
 def _break(found: Occurrence) -> Values:

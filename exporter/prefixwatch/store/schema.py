@@ -79,6 +79,8 @@ requests = _table(
     Index("requests_conversation", "conversation"),
     *[_index_by_group(name) for name in ("response_id", "request_id", "trace_id")],
 )
+# Further ids of the few requests that have any, by their digest. A request is known by its conversation and time.
+request_aliases = _table("request_aliases", _key("key"), _column("conversation", BigInteger), _column("time", Double))
 # Breaks, and the first occurrence in each conversation of the other kinds. `finding` is that of the first edit.
 breaks = _table(
     "breaks",

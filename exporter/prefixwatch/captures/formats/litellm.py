@@ -60,6 +60,9 @@ class Payload(Format):
     call_type: str
     started: Any = field(name="startTime")
     ended: Any = field(default=None, name="endTime")
+    id: str | None = None
+    litellm_call_id: str | None = None
+    trace_id: str | None = None
     model: str | None = None
     custom_llm_provider: str | None = None
     status: str | None = None
@@ -105,6 +108,8 @@ class Payload(Format):
         exchange = http.sent(_URL, headers | ({"user-agent": self.user_agent} if self.user_agent else {}))
         exchange.client = metadata.user_api_key_alias or metadata.user_api_key_team_alias or exchange.client
         exchange.session = exchange.session or self.session_id or ""
+        exchange.trace_id = exchange.trace_id or self.trace_id or ""
+        exchange.logged_ids = tuple(filter(None, (self.id, self.litellm_call_id, self.trace_id)))
         exchange.started, exchange.ended = unix_time(self.started), unix_time(self.ended)
         received = http.header_values((self.hidden_params or _HiddenParams()).additional_headers)
         exchange.response_headers = http.raw_headers({k.removeprefix(_HEADER_PREFIX): v for k, v in received.items()})

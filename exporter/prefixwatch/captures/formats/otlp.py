@@ -1,6 +1,7 @@
 """OTLP JSON. The spans of OpenInference's Anthropic instrumentor hold whole bodies, and no others do."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -68,6 +69,8 @@ class _Status(_Otlp):
 
 
 class _Span(_Otlp):
+    trace_id: str = ""
+    span_id: str = ""
     name: str = ""
     start_time_unix_nano: float | str = 0
     end_time_unix_nano: float | str = 0
@@ -156,8 +159,15 @@ def _read_span(span: _Span, scope: str, labels: Labels) -> Item | None:
         ended=unix_time(span.end_time_unix_nano),
         labels=labels,
         session=attributes["session.id"],
+        trace_id=_hexadecimal(span.trace_id),
+        logged_ids=(_hexadecimal(span.span_id),),
     )
     return Saved(exchange, is_nested=True)
+
+
+def _hexadecimal(id: str) -> str:
+    """OTLP's JSON has ids in hex, and protobuf's own has them in base64, which is padded at both their lengths."""
+    return b64decode(id).hex() if id.endswith("=") else id.lower()
 
 
 def _outcome(span: _Span, output: str) -> tuple[int, str]:
