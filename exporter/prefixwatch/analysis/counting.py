@@ -31,7 +31,7 @@ def observation_of(candidates: Candidates, explanation: Explanation, won: tuple[
     parsed, link, response = assessment.parsed, assessment.link, assessment.parsed.response
     shares = [
         replace(share, tally=replace(share.tally, conversations=1))
-        if _finding_claim(assessment, share) in won
+        if share.tally.occurrences and _finding_claim(assessment, share) in won
         else share
         for share in explanation.shares
     ]
@@ -126,8 +126,11 @@ def _tally(assessment: Assessment, explanation: Explanation) -> Tally:
             tally.corrupted_requests, tally.corrupted_blocks, tally.corrupted_tokens = 1, blocks, tokens
     for share in explanation.shares:
         if share.kind == "edit" and not (share.tally.allowed or share.tally.predicted):
-            tally.lost_blocks += share.tally.blocks
+            tally.lost_blocks += share.tally.blocks + share.tally.later_lost_blocks
             tally.lost_tokens += share.tally.lost_tokens
+            tally.later_lost_tokens += share.tally.later_lost_tokens
+            tally.later_rejected |= share.tally.later_rejected
+            tally.later_dropped |= share.tally.later_dropped
         tally.wasted_cache_tokens += share.tally.wasted_cache_tokens
         tally.wasted_1h_cache_tokens += share.tally.wasted_1h_cache_tokens
     return tally
@@ -141,6 +144,7 @@ def _request_tally(assessment: Assessment) -> Tally:
         tally.array_missing = int(response.lacked_beta and parsed.exchange.beta_sent)
         return tally
     tally.follow_ups = int(assessment.link.turn > 1)
+    tally.unanalysed = int(bool(parsed.skipped) and judgement.verdict == "mismatch")
     if response.entries is not None:
         tally.array_present, tally.tolerated = 1, int(ALLOWED in [entry.type for entry in response.entries])
     elif response.rejection and judgement.failures:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
-from prefixwatch.analysis import breaks, caching, routing, stripping
+from prefixwatch.analysis import breaks, caching, escalation, routing, stripping
 from prefixwatch.analysis.assessment import Assessment
 from prefixwatch.analysis.corruption import Damage
 from prefixwatch.analysis.loss import Loss, tokens_of
@@ -12,7 +12,7 @@ from prefixwatch.analysis.occurrences import Waste, occurrence_of, retry_shares,
 from prefixwatch.analysis.recording import Recorder
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.observation import FindingShare
-from prefixwatch.model.occurrence import Caller, Occurrence, Recovery
+from prefixwatch.model.occurrence import LOSING, Caller, Occurrence, Recovery
 from prefixwatch.prefix import keys
 from prefixwatch.prefix.entries import Incident
 from prefixwatch.prefix.ledger import Ledger
@@ -33,6 +33,7 @@ class Candidates(Struct, frozen=True, gc=False):
         if self.assessment.parsed.skipped == "memory_pressure" or not (judgement.failures or self.has_losses):
             return ()
         lost = [*self.missing, *[each.key for each in judgement.routed if each.outcome != "allowed"]]
+        lost += [each.key for each in judgement.failures if each.outcome in LOSING]
         lost += [self.damage.key] if self.damage else []
         return (*[failure.key for failure in judgement.failures], *map(keys.lost_block, lost))
 
@@ -76,9 +77,10 @@ def explain(
     occurrences: list[Occurrence] = []
     shares: list[FindingShare] = []
     recovered = None
+    is_rejected, carried = parsed.response.rejection is not None, escalation.carried_by(assessment, won, ledger)
 
     if not failures and incident_key and (incident := ledger.peek(incident_key, Incident)):
-        shares += retry_shares(incident, parsed.response.rejection is not None, _waste(assessment, ledger), stripped)
+        shares += retry_shares(incident, is_rejected, _waste(assessment, ledger), stripped)
         recovered, stripped = (incident.break_id, _recovery(candidates)), None
     elif edited := (
         breaks.explain(parsed, failures, ledger, recorder)
@@ -88,9 +90,15 @@ def explain(
         waste = _waste(assessment, ledger)
         occurrences.append(occurrence_of(assessment, edited, waste, ledger))
         shares += shares_of(occurrences[0], waste)
-        if parsed.response.rejection and incident_key:
-            findings = tuple([(share.finding, share.cause, share.place) for share in shares])
-            ledger.put(incident_key, Incident(int(occurrences[0].id, 16), findings))
+        incident = Incident(int(occurrences[0].id, 16), tuple([(s.finding, s.cause, s.place) for s in shares]))
+        escalation.remember(incident, failures, ledger)
+        if is_rejected and incident_key:
+            ledger.put(incident_key, incident)
+
+    if carried:
+        shares += escalation.shares_of(carried, won, is_rejected, shares)
+        if is_rejected and incident_key:
+            ledger.keep(incident_key, next(iter(carried)))
 
     for loss in (*others, stripped) if stripped else others:
         occurrences.append(occurrence_of(assessment, loss, Waste(), ledger))

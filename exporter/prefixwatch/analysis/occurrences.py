@@ -86,7 +86,7 @@ def shares_of(found: Occurrence, waste: Waste) -> list[FindingShare]:
     shares = []
     for number, (finding, own) in enumerate(edits.items()):
         amounts = (found.blocks, found.thinking_tokens, found.cache_write_tokens, waste.tokens, waste.at_1h)
-        blocks, tokens, written, wasted, wasted_1h = _parts(amounts, number, len(edits))
+        blocks, tokens, written, wasted, wasted_1h = even_parts(amounts, number, len(edits))
         tally = FindingTally(
             blocks=blocks,
             lost_tokens=0 if is_at_risk else tokens,
@@ -109,7 +109,7 @@ def retry_shares(incident: Incident, is_rejected: bool, waste: Waste, stripped: 
     amounts = (waste.tokens, waste.at_1h, *((stripped.blocks, stripped.tokens) if stripped else (0, 0)))
     shares = []
     for number, (finding, cause, place) in enumerate(incident.findings if is_rejected or any(amounts) else ()):
-        wasted, wasted_1h, blocks, tokens = _parts(amounts, number, len(incident.findings))
+        wasted, wasted_1h, blocks, tokens = even_parts(amounts, number, len(incident.findings))
         tally = FindingTally(
             blocks=blocks,
             lost_tokens=tokens,
@@ -121,6 +121,6 @@ def retry_shares(incident: Incident, is_rejected: bool, waste: Waste, stripped: 
     return shares
 
 
-def _parts(amounts: Sequence[int], number: int, sharers: int) -> list[int]:
+def even_parts(amounts: Sequence[int], number: int, sharers: int) -> list[int]:
     """An even part of each amount. The first sharers take what is left over."""
     return [amount // sharers + (number < amount % sharers) for amount in amounts]

@@ -86,6 +86,13 @@ class Tally(Counts):
     wasted_cache_tokens: int = 0
     wasted_1h_cache_tokens: int = 0
     """The part of `wasted_cache_tokens` that was written at the price of a one-hour entry."""
+    # Requests that were the first to lose blocks which an earlier break had only put at risk.
+    later_rejected: int = 0
+    later_dropped: int = 0
+    later_lost_tokens: int = 0
+    """In `lost_tokens` now, and in `at_risk_tokens` at the time of their break."""
+    unanalysed: int = 0
+    """Those of `mismatch` whose analysis was skipped."""
 
     @property
     def judged(self) -> int:
@@ -117,7 +124,7 @@ class Tally(Counts):
 
     @property
     def coverage(self) -> float | None:
-        return ratio(self.judged - self.unrecorded, self.replaying)
+        return ratio(self.judged - self.unrecorded - self.unanalysed, self.replaying)
 
 
 class FindingTally(Counts):
@@ -140,7 +147,12 @@ class FindingTally(Counts):
     other_occurrences: int = 0
     """Those that are no break."""
     other_failed_requests: int = 0
-    """400s that are no break: repeats of one, and those of the other kinds."""
+    """400s that are no break: those that carry the blocks of one, and those of the other kinds."""
+    # Requests that were the first to lose blocks which one of its breaks had only put at risk, and what they lost.
+    later_rejected: int = 0
+    later_dropped: int = 0
+    later_lost_blocks: int = 0
+    later_lost_tokens: int = 0
 
     @property
     def breaks(self) -> int:

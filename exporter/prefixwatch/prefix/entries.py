@@ -132,8 +132,8 @@ class Submission(Stored, tag=10):
     framework: str = ""
 
 
-class Incident(Stored, tag=11):
-    """A break that was answered with a 400, waiting for its retry."""
+class Incident(Stored, tag=11, frozen=True):
+    """A break, kept for the later requests that pay for it: the retry of a 400, and those that carry its blocks."""
 
     break_id: int
     findings: tuple[tuple[str, Cause, str], ...] = ()

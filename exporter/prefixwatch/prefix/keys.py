@@ -98,6 +98,10 @@ def incident(conversation: int, turn: int) -> int:
     return _key("incident at", conversation, turn)
 
 
+def break_of(block: int) -> int:
+    return _key("break of", block)
+
+
 @lru_cache(maxsize=1024)
 def caller(who: Caller) -> int:
     fields = (who.model, who.release, who.process, who.call_site, who.account, who.framework, who.outer_frames)
@@ -130,7 +134,7 @@ def overruled(conversation: int) -> int:
 
 
 def lost_block(block: int) -> int:
-    """The first time that it is stripped, dropped for its routing, or corrupted."""
+    """The first time that it is rejected, dropped, stripped or corrupted."""
     return block | 1 << 61
 
 

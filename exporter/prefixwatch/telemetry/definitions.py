@@ -87,6 +87,16 @@ REJECTED_REQUESTS = _tallied(
     core=True,
     rejected_requests="",
 )
+FAILED_REQUESTS = _by_finding(
+    "failed_requests_total", "Requests that got a 400 because of a finding.", "failed_requests", ("edit",)
+)
+ESCALATIONS = _tallied(
+    "escalations_total",
+    "Requests that first lost thinking which an earlier break had only put at risk.",
+    "outcome",
+    later_rejected="rejected",
+    later_dropped="dropped",
+)
 CONVERSATIONS = _tallied("conversations_total", "Conversations begun.", core=True, conversations="")
 JUDGED_CONVERSATIONS = _tallied(
     "judged_conversations_total",
