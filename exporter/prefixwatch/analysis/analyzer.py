@@ -62,7 +62,7 @@ class Analyzer:
     def digest(self, exchange: Exchange) -> Digest:
         """Take all that the analysis may need from a request's body, before its response is known."""
         body = request_body(exchange)
-        parsed = read_request(body, route_of(exchange.url), self.fingerprinter, in_detail=True)
+        parsed = read_request(body, route_of(exchange.url), self.fingerprinter, exchange.betas, in_detail=True)
         if parsed.prefix:
             self._recorder.keep_prompt(parsed.prefix)  # Its line digests need the text.
         return Digest(parsed, body)

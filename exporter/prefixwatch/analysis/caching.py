@@ -19,7 +19,7 @@ def caches_for_an_hour(body: bytes | Raw) -> bool:
 
 
 def state_after(parsed: ParsedExchange, earlier: CacheState | None) -> CacheState | None:
-    use = parsed.response.cache
+    use = parsed.response.usage.last
     tokens = use.read + use.written
     if not tokens:
         return None
@@ -37,7 +37,7 @@ def state_after(parsed: ParsedExchange, earlier: CacheState | None) -> CacheStat
 
 def wasted(parsed: ParsedExchange, earlier: CacheState | None) -> tuple[int, int]:
     """The tokens that were written again though they were cached, and how many of them at the one-hour price."""
-    use, now = parsed.response.cache, int(parsed.exchange.started)
+    use, now = parsed.response.usage.first, int(parsed.exchange.started)
     if earlier is None or not use.written:
         return 0, 0
     if now and earlier.time:

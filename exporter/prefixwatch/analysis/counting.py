@@ -143,6 +143,9 @@ def _request_tally(assessment: Assessment) -> Tally:
     if not parsed.has_answer:
         tally.array_missing = int(response.lacked_beta and parsed.exchange.beta_sent)
         return tally
+    use = response.usage.total
+    tally.cache_read_tokens, tally.uncached_tokens = use.read, use.uncached
+    tally.cache_creation_tokens, tally.cache_creation_1h_tokens = use.written, use.written_1h
     tally.follow_ups = int(assessment.link.turn > 1)
     tally.unanalysed = int(bool(parsed.skipped) and judgement.verdict == "mismatch")
     if response.entries is not None:

@@ -11,7 +11,7 @@ from prefixwatch.model.exchange import MAX_BODY_BYTES
 from prefixwatch.model.observation import SkipReason
 from prefixwatch.prefix import canonical
 from prefixwatch.prefix.fingerprinter import MAX_MESSAGES, Fingerprinter, Prefix
-from prefixwatch.prefix.fingerprints import THINKING_TYPES, MessageFingerprint
+from prefixwatch.prefix.fingerprints import THINKING_TYPES, CacheSettings, MessageFingerprint
 from prefixwatch.prefix.history import EMPTY, History
 from prefixwatch.wire.jsonio import ANY, UNREADABLE
 from prefixwatch.wire.request import Request, parse_request
@@ -26,13 +26,14 @@ class ParsedRequest(Struct, frozen=True, gc=False):
     skipped: SkipReason | None = None
     sent_thinking: Sequence[SentThinking] = ()
     caches_for_an_hour: bool = False
+    settings: CacheSettings | None = None
 
 
 NO_REQUEST = ParsedRequest(Request([]))
 
 
 def read_request(
-    body: bytes | Raw, route: Route | None, fingerprinter: Fingerprinter, *, in_detail: bool
+    body: bytes | Raw, route: Route | None, fingerprinter: Fingerprinter, betas: str = "", *, in_detail: bool
 ) -> ParsedRequest:
     """`in_detail` also describes each thinking block, which is slow and explains only a 400 for a corrupted one."""
     if not body:
@@ -46,7 +47,9 @@ def read_request(
             return ParsedRequest(request, skipped="too_many_messages")
         prefix = fingerprinter.of_request(request)
         thinking = _sent_thinking(request, prefix.history, fingerprinter) if in_detail else ()
-        return ParsedRequest(request, prefix, sent_thinking=thinking)
+        return ParsedRequest(
+            request, prefix, None, thinking, settings=fingerprinter.settings.of_request(request, betas)
+        )
     except UNREADABLE:
         return ParsedRequest(request, skipped="unreadable")
 
@@ -63,6 +66,7 @@ class Digest:
             prefix=prefix and Prefix(prefix.system, prefix.tools, EMPTY, attribution=prefix.attribution),
             skipped=parsed.skipped,
             caches_for_an_hour=caches_for_an_hour(body),
+            settings=parsed.settings,
         )
 
     @property

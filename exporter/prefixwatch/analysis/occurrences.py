@@ -63,7 +63,7 @@ def occurrence_of(assessment: Assessment, loss: Loss, waste: Waste, ledger: Ledg
         finding=edits[0].finding,
         blocks=loss.blocks,
         thinking_tokens=loss.tokens,
-        cache_write_tokens=response.cache.written if loss.kind in ("edit", "latent") else 0,
+        cache_write_tokens=response.usage.first.written if loss.kind in ("edit", "latent") else 0,
         wasted_cache_tokens=waste.tokens,
         cache_miss_reason=response.cache_miss_reason,
         produced_by=producer,

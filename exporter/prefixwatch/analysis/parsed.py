@@ -9,6 +9,7 @@ from prefixwatch.model.exchange import Exchange
 from prefixwatch.model.observation import SkipReason
 from prefixwatch.model.occurrence import Caller
 from prefixwatch.prefix.fingerprinter import Prefix
+from prefixwatch.prefix.fingerprints import CacheSettings
 from prefixwatch.prefix.history import ThinkingBlock
 from prefixwatch.text import label
 from prefixwatch.wire.frameworks import framework_of
@@ -41,6 +42,9 @@ class ParsedExchange(Struct, kw_only=True, frozen=True, gc=False):
     """Only where the API says that a block is corrupted."""
     caches_for_an_hour: bool = False
     """Only for a request that was digested early. Others still have their body to search."""
+    settings: CacheSettings | None = None
+    is_keep_alive: bool = False
+    """It asks for no reply to speak of, and only renews the prompt cache."""
     mismatch_behavior: str = ""
     summarises: bool = False
     """It asks for on-demand compaction."""

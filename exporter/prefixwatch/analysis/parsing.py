@@ -60,7 +60,9 @@ def parse(exchange: Exchange, defaults: Labels, fingerprinter: Fingerprinter) ->
     if exchange.digest:
         read = exchange.digest.result(timeout=0).unpacked()  # It was ahead of the exchange in the queue.
     else:
-        read = read_request(request_body(exchange), route, fingerprinter, in_detail=bool(response.corruption))
+        read = read_request(
+            request_body(exchange), route, fingerprinter, exchange.betas, in_detail=bool(response.corruption)
+        )
     return [_parsed(exchange, route, response, read)]
 
 
@@ -82,6 +84,8 @@ def _parsed(exchange: Exchange, route: Route, response: ParsedResponse, read: Pa
         skipped=read.skipped or exchange.omitted,
         sent_thinking=read.sent_thinking if response.corruption else (),
         caches_for_an_hour=read.caches_for_an_hour,
+        settings=read.settings,
+        is_keep_alive=request.max_tokens in (0, 1),
         mismatch_behavior=request.mismatch_behavior,
         summarises=request.compaction is not None,
         has_mcp_servers=bool(request.mcp_servers),

@@ -105,6 +105,7 @@ def sent(url: str, headers: Mapping[str, str]) -> Exchange:
         client=client_from_headers(headers),
         user_agent=headers.get("user-agent", ""),
         session=session_from_headers(headers),
+        betas=headers.get("anthropic-beta", ""),
         beta_sent=BETA in headers.get("anthropic-beta", ""),
         trace_id=headers.get("traceparent", "").partition("-")[2].partition("-")[0],
     )

@@ -91,6 +91,8 @@ class Exchange(Struct, kw_only=True, gc=False):
     cloud_account: str = ""
     model: str = ""
     """The requested model, where the tap knows it without parsing."""
+    betas: str = ""
+    """The request's `anthropic-beta` header."""
     beta_sent: bool = False
     omitted: OmitReason | None = None
     """Why the request's body was left out, if it was."""

@@ -86,6 +86,14 @@ class Tally(Counts):
     wasted_cache_tokens: int = 0
     wasted_1h_cache_tokens: int = 0
     """The part of `wasted_cache_tokens` that was written at the price of a one-hour entry."""
+    unattributed_cache_tokens: int = 0
+    """Cached tokens that were written again, and belong to no finding."""
+    # All input tokens, by what the prompt cache did with them.
+    cache_read_tokens: int = 0
+    cache_creation_tokens: int = 0
+    cache_creation_1h_tokens: int = 0
+    """The part of `cache_creation_tokens` that went into one-hour entries."""
+    uncached_tokens: int = 0
     # Requests that were the first to lose blocks which an earlier break had only put at risk.
     later_rejected: int = 0
     later_dropped: int = 0
@@ -125,6 +133,14 @@ class Tally(Counts):
     @property
     def coverage(self) -> float | None:
         return ratio(self.judged - self.unrecorded - self.unanalysed, self.replaying)
+
+    @property
+    def input_tokens(self) -> int:
+        return self.cache_read_tokens + self.cache_creation_tokens + self.uncached_tokens
+
+    @property
+    def cache_hit_rate(self) -> float | None:
+        return ratio(self.cache_read_tokens, self.input_tokens)
 
 
 class FindingTally(Counts):

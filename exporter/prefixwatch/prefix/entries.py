@@ -14,6 +14,7 @@ from prefixwatch.model.dimensions import Series
 from prefixwatch.model.occurrence import Caller
 from prefixwatch.prefix import keys
 from prefixwatch.prefix.fingerprints import (
+    CacheSettings,
     LineDigests,
     MessageFingerprint,
     Stored,
@@ -33,6 +34,16 @@ class CacheState(Stored):
     """Those of them that live for an hour."""
     time: int
     """0 if it isn't known."""
+    uncached: int = 0
+    """The tokens after its last marker."""
+    settings: int = 0
+    """The key of its `CacheSettings`. This and the fields below are 0 in a state that 0.2.0 wrote."""
+    messages: int = 0
+    layout: int = 0
+    key_order: int = 0
+    """These three describe the messages that it sent."""
+    recent_misses: int = 0
+    """A bit for each of the latest requests, set where it missed by a large part and with no cause."""
 
 
 class Record(Stored, tag=4):
@@ -156,6 +167,7 @@ _Array = (
     | Submission
     | Incident
     | Flag
+    | CacheSettings
 )
 LedgerEntry = _Array | Caller
 
@@ -179,7 +191,8 @@ def references(entry: LedgerEntry) -> Iterable[int]:
     """The entries that must be kept for as long as this one is."""
     match entry:
         case Record() | Turn():
-            return entry.system, entry.tools, entry.history, entry.conversation, entry.producer
+            settings = entry.cache.settings if entry.cache else 0
+            return entry.system, entry.tools, entry.history, entry.conversation, entry.producer, settings
         case Snapshot():
             return entry.system, entry.tools, entry.history, entry.conversation
         case Segment():
@@ -199,4 +212,4 @@ def size_of(entry: LedgerEntry) -> int:
         return 200 + len(entry.rows) + 150 * len(entry.fields)
     if type(entry) is SystemFingerprint:
         return size_in_memory(entry.blocks)
-    return size_in_memory(entry.tools) if type(entry) is ToolsFingerprint else 400
+    return size_in_memory(entry.tools) if isinstance(entry, (ToolsFingerprint, CacheSettings)) else 400

@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from prefixwatch.prefix import canonical, keys
 from prefixwatch.prefix.cache import Cache
+from prefixwatch.prefix.cache_settings import SettingsReader
 from prefixwatch.prefix.digests import PRIME, SLICE_BYTES, KeyedHash, cache_key
 from prefixwatch.prefix.fingerprints import (
     BlockFingerprint,
@@ -62,12 +63,14 @@ class Fingerprinter:
         self._toolsets: Cache[ToolsFingerprint] = Cache(1, 60, lambda toolset: size_in_memory(toolset.tools))
         self._tools: Cache[ToolFingerprint] = Cache(1, 600, lambda tool: 230)
         self.recent = RecentHistories()
+        self.settings = SettingsReader(self.digest)
         self._caches: tuple[Cache[Any], ...] = (
             self._steps,
             self._systems,
             self._toolsets,
             self._tools,
             self._line_digester.rows,
+            self.settings.known,
         )
 
     def age(self) -> None:
@@ -98,7 +101,7 @@ class Fingerprinter:
         return self.digest(str(text).encode()) & 0xFFFFFFFF if text else 0
 
     def of_reply(self, blocks: Sequence[Json]) -> Step:
-        return step_of(MessageFingerprint("assistant", self._blocks(blocks)))
+        return step_of(MessageFingerprint("assistant", self._blocks(blocks), 0, self._key_order(blocks)))
 
     def system_line_digests(self, prefix: Prefix, wanted: set[int]) -> Iterator[tuple[int, LineDigests]]:
         """Outlines of the system blocks whose digests are wanted."""
@@ -115,12 +118,17 @@ class Fingerprinter:
     def _new_step(self, raw: Raw) -> Step:
         message = _OBJECT.decode(raw)
         settings = len(message) > 2 and canonical.message_settings(message)
-        blocks = self._blocks(canonical.as_blocks(message.get("content")))
+        originals = canonical.as_blocks(message.get("content"))
+        blocks = self._blocks(originals)
         settings_digest = self.digest(canonical.encoded(settings)) if settings else 0
         step = self._steps[cache_key(raw)] = step_of(
-            MessageFingerprint(intern(label(message.get("role"))), blocks, settings_digest)
+            MessageFingerprint(intern(label(message.get("role"))), blocks, settings_digest, self._key_order(originals))
         )
         return step
+
+    def _key_order(self, blocks: Sequence[Any]) -> int:
+        inputs = [block["input"] for block in blocks if type(block) is dict and "input" in block]
+        return self.settings.key_order(inputs) if inputs else 0
 
     def _new_system(self, raw: Raw) -> tuple[SystemFingerprint, int]:
         originals = canonical.as_blocks(ANY.decode(raw))

@@ -39,6 +39,8 @@ class MessageFingerprint(Stored):
     role: str
     blocks: tuple[BlockFingerprint, ...]
     settings: int = 0
+    key_order: int = 0
+    """A short digest of its calls' inputs as they were written. Only the prompt cache depends on it."""
 
 
 class ToolFingerprint(Stored):
@@ -69,6 +71,23 @@ class LineDigests(Stored, tag=3):
 
     rows: bytes
     fields: tuple[str, ...] = ()
+
+
+class SentTool(Stored):
+    name: str
+    schema: int
+    key_order: int
+    """Short digests of its schema: with the keys sorted, and as they were written."""
+
+
+class CacheSettings(Stored, tag=20):
+    """What the prompt cache depends on, and the prefix check doesn't."""
+
+    key: int
+    parameters: dict[str, str]
+    """Empty for one that isn't set. A value that could hold text is `#` and its digest."""
+    tools: tuple[SentTool, ...]
+    """In the order sent."""
 
 
 def size_in_memory(parts: Sized) -> int:

@@ -12,7 +12,7 @@ from prefixwatch.model.exchange import Position
 from prefixwatch.model.occurrence import Caller
 from prefixwatch.model.transformations import Transformation
 from prefixwatch.prefix.digests import PRIME
-from prefixwatch.prefix.fingerprints import MessageFingerprint
+from prefixwatch.prefix.fingerprints import MessageFingerprint, SentTool
 
 _TURN_OFFSET = 0x1D8E4E27C47D124F
 _packed = Encoder().encode
@@ -106,6 +106,14 @@ def break_of(block: int) -> int:
 def caller(who: Caller) -> int:
     fields = (who.model, who.release, who.process, who.call_site, who.account, who.framework, who.outer_frames)
     return _key("producer", *fields)
+
+
+def cache_settings(parameters: dict[str, str], tools: tuple[SentTool, ...]) -> int:
+    return _key("cache settings", *parameters.items(), *[(tool.name, tool.schema, tool.key_order) for tool in tools])
+
+
+def kept_alive(system: int, tools: int, layout: int, minute: int) -> int:
+    return _key("kept alive", system, tools, layout, minute)
 
 
 def named_conversation(integration: str, name: str) -> int:

@@ -72,7 +72,7 @@ class Call:
 
     def note_request(self, url: str, headers: Iterable[tuple[bytes, bytes]], body: bytes) -> None:
         exchange = self.exchange
-        labels, session, exchange.user_agent, exchange.request_encoding = read_request_headers(headers)
+        labels, session, exchange.user_agent, exchange.request_encoding, exchange.betas = read_request_headers(headers)
         exchange.url, exchange.request, exchange.session = url, body, session or exchange.session
         if labels:
             exchange.labels = labels.over(exchange.labels)

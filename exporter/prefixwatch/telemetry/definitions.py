@@ -131,6 +131,20 @@ WASTED_CACHE_TOKENS = _by_finding(
     "wasted_cache_tokens",
     ("edit", "latent"),
 )
+UNATTRIBUTED_CACHE_TOKENS = _tallied(
+    "unattributed_cache_tokens_total",
+    "Cache tokens written again that belong to no finding.",
+    unattributed_cache_tokens="",
+)
+INPUT_TOKENS = _tallied(
+    "input_tokens_total",
+    "Input tokens, by what the prompt cache did with them.",
+    "cache",
+    core=True,
+    cache_read_tokens="read",
+    cache_creation_tokens="written",
+    uncached_tokens="uncached",
+)
 LOST_BLOCKS = _tallied(
     "lost_blocks_total",
     "Thinking blocks lost, by how.",

@@ -47,6 +47,7 @@ class PrefixGuard(StandIn):
             labels=labels_from_headers(headers),
             client="test",
             user_agent=headers.get("user-agent", ""),
+            betas=headers.get("anthropic-beta", ""),
             beta_sent=BETA in headers.get("anthropic-beta", ""),
             call_site=call_site(),
             position=Position("", self.requests),

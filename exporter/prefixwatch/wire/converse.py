@@ -48,6 +48,7 @@ class _Turn(_Wire):
 
 class _ToolConfig(_Wire):
     tools: list[Json] = []
+    tool_choice: dict[str, Json] | None = None
 
 
 class _Request(_Wire):
@@ -88,10 +89,12 @@ def as_messages_request(body: bytes | Raw) -> bytes:
     tools = (
         [_tool(tool) for tool in request.tool_config.tools if "cachePoint" not in tool] if request.tool_config else []
     )
+    choices = (request.tool_config and request.tool_config.tool_choice) or {}
     return msgspec.json.encode(
         {
             "model": request.model_id,
-            "thinking": extra.get("thinking"),
+            **{name: extra.get(name) for name in ("thinking", "output_config", "speed", "anthropic_beta")},
+            "tool_choice": next(({"type": kind} | fields for kind, fields in choices.items()), None),
             "system": [_block(block) for block in request.system or ()],
             "tools": tools + (extra["tools"] if type(extra.get("tools")) is list else []),
             "messages": [{"role": turn.role, "content": list(map(_block, turn.content))} for turn in request.messages],
@@ -151,6 +154,7 @@ def _usage(response: _Response) -> Json:
         if type(each) is dict
     }
     return {
+        "input_tokens": usage.get("inputTokens"),
         "cache_read_input_tokens": usage.get("cacheReadInputTokens"),
         "cache_creation_input_tokens": usage.get("cacheWriteInputTokens"),
         "cache_creation": by_ttl or None,

@@ -12,7 +12,8 @@ OBSERVED_HEADER = "x-prefixwatch-observed"
 
 _LABEL_HEADERS = [LABEL_PREFIX + name for name in Labels.__struct_fields__]
 _SESSION_HEADERS = ("x-claude-code-session-id", "x-opencode-session-id")
-_READ = frozenset(name.encode() for name in (*_LABEL_HEADERS, *_SESSION_HEADERS, "content-encoding", "user-agent"))
+_OTHER_HEADERS = ("user-agent", "content-encoding", "anthropic-beta")
+_READ = frozenset(name.encode() for name in (*_LABEL_HEADERS, *_SESSION_HEADERS, *_OTHER_HEADERS))
 
 
 class RequestHeaders(NamedTuple):
@@ -22,6 +23,7 @@ class RequestHeaders(NamedTuple):
     session: str
     user_agent: str
     encoding: str
+    betas: str
 
 
 def read_request_headers(headers: Iterable[tuple[bytes, bytes]]) -> RequestHeaders:
@@ -33,9 +35,7 @@ def read_request_headers(headers: Iterable[tuple[bytes, bytes]]) -> RequestHeade
 def _read(pairs: tuple[tuple[bytes, bytes], ...]) -> RequestHeaders:
     named = {name.lower().decode(): value.decode(errors="replace") for name, value in pairs}
     labels = None if named.keys().isdisjoint(_LABEL_HEADERS) else labels_from_headers(named)
-    return RequestHeaders(
-        labels, session_from_headers(named), named.get("user-agent", ""), named.get("content-encoding", "")
-    )
+    return RequestHeaders(labels, session_from_headers(named), *[named.get(name, "") for name in _OTHER_HEADERS])
 
 
 def labels_from_headers(headers: Mapping[str, str]) -> Labels:

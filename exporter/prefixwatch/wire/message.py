@@ -17,6 +17,7 @@ class Message(Struct, gc=False):
     usage: Any = None
     input_transformations: Any = None
     diagnostics: Any = None
+    context_management: Any = None
 
     @property
     def blocks(self) -> tuple[Json, ...]:
@@ -39,9 +40,14 @@ class Message(Struct, gc=False):
     def cache_miss_reason(self) -> str:
         return str(_at(self.diagnostics, ("cache_miss_reason", "type")) or "")
 
-    def tokens(self, *path: str) -> int:
-        value = _at(self.usage, path)
-        return value if type(value) is int and 0 <= value < 2**31 else 0
+    @property
+    def has_context_edits(self) -> bool:
+        return bool(_at(self.context_management, ("applied_edits",)))
+
+
+def tokens(usage: Any, *path: str) -> int:
+    value = _at(usage, path)
+    return value if type(value) is int and 0 <= value < 2**31 else 0
 
 
 def _at(value: Any, path: tuple[str, ...]) -> Any:

@@ -1,5 +1,7 @@
 """Splits a Messages request into its parts, without parsing the conversation."""
 
+from typing import Any
+
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 from msgspec.structs import replace
@@ -16,6 +18,8 @@ class _Binding(Struct, gc=False):
 
 
 class _Thinking(Struct, gc=False):
+    type: Any = None
+    budget_tokens: Any = None
     block_binding: _Binding | None = None
 
 
@@ -32,6 +36,11 @@ class Request(Struct, gc=False):
     thread: Thread | None = None
     compaction: dict[str, Raw] | None = None
     mcp_servers: list[Raw] | None = None
+    max_tokens: Any = None
+    output_config: Raw = ABSENT
+    tool_choice: Raw = ABSENT
+    speed: Any = None
+    anthropic_beta: Any = None
 
     @property
     def mismatch_behavior(self) -> str:
@@ -46,6 +55,8 @@ class Request(Struct, gc=False):
             messages=[],
             system=ABSENT,
             tools=ABSENT,
+            output_config=ABSENT,
+            tool_choice=ABSENT,
             compaction=self.compaction and {},
             mcp_servers=self.mcp_servers and [ABSENT],
         )

@@ -10,19 +10,11 @@ from prefixwatch.model.transformations import Transformation
 from prefixwatch.text import label
 from prefixwatch.wire import converse, eventstream, rejections, stream
 from prefixwatch.wire.jsonio import UNREADABLE, Json, decode, whole_number
-from prefixwatch.wire.message import Message
+from prefixwatch.wire.message import Message, tokens
 from prefixwatch.wire.routes import Route
+from prefixwatch.wire.usage import NO_USAGE, Usage, usage_of
 
 _MESSAGE = Decoder(Message, float_hook=whole_number)
-
-
-class CacheUse(Struct, frozen=True, gc=False):
-    """Tokens, as `usage` reports them."""
-
-    read: int = 0
-    written: int = 0
-    written_5m: int = 0
-    written_1h: int = 0
 
 
 class ParsedResponse(Struct, kw_only=True, frozen=True, gc=False):
@@ -41,7 +33,7 @@ class ParsedResponse(Struct, kw_only=True, frozen=True, gc=False):
     blocks: tuple[Json, ...] = ()
     entries: tuple[Transformation, ...] | None = None
     thinking_tokens: int = 0
-    cache: CacheUse = CacheUse()
+    usage: Usage = NO_USAGE
     cache_miss_reason: str = ""
 
 
@@ -75,18 +67,10 @@ def parse_response(route: Route, status: int, raw_headers: RawHeaders, content: 
         model=_serving_model(message, blocks),
         blocks=blocks,
         entries=message.entries,
-        thinking_tokens=message.tokens("output_tokens_details", "thinking_tokens"),
-        cache=_cache_use(message),
+        thinking_tokens=tokens(message.usage, "output_tokens_details", "thinking_tokens"),
+        usage=usage_of(message),
         cache_miss_reason=label(message.cache_miss_reason) if message.diagnostics else "",
     )
-
-
-def _cache_use(message: Message) -> CacheUse:
-    read, written = message.tokens("cache_read_input_tokens"), message.tokens("cache_creation_input_tokens")
-    if not written:
-        return CacheUse(read)
-    by_ttl = [message.tokens("cache_creation", f"ephemeral_{ttl}_input_tokens") for ttl in ("5m", "1h")]
-    return CacheUse(read, written, *by_ttl)
 
 
 def _is_error_event(content: bytes) -> bool:

@@ -36,6 +36,7 @@ class Event(Struct, gc=False):
     usage: Json | None = None
     input_transformations: Any = None
     diagnostics: Any = None
+    context_management: Any = None
     incomplete: Any = None
 
 
@@ -86,6 +87,7 @@ def _finish(message: Message, event: Event) -> None:
         earlier = message.usage if type(message.usage) is dict else {}
         message.usage = earlier | {name: value for name, value in event.usage.items() if value is not None}
     message.diagnostics = event.diagnostics or message.diagnostics
+    message.context_management = event.context_management or message.context_management
     for entries in (event.delta and event.delta.input_transformations, event.input_transformations):
         if entries is not None:
             message.input_transformations = entries

@@ -146,6 +146,7 @@ def _begin(request: web.BaseRequest, url: str, labels: Labels) -> Exchange:
         client=client_from_headers(headers),
         user_agent=headers.get(hdrs.USER_AGENT, ""),
         session=session_from_headers(headers),
+        betas=",".join(headers.getall("anthropic-beta", ())),
         request_encoding=headers.get(hdrs.CONTENT_ENCODING, ""),
         parent_span=parent.get_span_context() if parent else None,
     )
