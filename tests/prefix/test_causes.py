@@ -126,11 +126,16 @@ def test_a_system_message_moved_into_system(with_system_message, system):
     assert with_system_message.send(system=system).edits[0][0] == "system_message_edited"
 
 
-@pytest.mark.parametrize(("touched", "cause"), [((2, 4, 6), "reserialized"), ((2, 4), "tool_results_rewritten")])
-def test_slight_changes_in_three_messages_are_a_round_trip(touched, cause):
+@pytest.mark.parametrize(
+    ("results", "replies", "cause"),
+    [((2, 4), (3,), "reserialized"), ((2,), (3,), "tool_results_rewritten"), ((2, 4, 6), (), "tool_results_rewritten")],
+)
+def test_slight_changes_in_three_messages_are_a_round_trip_unless_all_are_results(results, replies, cause):
     def edit(body, messages):
-        for index in touched:
+        for index in results:
             messages[index]["content"][0]["content"] += "!"
+        for index in replies:
+            messages[index]["content"][1]["text"] += "!"
 
     assert after(edit)[0] == (cause, "messages.2.content.0")
 
@@ -189,3 +194,14 @@ def test_thinking_that_is_put_back_is_the_edit():
     block = traffic.messages[3]["content"].pop(0)
     traffic.send().messages[3]["content"].insert(0, block)
     assert traffic.send().edits == [("predecessor_missing", "messages.3.content.0")]
+
+
+@pytest.mark.parametrize("keeps_its_thinking", [True, False])
+def test_a_summarisers_thinking_does_not_hide_the_compaction(keeps_its_thinking):
+    traffic = Traffic().tool_turns(4)
+    summariser = Traffic(traffic.analyzer, system="Summarise.", tools=[], messages=[user("A transcript.")]).send()
+    traffic.messages[:5] = [summariser.messages[1]]
+    if not keeps_its_thinking:
+        del traffic.messages[0]["content"][0]
+    causes = [cause for cause, _ in traffic.send().edits]
+    assert causes == ["prompt_swapped"] * keeps_its_thinking + ["compaction_summary"]

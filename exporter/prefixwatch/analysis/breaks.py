@@ -24,7 +24,7 @@ def explain(parsed: ParsedExchange, failures: list[Failure], ledger: Ledger, rec
     edits = []
     if stale and parsed.prefix:
         recorder.keep_prompt(parsed.prefix)
-        edits = diagnose(PrefixCheck(parsed.prefix, ledger), stale[0], stale[-1])
+        edits = diagnose(PrefixCheck(parsed.prefix, ledger), stale)
     edits = edits or [_unexplained(parsed, witness)]
     return Loss(
         kind="edit",

@@ -24,17 +24,30 @@ class Stale(NamedTuple):
     kept_predecessor: int
 
 
-def diagnose(check: PrefixCheck, first: Stale, last: Stale) -> list[Edit]:
+def diagnose(check: PrefixCheck, stale: Sequence[Stale]) -> list[Edit]:
+    """A swap stands for all the edits before the blocks that another call produced, and for no others."""
+    by_prompt: dict[tuple[int, int], list[Edit]] = {}
+    own = []
+    for each in stale:
+        prompt = (each.record.system, each.record.tools)
+        if prompt not in by_prompt:
+            by_prompt[prompt] = _prompt_edits(check, each)
+        if not _is_swap(by_prompt[prompt]):
+            own.append(each)
+    swap = next(filter(_is_swap, by_prompt.values()), [])
+    if not own:
+        return swap
+    edits = _edits_before(check, own[0], own[-1])
+    return edits + swap if own[0] is stale[0] else swap + edits
+
+
+def _edits_before(check: PrefixCheck, first: Stale, last: Stale) -> list[Edit]:
     """The edits before the first block that failed, and then any more before the last."""
-    in_prompt = _prompt_edits(check, first)
-    if _is_swap(in_prompt):
-        return in_prompt
-    in_messages = _message_edits(check, first)
+    in_prompt, in_messages = _prompt_edits(check, first), _message_edits(check, first)
     if last.block is not first.block:
         known = {(edit.cause, edit.path) for edit in in_prompt}
-        later = _prompt_edits(check, last)
-        in_prompt += [edit for edit in later if (edit.cause, edit.path) not in known]
-        in_messages += [] if _is_swap(later) else _later_edits(check, first, last, in_messages)
+        in_prompt += [edit for edit in _prompt_edits(check, last) if (edit.cause, edit.path) not in known]
+        in_messages += _later_edits(check, first, last, in_messages)
     return _with_shared_causes(in_prompt, in_messages)
 
 
@@ -117,7 +130,9 @@ def _find(placed: Sequence[Placed], key: int) -> tuple[int, int] | None:
 def _with_shared_causes(in_prompt: list[Edit], in_messages: list[Located]) -> list[Edit]:
     """Two causes show only in several edits together."""
     slight = [each for each in in_messages if not each.whole_messages and is_slight(each.edit)]
-    if len({each.recorded_at for each in slight}) >= _RESERIALIZED_MESSAGES:
+    # Results that are summarised again keep their size too, but a round trip doesn't stop at results.
+    is_only_results = all(each.edit.cause == "tool_results_rewritten" for each in slight)
+    if len({each.recorded_at for each in slight}) >= _RESERIALIZED_MESSAGES and not is_only_results:
         for each in slight:
             each.edit.cause = "media_stripped" if each.edit.cause == "media_stripped" else "reserialized"
 
