@@ -100,6 +100,8 @@ def test_a_whole_request():
         (keys.joined_conversation(5), 0xF125F48187D61A5),
         (keys.thread("msg_1"), 0x3E279122AEAF8AC),
         (keys.checking_route("aws.bedrock", "h"), 0x155DEF433DCE8855),
+        (keys.turn_after(5), 0x18AAEA774D7736F4),
+        (keys.turn_after_next(5), 0x1639389F11F44944),
         (keys.overruled(5), 0x1DAFFD99D87E860F),
         (keys.submission("b", "c"), 0x346EB5DB58070E4),
         (keys.occurrence("edit", 5), 0x18E42AE79302AD14),

@@ -1,20 +1,18 @@
 """Places a request in its conversation, by the blocks and turns that it replays."""
 
-from collections import Counter
 from itertools import chain
 
 from msgspec import Struct
 
+from prefixwatch.analysis import recognising
 from prefixwatch.analysis.parsed import ParsedExchange
+from prefixwatch.analysis.recognising import Replayed
 from prefixwatch.model.dimensions import Origin
 from prefixwatch.prefix import keys
-from prefixwatch.prefix.entries import Conversation, LedgerEntry, Record, Snapshot, Turn
-from prefixwatch.prefix.fingerprinter import Prefix
-from prefixwatch.prefix.history import History, TurnKeys
+from prefixwatch.prefix.entries import Conversation, Record, Snapshot, Turn
+from prefixwatch.prefix.history import History
 from prefixwatch.prefix.ledger import Ledger
 from prefixwatch.text import label
-
-Replayed = tuple[TurnKeys, Turn]
 
 
 class Link(Struct, frozen=True, gc=False):
@@ -46,14 +44,8 @@ def further_keys(parsed: ParsedExchange, ledger: Ledger) -> list[int]:
     """Other keys for the replies that `replayed_keys` didn't settle."""
     if not (parsed.prefix and (replayed := parsed.prefix.history.turns_without_thinking)):
         return []
-    entries = ledger.entries
-    wanted = [each.in_context for each in replayed if not _is_certain(each, entries[each.main])]
-    last = ledger.peek(replayed[-1].main, Turn)
-    if last is None:
-        wanted.append(retry_key(parsed.prefix.history))
-    if not (last and _has_prompt(last, parsed.prefix)):
-        wanted.append(key_under_prompt(replayed[-1], parsed.prefix))
-    return wanted
+    wanted = recognising.further_keys(parsed.prefix, ledger)
+    return wanted if ledger.peek(replayed[-1].main, Turn) else [*wanted, retry_key(parsed.prefix.history)]
 
 
 def conversation_keys(requests: list[ParsedExchange], replayed: set[int], ledger: Ledger) -> set[int]:
@@ -73,14 +65,9 @@ def retry_key(history: History) -> int:
     return keys.retry([step.value for step in history.steps if step.message.role == "user"])
 
 
-def key_under_prompt(turn: TurnKeys, prefix: Prefix) -> int:
-    """Tells apart conversations that say the same under different prompts."""
-    return keys.turn_under(turn.in_context, prefix.system.key, prefix.tools.key)
-
-
 def link(parsed: ParsedExchange, ledger: Ledger) -> Link:
     """A conversation that this request begins is put in the ledger."""
-    turns, prefix = _recognised(parsed, ledger), parsed.prefix
+    turns, prefix = recognising.recognised(parsed, ledger), parsed.prefix
     conversation, turn = _latest(parsed, ledger, turns)
     is_retry = False
     if prefix and not conversation:
@@ -100,52 +87,6 @@ def link(parsed: ParsedExchange, ledger: Ledger) -> Link:
     if known is None:
         ledger.put(conversation, begun)
     return Link(conversation, turn + 1, Origin(begun.started, begun.series), known is None, own, is_retry)
-
-
-def _recognised(parsed: ParsedExchange, ledger: Ledger) -> list[Replayed]:
-    """Of the replies with no thinking, those that were seen produced."""
-    prefix, entries = parsed.prefix, ledger.entries
-    if not (prefix and (replayed := prefix.history.turns_without_thinking)):
-        return []
-    found: list[Replayed] = []
-    doubtful: list[Replayed] = []
-    for each in replayed:
-        turn = entries[each.main]
-        if not (is_certain := _is_certain(each, turn)) and (in_context := entries[each.in_context]):
-            turn, is_certain = in_context, True
-        if type(turn) is Turn:
-            (found if is_certain else doubtful).append((each, turn))
-    if found and found[-1][0] is replayed[-1] and not _has_prompt(found[-1][1], prefix):
-        found[-1] = replayed[-1], ledger.peek(key_under_prompt(replayed[-1], prefix), Turn) or found[-1][1]
-    if not doubtful:
-        return found
-
-    # Two conversations can share a long stock reply, so its text alone counts only where something else agrees.
-    votes = Counter([turn.conversation for _, turn in found + doubtful])
-    votes.update([record.conversation for block in parsed.thinking if (record := ledger.peek(block.key, Record))])
-    found += [
-        (each, turn)
-        for each, turn in doubtful
-        if votes[turn.conversation] > 1 or _shares_a_block(prefix.history, each, turn, ledger)
-    ]
-    return sorted(found, key=lambda each: each[0].message)
-
-
-def _is_certain(replayed: TurnKeys, entry: LedgerEntry | None) -> bool:
-    return type(entry) is Turn and (replayed.is_call or entry.context in (0, replayed.in_context))
-
-
-def _shares_a_block(history: History, replayed: TurnKeys, turn: Turn, ledger: Ledger) -> bool:
-    """Whether the message before the reply still has a block that it had then."""
-    recorded = ledger.messages(turn.history, history) if turn.history and replayed.message else None
-    if not recorded or len(recorded) < 2:
-        return False
-    was = {block.digest for block in recorded[-2].blocks}
-    return any(block.digest in was for block in history.steps[replayed.message - 1].message.blocks)
-
-
-def _has_prompt(turn: Turn, prefix: Prefix) -> bool:
-    return turn.system == prefix.system.key and turn.tools == prefix.tools.key
 
 
 def _latest(parsed: ParsedExchange, ledger: Ledger, turns: list[Replayed]) -> tuple[int, int]:

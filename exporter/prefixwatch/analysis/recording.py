@@ -2,7 +2,7 @@
 
 from msgspec.structs import astuple, replace
 
-from prefixwatch.analysis import caching, linking
+from prefixwatch.analysis import caching, linking, recognising
 from prefixwatch.analysis.assessment import Assessment
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.model.exchange import Labels
@@ -124,10 +124,7 @@ class Recorder:
             layout=history.layouts[-1],
             context=known_by.in_context,
         )
-        is_stock_reply = ledger.entries[known_by.main] is not None
-        ledger.put(known_by.in_context if is_stock_reply else known_by.main, turn)
-        if not (produced or known_by.is_call) and (around.turn == 1 or not history.steps[-1].is_distinctive):
-            ledger.put(linking.key_under_prompt(known_by, prefix), turn)
+        recognising.remember(turn, known_by, prefix, ledger)
         if produced:
             self._record_thinking(assessment, prefix, produced, around, turn)
         return turn

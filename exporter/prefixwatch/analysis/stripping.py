@@ -1,5 +1,7 @@
 """Finds thinking that was produced and then left out of the replay. The API never reports this loss."""
 
+from collections.abc import Iterable
+
 from prefixwatch.analysis.assessment import Assessment
 from prefixwatch.analysis.loss import Loss, tokens_of
 from prefixwatch.model.edit import Edit
@@ -28,13 +30,7 @@ def explain(assessment: Assessment, blocks: dict[int, int], ledger: Ledger) -> L
     if not records:
         return None
     key = min(records, key=blocks.__getitem__)
-    path, last = f"messages.{blocks[key]}", assessment.last_turn
-    # A serializer skips an empty block at once, and never lets one through.
-    is_skipped = (
-        all(record.empty and record.turn == assessment.link.turn - 1 for record in records.values())
-        and not assessment.replays_empty_thinking
-        and not (last and last[1].replayed_empty)
-    )
+    path, is_skipped = f"messages.{blocks[key]}", _points_to_empty_text(assessment, records.values(), ledger)
     detail = f"{count_of(len(records), 'thinking block')}{' with empty text' if is_skipped else ''} didn't come back"
     return Loss(
         kind="stripped",
@@ -45,3 +41,17 @@ def explain(assessment: Assessment, blocks: dict[int, int], ledger: Ledger) -> L
         tokens=tokens_of(records.values()),
         producer=records[key].producer,
     )
+
+
+def _points_to_empty_text(assessment: Assessment, newly_missing: Iterable[Record], ledger: Ledger) -> bool:
+    """A serializer skips an empty block at once, never lets one through, and leaves everything else as it was."""
+    if not all(record.empty and record.turn == assessment.link.turn - 1 for record in newly_missing):
+        return False
+    if assessment.replays_empty_thinking:
+        return False
+    if last := assessment.last_turn:
+        replayed, turn = last
+        if turn.replayed_empty or turn.context not in (0, replayed.in_context):
+            return False
+    ledger.load(missing := missing_blocks(assessment))
+    return all(record.empty for key in missing if (record := ledger.peek(key, Record)))

@@ -90,6 +90,14 @@ def turn_under(turn: int, system: int, tools: int) -> int:
     return _key("turn", turn, system, tools)
 
 
+def turn_after(layout: int) -> int:
+    return (layout + 3 * _TURN_OFFSET) % PRIME
+
+
+def turn_after_next(layout: int) -> int:
+    return (layout + 4 * _TURN_OFFSET) % PRIME
+
+
 def retry(digests: list[int]) -> int:
     return _key("retry", digests)
 

@@ -16,7 +16,7 @@ from prefixwatch.prefix.stretches import Message, Stretch, content_of, messages_
 from prefixwatch.text import count_of
 
 # Text that loses fewer bytes than this was reworded, and lost no reminder.
-_SHORTEST_REMINDER = 16
+SHORTEST_REMINDER = 16
 
 
 class Located(Struct, gc=False):
@@ -138,7 +138,7 @@ class _Comparison:
         if message is not self._newest_turn or not before.type == after.type == "text":
             return False
         # An opening message that is rebuilt on every turn also shrinks at times, but not by much.
-        least = max(_SHORTEST_REMINDER, before.size // 4 if message is self._opening else 0)
+        least = max(SHORTEST_REMINDER, before.size // 4 if message is self._opening else 0)
         return before.size - after.size >= least
 
     def _tool(self, block: BlockFingerprint | None) -> str:
