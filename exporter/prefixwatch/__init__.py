@@ -27,6 +27,7 @@ def instrument(
     integration: str | None = None,
     account: str | None = None,
     release: str | None = None,
+    recipes: str | os.PathLike[str] | None = None,
     store: str | os.PathLike[str] | None = None,
     key: str | None = None,
     metrics_port: int | None = None,
@@ -55,11 +56,13 @@ def instrument(
         from prefixwatch.taps import autoload
 
         autoload.cancel()
+        from prefixwatch.recipes.frameworks import try_recipes
         from prefixwatch.runtime.observer import Observer
         from prefixwatch.settings import Settings
         from prefixwatch.taps.attach import attach
 
         settings = Settings.load(given, on_error=lambda error: log.error("%s Its default applies.", error))
+        try_recipes(settings.recipes)
         attach(lambda: Observer(settings, registry, tracer_provider, meter_provider))
     except Exception as error:
         log.error("nothing is observed, since prefixwatch couldn't start: %s: %s", type(error).__name__, error)

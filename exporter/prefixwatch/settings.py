@@ -23,6 +23,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     integration: str = ""
     account: str = ""
     release: str = ""
+    recipes: str = ""
     store: str = ""
     key: str = ""
     metrics_port: Annotated[int, Meta(ge=0, le=65_535)] | None = None

@@ -94,12 +94,24 @@ def test_an_unknown_library_is_passed_over(install):
     assert functions(install("some_library").call()) == ["test_an_unknown_library_is_passed_over"]
 
 
+def test_the_library_that_the_application_calls_is_named(install):
+    litellm, unknown, retry = install("litellm"), install("some_library"), install("tenacity")
+    assert unknown.call(litellm.call).framework == "some_library/1.2.3"
+    assert litellm.call(unknown.call).framework == retry.call(litellm.call).framework == "litellm/1.2.3"
+
+
+def test_a_framework_is_named_in_place_of_the_one_that_it_extends(install):
+    core, provider = install("langchain_core"), install("langchain_anthropic")
+    assert core.call(provider.call).framework == "langchain-anthropic/1.2.3"
+
+
 def test_an_application_installed_from_its_folder_is_no_library(install):
     assert install("billing", from_a_folder=True).call().innermost == "billing/__init__.py:7 in call"
 
 
 def test_an_installed_package_is_shown_when_no_other_code_is_there(install):
-    assert functions(asyncio.run(alone(install("billing").request()))) == ["request"]
+    site = asyncio.run(alone(install("billing").request()))
+    assert (site.framework, functions(site)) == ("billing/1.2.3", ["request"])
 
 
 async def alone(coroutine):

@@ -11,8 +11,8 @@ from prefixwatch.model.occurrence import Caller
 from prefixwatch.prefix.fingerprinter import Prefix
 from prefixwatch.prefix.fingerprints import CacheSettings
 from prefixwatch.prefix.history import ThinkingBlock
+from prefixwatch.recipes.frameworks import framework_of
 from prefixwatch.text import label
-from prefixwatch.wire.frameworks import framework_of
 from prefixwatch.wire.response import ParsedResponse
 from prefixwatch.wire.routes import Route
 
@@ -91,7 +91,14 @@ class ParsedExchange(Struct, kw_only=True, frozen=True, gc=False):
         exchange, series, site = self.exchange, self.series, self.exchange.call_site
         framework = site.framework or framework_of(exchange.user_agent)
         return Caller(
-            series.model, series.release, exchange.process, site.innermost, series.account, framework, site.frames[1:]
+            series.model,
+            series.release,
+            exchange.process,
+            site.innermost,
+            series.account,
+            framework,
+            site.frames[1:],
+            self.route.platform,
         )
 
     def wire_path(self, block: ThinkingBlock) -> str:

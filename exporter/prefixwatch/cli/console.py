@@ -1,5 +1,6 @@
 """Output, errors and exit codes."""
 
+import os
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -47,6 +48,10 @@ def reporting_errors(command: Callable[P, None]) -> Callable[P, None]:
     @wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
         try:
+            if recipes := os.environ.get("PREFIXWATCH_RECIPES", "").strip():
+                from prefixwatch.recipes.frameworks import use_recipes
+
+                use_recipes(recipes)
             command(*args, **kwargs)
         except PrefixwatchError as error:
             complain(error)

@@ -12,11 +12,11 @@ from rich.text import Text
 from prefixwatch.insights import words
 from prefixwatch.insights.excerpt import Piece, excerpt_of
 from prefixwatch.insights.findings import Finding, examples_of
-from prefixwatch.insights.fixes import Fix, fix_for
 from prefixwatch.insights.words import Note
 from prefixwatch.model.causes import describe
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.occurrence import LOSING, Occurrence
+from prefixwatch.recipes.fixes import Fix, fix_at
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.text import count_of, printable
 
@@ -154,7 +154,7 @@ def _other_edits(found: Occurrence, shown: Edit) -> Iterator[Note]:
 
 
 def _fix(found: Occurrence, edit: Edit) -> Fix:
-    return fix_for(edit.cause, found.broken_by.framework, found.broken_by.model)
+    return fix_at(edit.cause, found.broken_by)
 
 
 def _fix_label(fix: Fix) -> str:

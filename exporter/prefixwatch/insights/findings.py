@@ -8,7 +8,6 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from prefixwatch.insights.fixes import fix_for
 from prefixwatch.insights.garbage import collection_paused
 from prefixwatch.insights.prices import cost_of
 from prefixwatch.insights.releases import Releases
@@ -18,6 +17,7 @@ from prefixwatch.model.dimensions import Series
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.occurrence import OUTCOMES, Occurrence
 from prefixwatch.model.tally import HOUR, FindingTally
+from prefixwatch.recipes.fixes import fix_at
 from prefixwatch.settings import DAY
 from prefixwatch.store.queries import Filter, FindingRow, Ignored, Queries, TurnRow
 
@@ -34,7 +34,7 @@ LATENT = (
 )
 _LOCATIONS_LISTED = 5
 _MONTH = 30 * DAY
-_cached_fix = lru_cache(maxsize=4096)(fix_for)
+_cached_fix = lru_cache(maxsize=4096)(fix_at)
 
 
 class InRelease(Struct, gc=False):
@@ -174,7 +174,7 @@ def _finding(
     by_release = _by_release(tallies)
     cost = cost_of([(series.model, tally) for series, tally in tallies.items()])
     has_rate = example.time_is_known and standing.status != "gone"
-    fix = _cached_fix(row.cause, example.broken_by.framework, example.broken_by.model)
+    fix = _cached_fix(row.cause, example.broken_by)
     by_turn: dict[int, int] = {}
     for each in turns:
         by_turn[each.turn] = by_turn.get(each.turn, 0) + each.conversations

@@ -1,14 +1,16 @@
 """Wording that the CLI and the app share."""
 
+import os
 import shlex
 from datetime import UTC, datetime
 
 from prefixwatch.insights.findings import Finding
-from prefixwatch.insights.fixes import fix_for
-from prefixwatch.model.causes import AFTER_A_400, Kind
+from prefixwatch.model.causes import Kind
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.occurrence import LOSING, Caller, Occurrence
 from prefixwatch.model.tally import Tally
+from prefixwatch.recipes.fixes import AFTER_A_400, fix_at
+from prefixwatch.recipes.frameworks import title_of
 from prefixwatch.text import count_of
 
 Note = tuple[str, str]
@@ -126,7 +128,11 @@ def _caller(who: Caller | None) -> str:
     if who is None:
         return ""
     frames = ", called from ".join(filter(None, (who.call_site, *who.outer_frames)))
-    return ", ".join(filter(None, (frames, who.release and f"release {who.release}")))
+    if who.framework and frames:
+        # With none of the application's code on the stack, the frames are the library's own.
+        is_its_own = who.call_site.startswith(who.framework.partition("/")[0] + os.sep)
+        frames = f"{'at' if is_its_own else 'called from'} {frames}"
+    return ", ".join(filter(None, (title_of(who.framework), frames, who.release and f"release {who.release}")))
 
 
 def _callers(found: Occurrence) -> list[Note]:
@@ -148,7 +154,7 @@ def _trigger(found: Occurrence) -> str:
 def recovery_advice(found: Occurrence) -> str:
     """How to get past a 400. Empty if a retry did so, or if the client is a product that its user can't change."""
     is_stuck = found.kind == "edit" and found.outcome == "rejected" and not found.recovery
-    return AFTER_A_400 if is_stuck and not fix_for(found.first_edit.cause, found.broken_by.framework).is_product else ""
+    return AFTER_A_400 if is_stuck and not fix_at(found.first_edit.cause, found.broken_by).is_product else ""
 
 
 def status(finding: Finding) -> str:

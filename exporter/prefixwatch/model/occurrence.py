@@ -29,6 +29,8 @@ class Caller(Struct, frozen=True, gc=False):
     account: str = ""
     framework: str = ""
     outer_frames: tuple[str, ...] = ()
+    platform: str = ""
+    """As in `Route.platform`."""
 
 
 class Occurrence(Struct, kw_only=True, frozen=True, gc=False):

@@ -12,6 +12,7 @@ from wrapt import register_post_import_hook
 from prefixwatch.logs import guarded
 from prefixwatch.runtime.observer import Observer
 from prefixwatch.taps import in_process
+from prefixwatch.taps.callsite.sources import sources
 from prefixwatch.taps.hand_offs import follow_threads
 from prefixwatch.taps.table import TAPS, Tap
 
@@ -22,6 +23,7 @@ def attach(make_observer: Callable[[], Observer]) -> None:
     """Each tap is installed once the application has imported its library, so none is imported here."""
     with _lock:
         detach()
+        sources.clear()  # The recipes may be new.
         in_process.session = in_process.Session(make_observer())
         for tap in TAPS:
             register_post_import_hook(partial(install, tap), tap.module)

@@ -4,10 +4,9 @@ import logging
 from collections.abc import Iterable
 
 from prefixwatch.logs import log
-from prefixwatch.model.causes import describe
 from prefixwatch.model.observation import Observation
 from prefixwatch.model.occurrence import Occurrence
-from prefixwatch.wire.models import runs_check
+from prefixwatch.recipes.fixes import fix_at
 
 _LINE = "%s at %s (%s) %s. finding=%s kind=%s integration=%s model=%s conversation=%s caller=%s. Fix: %s"
 
@@ -17,7 +16,7 @@ def log_breaks(observations: Iterable[Observation]) -> None:
         return
     for observation in observations:
         for found in observation.notable if observation.occurrences else ():
-            edit, cause = found.first_edit, describe(found.first_edit.cause)
+            edit = found.first_edit
             log.warning(
                 _LINE,
                 edit.cause,
@@ -29,8 +28,8 @@ def log_breaks(observations: Iterable[Observation]) -> None:
                 found.integration,
                 found.model,
                 found.conversation_name or found.conversation or "unknown",
-                found.broken_by.call_site or "unknown",
-                cause.fix if runs_check(found.model) else cause.on_older_models or cause.fix,
+                found.broken_by.call_site or found.broken_by.framework or "unknown",
+                fix_at(edit.cause, found.broken_by).words,
                 extra={"prefixwatch_cause": edit.cause, "prefixwatch_finding": found.finding},
             )
 

@@ -10,7 +10,14 @@ from prefixwatch.text import label
 from prefixwatch.wire.routes import Platform
 
 Feature = Literal[
-    "system_messages", "clear_at", "tool_changes", "inline_tools", "threshold_compaction", "on_demand_compaction"
+    "system_messages",
+    "clear_at",
+    "tool_changes",
+    "inline_tools",
+    "tool_search",
+    "threshold_compaction",
+    "on_demand_compaction",
+    "files",
 ]
 
 
@@ -27,7 +34,7 @@ class Model(Struct, frozen=True):
     lacks_on_bedrock: tuple[Feature | Literal["enforcement"], ...] = ()
 
 
-_COMPACTS: tuple[Feature, ...] = ("threshold_compaction",)
+_COMPACTS: tuple[Feature, ...] = ("threshold_compaction", "tool_search", "files")
 _INSTRUCTS: tuple[Feature, ...] = (*_COMPACTS, "system_messages")
 _BEFORE_OPUS_5 = (
     "opus-4-8 opus-4-7 opus-4-6 opus-4-5 opus-4-1 opus-4 sonnet-5 sonnet-4-6 sonnet-4-5 sonnet-4 sonnet-3-7 haiku-4-5"
@@ -74,9 +81,9 @@ UNKNOWN = Model("", "by_account")
 
 _BY_NAME = {model.name: model for model in MODELS}
 _PLATFORM_LACKS: dict[Platform, tuple[Feature, ...]] = {
-    "bedrock": ("tool_changes", "inline_tools", "on_demand_compaction"),
-    "bedrock-mantle": ("inline_tools",),
-    "vertex": ("inline_tools",),
+    "bedrock": ("system_messages", "clear_at", "tool_changes", "inline_tools", "on_demand_compaction", "files"),
+    "bedrock-mantle": ("inline_tools", "files"),
+    "vertex": ("inline_tools", "files"),
 }
 
 _CLOUD_PREFIX = re.compile(r"^(?:.*/)?(?:[a-z-]+\.)*(?=claude)")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from prefixwatch.insights.fixes import RECIPES, fix_for
+from prefixwatch.recipes.fixes import fix_for
+from prefixwatch.recipes.frameworks import framework_of, frameworks
 from prefixwatch.testing import serve
-from prefixwatch.wire.frameworks import framework_of
 from support.environments import environment_with
 from support.fixes import StrictApi
 from support.programs import ROOT, need, running
@@ -154,6 +154,6 @@ def test_a_failed_summary_is_an_edit_under_strands_as_the_fix_says(run):
 def test_all_code_has_a_case():
     cases = CASES | dict.fromkeys(("ai-sdk", "ai-sdk-anthropic"), _AI_SDK_CASES)
     cases["langchain-core"] = CASES["langchain-anthropic"]
-    for framework, recipes in RECIPES.items():
-        proven = [recipes.by_cause.get(cause) for _, cause in cases.get(framework, [])]
-        assert [cause for cause, recipe in recipes.by_cause.items() if recipe.code and recipe not in proven] == []
+    for name in frameworks().keys() - {"sdk"}:
+        proven = {fix_for(cause, name).code for _, cause in cases.get(name, [])}
+        assert [recipe.causes for recipe in frameworks()[name].fix if recipe.code.strip() not in {"", *proven}] == []

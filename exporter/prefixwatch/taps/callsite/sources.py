@@ -8,23 +8,23 @@ from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
+from prefixwatch.recipes.frameworks import framework_with, frameworks
 from prefixwatch.text import label
-from prefixwatch.wire.frameworks import FRAMEWORKS
 
-NO_FRAMEWORK = len(FRAMEWORKS)
 _MAX_SOURCES = 4096
-_RANKS = {module: rank for rank, framework in enumerate(FRAMEWORKS) for module in framework.modules}
-# These are known by name, since a bundle such as a Lambda's puts them beside the application.
-_LIBRARIES = frozenset(
+# These run or wrap a call, and build none of it.
+_PLUMBING = frozenset(
     """
-    agno aioboto3 aiobotocore aiohttp anthropic anyio autogen autogen_agentchat autogen_core autogen_ext backoff boto3
-    botocore braintrust celery click ddtrace deepagents django dspy fastapi flask gevent gunicorn haystack
-    haystack_integrations httpcore httpcore2 httpx httpx2 instructor langchain langchain_aws langchain_classic
-    langchain_community langchain_google_vertexai langchain_litellm langfuse langgraph langsmith
-    llama_index_instrumentation logfire mirascope openai openinference opentelemetry prefixwatch pydantic pydantic_graph
-    sentry_sdk smolagents starlette tenacity traceloop trio typer typing_extensions uvicorn uvloop werkzeug workflows
-    wrapt
+    _pytest agentops aioboto3 aiobotocore aiohttp anthropic anyio asgiref backoff boto3 botocore braintrust celery click
+    ddtrace django elasticapm eventlet fastapi flask gevent google gunicorn httpcore httpcore2 httpx httpx2 langfuse
+    langsmith llama_index_instrumentation lmnr logfire mlflow nest_asyncio newrelic openai openinference opentelemetry
+    opik pluggy prefixwatch pydantic pydantic_graph ray requests sentry_sdk stamina starlette temporalio tenacity
+    traceloop trio typer typing_extensions urllib3 uvicorn uvloop vcr weave werkzeug workflows wrapt
     """.split()  # noqa: SIM905
+)
+# Libraries with no recipe. They are known by name, since a bundle such as a Lambda's puts them beside the application.
+_LIBRARIES = frozenset(
+    "autogen autogen_agentchat autogen_core autogen_ext deepagents dspy instructor mirascope smolagents".split()  # noqa: SIM905
 )
 # Applications use these names for their own modules too, so they mean a library only when it came from an index.
 _COMMON_NAMES = ("agents", "workflows")
@@ -36,15 +36,15 @@ _SCRIPTS = f"{Path(sys.prefix, 'Scripts' if os.name == 'nt' else 'bin')}{os.sep}
 
 
 class Source(NamedTuple):
-    name: str = ""
-    """The path to show, or a framework's `name/version`."""
-    package: str = ""
-    """The top-level package, if it came from a package index and isn't a known library."""
-    rank: int = NO_FRAMEWORK
-    """A framework's index in `FRAMEWORKS`."""
+    path: str = ""
+    """To show in a frame. Empty for a framework that has a recipe, whose frames are never shown."""
+    library: str = ""
+    """The `name/version` of the framework or library that it belongs to. Empty for the application's own code."""
+    extends: str = ""
+    """The name of the framework that this one extends."""
 
 
-LIBRARY = Source()
+PLUMBING = Source()
 EVENT_LOOP = Source()
 sources: dict[str, Source] = {}
 """What `source_of` has returned, by file name."""
@@ -67,25 +67,28 @@ def _classify(file: str, module: str) -> Source:
     folder, is_installed, within = file.rpartition(_SITE_PACKAGES)
     package = within.partition(os.sep)[0].removesuffix(".py") if is_installed else module.partition(".")[0]
     root = folder + is_installed if is_installed else file.rpartition(f"{package}{os.sep}")[0]
-    if package not in _COMMON_NAMES or (is_installed and _is_from_an_index(package, root)):
-        if package in _RANKS:
-            return _framework(_RANKS[package], root)
-        if package in _LIBRARIES and not module.startswith("prefixwatch.demo."):
-            return LIBRARY
+    is_from_an_index = bool(is_installed) and _is_from_an_index(package, root)
+    if package not in _COMMON_NAMES or is_from_an_index:
+        if name := framework_with(module):
+            framework = frameworks()[name]
+            return Source("", _with_version(name, framework.distribution or name, root), framework.extends)
+        if package in _PLUMBING and not module.startswith("prefixwatch.demo."):
+            return PLUMBING
+    if is_from_an_index or package in _LIBRARIES:
+        return Source(label(file.removeprefix(root)), _with_version(package, package, root))
     if is_installed:
-        return Source(label(within), package if _is_from_an_index(package, root) else "")
+        return Source(label(within))
     is_generated = file.startswith("<") and module != "__main__"
     if is_generated or file.startswith((_STANDARD_LIBRARY, _SCRIPTS)):
-        return LIBRARY
+        return PLUMBING
     with suppress(ValueError, OSError):
         file = str(Path(file).relative_to(Path.cwd()))
     return Source(label(file))
 
 
-def _framework(rank: int, root: str) -> Source:
-    framework = FRAMEWORKS[rank]
-    version = _versions_in(root).get((framework.distribution or framework.name).replace("-", "_"))
-    return Source(label(f"{framework.name}/{version}") if version else framework.name, rank=rank)
+def _with_version(name: str, distribution: str, root: str) -> str:
+    version = _versions_in(root).get(distribution.replace("-", "_"))
+    return label(f"{name}/{version}" if version else name)
 
 
 def _is_from_an_index(package: str, root: str) -> bool:

@@ -50,7 +50,10 @@ def tools_by_phase(fix):
     def step(messages):
         is_late = len(messages) > 8
         if fix:
-            keep(messages, fix(**given(messages), all_tools=[SEARCH, CALENDAR], use_tools=is_late)["response"])
+            names = given(messages) | {"all_tools": [SEARCH, CALENDAR], "run_tool": lambda _: search()}
+            fix(**names, is_allowed=lambda _: is_late)
+            if messages[-1]["role"] == "tool":
+                step(messages)
         else:
             keep(messages, complete(messages, [SEARCH, CALENDAR] if is_late else [SEARCH]))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from prefixwatch.wire.frameworks import framework_of
+from prefixwatch.recipes.frameworks import framework_of
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,7 @@ from prefixwatch.wire.frameworks import framework_of
         ("ai-sdk-anthropic/4.0.129 ai-sdk-provider-utils/5.0.99", "ai-sdk-anthropic/4.0.129"),
         ("AsyncAnthropic/Python 2.25.0 strands-agents/1.72.0", "strands-agents/1.72.0"),
         ("Boto3/1.40.0 md/Botocore#1.40.0 Botocore/1.40.0 strands-agents", "strands-agents"),
+        ("Boto3/1.40.0 md/Botocore#1.40.0 Botocore/1.40.0", "boto3/1.40.0"),
         ("Agents/Python 0.30.0", "openai-agents/0.30.0"),
         ("langchain-anthropic/1.9.3", "langchain-anthropic/1.9.3"),
         ("pydantic-ai/2.85.0", "pydantic-ai/2.85.0"),

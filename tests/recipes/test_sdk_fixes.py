@@ -9,8 +9,8 @@ from contextlib import suppress
 import anthropic
 import pytest
 
-from prefixwatch.insights.fixes import fix_for
-from prefixwatch.model.causes import AFTER_A_400, CAUSES
+from prefixwatch.model.causes import CAUSES
+from prefixwatch.recipes.fixes import AFTER_A_400, fix_for
 from prefixwatch.testing import Reply, ToolCall
 from support.fixes import StrictApi
 from support.watch import MODEL
@@ -101,9 +101,9 @@ def counter_in_a_description(app):
 
 @makes("first_message_rewritten")
 def context_in_the_opening(app):
-    if not app.fix(context=f"{app.number} files are open"):
+    if not app.fix(now=f"09:1{app.number}"):
         app.ask()
-        app.messages[0]["content"] = f"Question 0? {app.context}"
+        app.messages[0]["content"] = f"Question 0? It is {app.now}."
     app.answer()
 
 
@@ -177,9 +177,9 @@ def second_opinion(app):
 
 @makes("block_removed")
 def context_with_each_turn(app):
-    if app.fix(retrieved_text=f"Document {app.number}.", reminder="Cite your sources."):
+    if app.fix(reminder="Cite your sources."):
         return app.answer()
-    app.ask(text(app.question), text(app.retrieved_text))
+    app.ask(text(app.question), text(app.reminder))
     app.answer()
     return app.messages[-2]["content"].pop()
 
@@ -187,10 +187,10 @@ def context_with_each_turn(app):
 @makes("block_inserted")
 def note_in_the_past(app):
     results = [result_of(call) for call in call_a_tool(app)]
-    if not app.fix(tool_results=results, note=f"Note {app.number}."):
+    if not app.fix(tool_results=results, your_own_note=f"Note {app.number}."):
         app.ask(*results)
         if app.number == 2:
-            app.messages[2]["content"].append(text(app.note))
+            app.messages[2]["content"].append(text(app.your_own_note))
     app.answer()
 
 
@@ -310,6 +310,18 @@ def test_the_history_is_replaced_only_by_a_summary(summaries_fail, tmp_path):
     App(api, fix_for("compaction_summary").code).run(APPLICATIONS["compaction_summary"])
     assert ("Question 0?" in json.dumps(api.requests[-1])) == summaries_fail
     assert (api.findings(), api.violations, api.rejections) == (set(), [], 0)
+
+
+def test_bedrock_gets_code_that_compacts_at_a_threshold(tmp_path):
+    def turn(app):
+        app.ask()
+        app.fix()
+
+    api = StrictApi(tmp_path / "capture.jsonl", enforce=True)
+    app = App(api, fix_for("rolling_truncation", "", MODEL, "bedrock").code).run(turn).run(turn)
+    assert (api.findings(), api.violations, api.rejections) == (set(), [], 0)
+    assert {"compaction", "thinking"} <= {block["type"] for block in api.all_replayed()}
+    assert len(app.messages) == 4 * TURNS
 
 
 def test_the_advice_after_a_400_gets_past_it(api):

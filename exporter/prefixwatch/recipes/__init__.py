@@ -1,0 +1,1 @@
+"""Frameworks and their fixes. Each is one file in `data`, and docs/fixes.md has the format."""
