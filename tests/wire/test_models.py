@@ -84,17 +84,21 @@ def test_whose_thinking_a_model_reads(reader, read, unread, open_):
 @pytest.mark.parametrize(
     ("url", "model", "lacking"),
     [
-        ("api.anthropic.com/v1/messages", "fable-5-2", []),
-        ("aws-external-anthropic.us-east-1.api.aws/v1/messages", "fable-5-2", []),
-        ("bedrock-mantle.us-east-1.api.aws/anthropic/v1/messages", "opus-5-5", ["inline_tools"]),
-        ("bedrock-mantle.us-east-1.api.aws/v1/messages", "fable-5-2", ["inline_tools", "on_demand_compaction"]),
-        ("aiplatform.googleapis.com/v1/publishers/anthropic/models/m:rawPredict", "fable-5-2", ["inline_tools"]),
-        ("gateway/model/m/invoke", "opus-5-5", ["tool_changes", "inline_tools", "on_demand_compaction"]),
+        ("api.anthropic.com/v1/messages", "fable-5-2", ""),
+        ("aws-external-anthropic.us-east-1.api.aws/v1/messages", "fable-5-2", ""),
+        ("bedrock-mantle.us-east-1.api.aws/anthropic/v1/messages", "opus-5-5", "inline_tools files"),
+        ("bedrock-mantle.us-east-1.api.aws/v1/messages", "fable-5-2", "inline_tools on_demand_compaction files"),
+        ("aiplatform.googleapis.com/v1/publishers/anthropic/models/m:rawPredict", "fable-5-2", "inline_tools files"),
+        (
+            "gateway/model/m/invoke",
+            "opus-5-5",
+            "system_messages clear_at tool_changes inline_tools on_demand_compaction files",
+        ),
     ],
 )
 def test_a_feature_depends_on_the_model_and_the_route(url, model, lacking):
     platform, features = route_of(f"https://{url}").platform, model_of(f"claude-{model}").features
-    assert [each for each in features if not supports(f"claude-{model}", each, platform)] == lacking
+    assert [each for each in features if not supports(f"claude-{model}", each, platform)] == lacking.split()
 
 
 def test_mythos_5_1_enforces_everywhere_but_on_bedrock():
