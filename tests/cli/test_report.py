@@ -29,22 +29,30 @@ def ids(history):
     return {each.cause: each.id for each in saved_report(history).findings}
 
 
-@pytest.mark.parametrize(
-    ("arguments", "code"),
-    [
-        ([], 0),
-        (["--fail-over=0.25"], 0),
-        (["--fail-over=24%"], 1),
-        (["--fail-over=5"], 2),
-        (["--fail-over=0.5", "--release=none"], 2),
-        (["--fail-over=0", "--since=10m"], 0),
-    ],
-)
-def test_the_gate_counts_predictions_over_judged_conversations_in_the_range(history, arguments, code):
-    serve(history, "canary", 12, broken=1, beta=False)
-    serve(history, "canary", 5, healthy=3, beta=False)
-    serve(history, "canary", 5, healthy=60, turns=1, beta=False)
-    assert command(history, "report", *arguments).exit_code == code
+def test_what_to_fix_comes_first(history):
+    serve(history, "1", 10, healthy=1, broken=1)
+    lines = command(history, "report").stdout.splitlines()
+    assert lines[2].startswith("warning[system_rerendered]")
+    assert "not ready: app, release 1" in lines
+
+
+def test_an_upgrade_that_fails_what_was_allowed_ranks_first_and_says_how_to_recover(history):
+    history.chat("forgetting", thinking=DROP_BLOCK).turns(5).turns(system="Be kind.")
+    history.chat("upgraded").turns(2).turns(2, system="Be kind.").turns(3, model=ENFORCING_MODEL)
+    text = one_line(command(history, "report").stdout).split("error[")[1]
+    for words in ("in upgraded", "has since been rejected with a 400", "3 requests failed", "= recover: "):
+        assert words in text
+    assert "reasoning: an estimated 240 tokens lost" in text
+    assert "tokens at risk" not in text
+
+
+def test_a_finding_that_is_gone_stays_first_while_its_conversations_fail(history):
+    chat = history.chat(minutes_ago=60, release="1").turns(2).turns(system="Be kind.")
+    serve(history, "2", 50, 10, healthy=20)
+    assert "[system_rerendered]" not in command(history, "report").stdout
+    chat.labels, chat.time = history.chat(release="2").labels, history.now - 60
+    chat.turns(model=ENFORCING_MODEL)
+    assert "status: gone since 2, but requests still fail" in command(history, "report").stdout
 
 
 def test_without_a_store_it_says_so_and_makes_none(tmp_path):
@@ -66,13 +74,14 @@ def test_an_ignored_finding_leaves_the_gate_and_readiness_but_hides_no_other(sto
     assert command(history, "ignore", vendors.upper(), "--reason=Theirs.", "--until=7d").exit_code == 0
     report = saved_report(history)
     assert [(each.id, each.status) for each in report.findings] == [(own, "new"), (vendors, "ignored")]
-    assert (report.totals.broken_share, report.gate) == (1, (1, 21))
+    assert report.totals.broken_share == 1
     assert [(each.would_be_rejected, each.fix_first) for each in report.readiness] == [(1, [own])]
     result = command(history, "report", "--fail-over=5%")
-    assert (result.exit_code, "Theirs." in result.stdout, "20 conversations" in result.stderr) == (0, True, True)
+    assert (result.exit_code, "Theirs." in result.stdout, "21 conversations" in result.stderr) == (0, True, True)
 
     command(history, "ignore", own, "--reason=Later.")
-    assert saved_report(history).readiness[0].state == "ready"
+    (row,) = saved_report(history).readiness
+    assert (row.state, vendors in row.notes[0], own in row.notes[0]) == ("ready", True, True)
     assert "no longer" in command(history, "unignore", vendors).stdout
     assert "wasn't ignored" in command(history, "unignore", vendors).stdout
     assert command(history, "report", "--fail-over=5%").exit_code == 1

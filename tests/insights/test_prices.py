@@ -45,19 +45,21 @@ def waste_some(history, time, model):
     chat.turns().turns(system="b" * 40_000)
 
 
-def test_a_monthly_rate_spreads_the_waste_over_the_traffic_in_the_range(tmp_path):
+def test_a_monthly_rate_takes_a_day_of_the_finding_and_leaves_out_the_time_before_it(tmp_path):
     history = History(tmp_path / "store.db")
-    start = hour_of(history.now) - 12 * 3600
-    waste_some(history, start, SONNET)
+    start = hour_of(history.now) - 50 * 3600
+    history.chat(minutes_ago=7 * 24 * 60).turns()
+    for minute in (0, 13):
+        waste_some(history, start + 60 * minute, SONNET)
     (finding,) = saved_report(history).findings
-    assert (finding.wasted_cache_tokens, finding.wasted_usd) == (10_005, pytest.approx(10_005 * 3.45e-6))
-    assert finding.wasted_usd_per_month is None  # One minute of traffic says nothing about a month.
+    assert (finding.wasted_cache_tokens, finding.wasted_usd) == (20_010, pytest.approx(20_010 * 3.45e-6))
+    assert finding.wasted_usd_per_month is None
 
-    history.chat(minutes_ago=(history.now - start) / 60 - 599.5).turns()
-    for since in (None, start - 86_400):
-        (finding,) = saved_report(history, since=since).findings
-        assert finding.wasted_usd_per_month == pytest.approx(10_005 * 3.45e-6 * 720 / 10)
-    assert words.waste(finding) == "10,005 cached tokens written again: $0.03, or $2.49 a month"
+    waste_some(history, start + 48 * 3600 - 60, SONNET)
+    (finding,) = saved_report(history).findings
+    assert finding.wasted_usd_per_month == pytest.approx(30_015 * 3.45e-6 * 15, rel=0.001)
+    assert saved_report(history, since=start + 47 * 3600).findings[0].wasted_usd_per_month is None
+    assert words.waste(finding) == "30,015 cached tokens written again: $0.10, or $1.55 a month"
 
 
 def test_a_model_with_no_price_shows_tokens_and_no_dollars(tmp_path):

@@ -6,8 +6,9 @@ from support.history import History
 from support.reports import DAY, saved_report, serve
 
 
-@pytest.fixture
-def history(tmp_path):
+@pytest.fixture(params=[10_000, 12], ids=["counted", "from rollups"])
+def history(tmp_path, request, monkeypatch):
+    monkeypatch.setattr("prefixwatch.store.recent.MAX_REQUESTS", request.param)
     return History(tmp_path / "store.db")
 
 
@@ -56,7 +57,7 @@ def test_a_clean_canary_does_not_close_what_still_breaks(history):
     serve(history, "3", 200, 150, healthy=25)
     assert status(history) == "gone since 3"
     serve(history, "2", 150, 10, broken=25)
-    assert status(history) == "new"
+    assert status(history) == "back again in 2"
 
 
 def test_it_stays_open_between_the_conversations_of_a_release_with_little_traffic(history):
@@ -75,6 +76,20 @@ def test_a_fix_needs_no_new_release(history, release):
     serve(history, release, 250, 240, healthy=3)
     assert status(history) == "gone"
     serve(history, release, 5, broken=1)
+    assert status(history) == ("back again in 1" if release else "back again")
+
+
+def test_back_in_the_release_after_a_rollback(history):
+    serve(history, "1", 300, 200, healthy=30)
+    serve(history, "2", 200, 170, broken=5)
+    serve(history, "1", 160, 100, healthy=25)
+    serve(history, "3", 90, 80, broken=2)
+    assert status(history) == "back again in 3"
+
+
+def test_a_small_canary_that_always_breaks_was_never_gone(history):
+    serve(history, "1", 300, 1, healthy=150)
+    serve(history, "2", 200, 1, broken=4)
     assert status(history) == "new"
 
 
@@ -102,7 +117,7 @@ def test_conversations_in_flight_do_not_count_against_the_fix(history):
     assert status(history) == "gone since 2"
     report = saved_report(history, release=("2",))
     assert [each.breaks for each in report.findings if each.across_releases] == [1]
-    assert (report.gate, report.readiness[0].state) == ((0, 20), "ready")
+    assert report.readiness[0].fix_first == [each.id for each in report.findings if each.across_releases]
 
 
 def test_a_date_that_breaks_at_midnight_is_not_gone_within_the_day(history):

@@ -8,12 +8,12 @@ from typer import Argument, Option
 
 from prefixwatch.cli import options
 from prefixwatch.cli.console import BAD_INPUT, FOUND, complain, console, print_json
+from prefixwatch.cli.gate import FailOver, announce
 from prefixwatch.cli.loading import load_files
 from prefixwatch.errors import PrefixwatchError, SettingsError
 from prefixwatch.text import count_of
 
 if TYPE_CHECKING:
-    from prefixwatch.insights.report import Report
     from prefixwatch.store.queries import Filter, Queries
 
 Captures = Annotated[
@@ -24,17 +24,25 @@ Order = Literal["harm", "money", "reasoning"]
 Sort = Annotated[Order, Option(help="The order of the findings.")]
 
 
-def check(files: Captures, as_json: options.AsJson = False, sort: Sort = "harm", *, where: "Filter") -> None:
+def check(
+    files: Captures,
+    as_json: options.AsJson = False,
+    sort: Sort = "harm",
+    fail_over: FailOver = None,
+    *,
+    where: "Filter",
+) -> None:
     """Diagnose captures. Exit 0: no break; 1: a break or corrupted thinking; 2: bad input."""
     from prefixwatch.insights.report import build_report
     from prefixwatch.model.exchange import Labels
     from prefixwatch.runtime.loader import Loader
     from prefixwatch.store.queries import Queries
 
+    limit = None if fail_over is None else _rate(fail_over)
     loader = Loader.temporary(keep_text=not as_json)
     problems = load_files(loader, files, Labels())
     queries = Queries(loader.database)
-    result = build_report(queries, where, None, sort)
+    result = build_report(queries, where, None, sort, fail_over=limit)
     if not (result.totals.requests or result.findings) and (where.labels or where.since or where.until):
         read = count_of(loader.read, "request")
         raise SettingsError(f"The filters leave none of the {read} that were read. {_what_is_there(queries, where)}")
@@ -44,11 +52,12 @@ def check(files: Captures, as_json: options.AsJson = False, sort: Sort = "harm",
         from prefixwatch.cli.check_summary import print_check
 
         print_check(console(), result, queries, where, is_complete=not problems)
-    has_failed = any(finding.kind in ("edit", "corrupted") for finding in result.findings)
+    kinds, code = {finding.kind for finding in result.findings}, announce(result.gate) if result.gate else 0
+    has_failed = "corrupted" in kinds or (code == FOUND if result.gate else "edit" in kinds)
     # A break is certain even if the file's end is missing. That there is none isn't.
     if any(not (problem.is_cut and has_failed) for problem in problems):
         raise typer.Exit(BAD_INPUT)
-    raise typer.Exit(FOUND if has_failed else 0)
+    raise typer.Exit(FOUND if has_failed else code)
 
 
 def import_(
@@ -77,10 +86,7 @@ def report(
     finding: Annotated[str | None, Option(metavar="ID", help="Only this finding.")] = None,
     sort: Sort = "harm",
     breaks: Annotated[int, Option(min=0, help="How many of the latest breaks the JSON lists.")] = 1000,
-    fail_over: Annotated[
-        str | None,
-        Option(metavar="RATE", help="Exit 1 if more of the judged conversations broke than this: 0.02 or 2%."),
-    ] = None,
+    fail_over: FailOver = None,
     *,
     where: "Filter",
 ) -> None:
@@ -95,7 +101,7 @@ def report(
     queries = _open(store)
     if finding is not None:
         queries.require_finding(finding)
-    result = build_report(queries, where, breaks if as_json else 0, sort, finding)
+    result = build_report(queries, where, breaks if as_json else 0, sort, finding, limit)
     if finding is not None and not result.findings:
         raise PrefixwatchError(f"The finding {finding} didn't occur in the traffic that these filters leave.")
     if as_json:
@@ -111,8 +117,8 @@ def report(
             summary.print_report(console(), result, queries, where)
         else:
             console().print(f"No traffic here. {_what_is_there(queries, where)}", soft_wrap=True)
-    if limit is not None:
-        _gate(result, limit)
+    if result.gate:
+        raise typer.Exit(announce(result.gate))
 
 
 def _open(store: str | None) -> "Queries":
@@ -142,17 +148,6 @@ def _what_is_there(queries: "Queries", where: "Filter") -> str:
             listed = ", ".join(value or "(none)" for value in seen[:10]) + (", and more" if seen[10:] else "")
             return f"--{name} matches none of these: {listed}."
     return f"The traffic runs {time_range(*span)}."
-
-
-def _gate(result: "Report", limit: float) -> None:
-    broken, judged = result.gate
-    if not judged:
-        raise PrefixwatchError("No conversation in this selection could be judged, so --fail-over can't pass it.")
-    if ignored := result.totals.broken_conversations - broken:
-        complain(f"Left out of the gate: {count_of(ignored, 'conversation')} that only ignored findings broke.")
-    if broken / judged > limit:
-        complain(f"{broken:,} of {count_of(judged, 'judged conversation')} broke, over {limit * 100:g}%.")
-        raise typer.Exit(FOUND)
 
 
 def _rate(text: str) -> float:

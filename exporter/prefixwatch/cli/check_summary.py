@@ -23,7 +23,7 @@ def print_check(console: Console, report: Report, queries: Queries, where: Filte
         notes = [again(first, [each for each in own if each is not first]), *totals_of(finding)]
         if finding.status in ("gone", "back"):
             notes.append(("status", words.status(finding)))
-        print_diagnosis(console, first, finding.id, finding.title, queries, notes)
+        print_diagnosis(console, first, finding.id, finding.title, queries, notes, finding)
     for notice in report.notices:
         console.print(Text.assemble(("note", "bold cyan"), f": {notice.message}\n"))
     console.print(_verdict(report, is_complete), soft_wrap=True)

@@ -1,16 +1,17 @@
 """Prints `report`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from prefixwatch.insights import words
 from prefixwatch.insights.diagnostics import finding_as_markdown, print_stored_finding
+from prefixwatch.insights.evidence import STATES
 from prefixwatch.insights.findings import Finding
-from prefixwatch.insights.readiness import Readiness
 from prefixwatch.insights.report import Report
 from prefixwatch.insights.words import percent
 from prefixwatch.model.tally import Tally
@@ -19,34 +20,25 @@ from prefixwatch.text import count_of
 
 _ROWS_SHOWN = 15
 _FINDINGS_SHOWN = 10
-_WORST_FIRST = ("not ready", "not enough evidence", "ready")
+_STYLES = dict(zip(STATES, ("bold red", "bold yellow", "bold green"), strict=True))
 
 
 def print_report(console: Console, report: Report, queries: Queries, where: Filter) -> None:
+    """What to fix comes first, then whether each release is ready, and then the rates."""
     if report.simulated:
         console.print("This is simulated traffic.\n", style="bold yellow")
-    _print_totals(console, report)
-    for name, tallies in report.by.items():
-        headings = (name, "requests", "mismatch rate", "predicted rate", "conversations broken", "coverage")
-        _table(console, headings, [(value, *_rates(tally)) for value, tally in tallies.items()])
-    entries = [(each.type, each.reason, f"{each.count:,}") for each in report.input_transformations]
-    _table(console, ("entry type", "reason", "count"), entries)
-
-    counted = [finding for finding in report.findings if not finding.ignored]
-    print_findings(console, counted[:_FINDINGS_SHOWN], queries, where)
-    for heading, rest in (("more findings", counted[_FINDINGS_SHOWN:]), ("ignored", report.findings[len(counted) :])):
+    _print_headline(console, report)
+    to_fix = [finding for finding in report.findings if not (finding.ignored or finding.is_over)]
+    print_findings(console, to_fix[:_FINDINGS_SHOWN], queries, where)
+    for heading, rest in (
+        ("more findings", to_fix[_FINDINGS_SHOWN:]),
+        ("gone", [finding for finding in report.findings if finding.is_over]),
+        ("ignored", [finding for finding in report.findings if finding.ignored]),
+    ):
         rows = [(each.id, each.integration, each.kind, each.cause, _status(each)) for each in rest]
         _table(console, (heading, "integration", "kind", "cause", "status"), rows)
-
-    causes = {finding.id: finding.cause for finding in report.findings}
-    readiness = sorted(report.readiness, key=lambda each: _WORST_FIRST.index(each.state))
-    headings = ("integration", "release", "for enforcement", "would get a 400", "fix first", "latent")
-    _table(console, headings, [_readiness(each, causes) for each in readiness])
-    enforcement = [
-        (each.account, each.model, each.seen, _share(each.predictions_agreed, each.predictions_checked))
-        for each in report.enforcement
-    ]
-    _table(console, ("account", "model", "enforcement", "predictions agreed"), enforcement)
+    _print_readiness(console, report)
+    _print_rates(console, report)
     for notice in report.notices:
         console.print(Text.assemble((f"note[{notice.kind}]", "bold cyan"), f": {notice.integration}: {notice.message}"))
 
@@ -63,7 +55,7 @@ def print_markdown(console: Console, report: Report, queries: Queries, where: Fi
     console.out("\n".join(parts) or f"No finding in {count_of(report.totals.requests, 'request')}.\n", end="")
 
 
-def _print_totals(console: Console, report: Report) -> None:
+def _print_headline(console: Console, report: Report) -> None:
     totals = report.totals
     console.print(
         f"{count_of(totals.requests, 'request')}, {count_of(totals.breaks, 'break')}, {words.broken(totals)}",
@@ -71,9 +63,39 @@ def _print_totals(console: Console, report: Report) -> None:
     )
     if report.since is not None or report.until is not None:
         console.print(f"Counted {words.time_range(report.since, report.until)}, and conversations by when they began.")
+    console.print()
+
+
+def _print_readiness(console: Console, report: Report) -> None:
+    causes = {finding.id: finding.cause for finding in report.findings}
+    rows = sorted(report.readiness, key=lambda each: STATES.index(each.state))
+    for row in rows[:_ROWS_SHOWN]:
+        release = f"{row.integration}, release {row.release}" if row.release else row.integration
+        console.print(Text.assemble((row.state, _STYLES[row.state]), f": {release}"), soft_wrap=True)
+        lines = [*(row.reasons or [f"None of {row.judged_conversations:,} judged conversations broke."]), *row.notes]
+        for label, ids in (("Fix first", row.fix_first), ("Latent", row.latent)):
+            lines += [f"{label}: {', '.join(f'{causes[each]} ({each})' for each in ids[:2])}."] if ids else []
+        console.print(Padding(Text(" ".join(lines)), (0, 0, 0, 2), expand=False))
+    console.print(f"and {len(rows) - _ROWS_SHOWN:,} more\n" if len(rows) > _ROWS_SHOWN else "")
+
+
+def _print_rates(console: Console, report: Report) -> None:
+    """A dimension with one value would only repeat the totals."""
+    headings = ("requests", "mismatch rate", "predicted rate", "conversations broken", "coverage")
+    splits = {name: tallies for name, tallies in report.by.items() if len(tallies) > 1}
+    for name, tallies in (splits or {"model": report.by["model"]}).items():
+        _table(console, (name, *headings), [(value, *_rates(tally)) for value, tally in tallies.items()])
+    entries = [(each.type, each.reason, f"{each.count:,}") for each in report.input_transformations]
+    _table(console, ("entry type", "reason", "count"), entries)
+    enforcement = [
+        (each.account, each.model, each.seen, _share(each.predictions_agreed, each.predictions_checked))
+        for each in report.enforcement
+    ]
+    _table(console, ("account", "model", "enforcement", "predictions agreed"), enforcement)
+    totals = report.totals
     thinking = {
         "lost to breaks": totals.lost_tokens,
-        "at risk": totals.at_risk_tokens,
+        "at risk": words.still_at_risk(totals),
         "stripped by clients": totals.stripped_tokens,
         "dropped in routing": totals.routed_tokens,
         "corrupted": totals.corrupted_tokens,
@@ -82,21 +104,12 @@ def _print_totals(console: Console, report: Report) -> None:
         console.print(f"Estimated thinking tokens: {', '.join(amounts)}.", soft_wrap=True)
     if totals.wasted_cache_tokens:
         console.print(f"Cached tokens written again because of edits: {totals.wasted_cache_tokens:,}.")
-    console.print()
 
 
 def _status(finding: Finding) -> str:
     if not (ignored := finding.ignored):
         return finding.status_words
     return f"until {words.moment(ignored.until)}: {ignored.reason}" if ignored.until else ignored.reason
-
-
-def _readiness(row: Readiness, causes: Mapping[str, str]) -> tuple[str, ...]:
-    share = _share(row.would_be_rejected, row.judged_conversations)
-    if row.share is None:
-        share = f"{row.would_be_rejected:,} of {row.judged_conversations:,}" if row.judged_conversations else share
-    listed = [", ".join(list(dict.fromkeys(causes[each] for each in ids))[:2]) for ids in (row.fix_first, row.latent)]
-    return row.integration, row.release, row.state, share, *listed
 
 
 def _share(part: int, whole: int) -> str:

@@ -54,6 +54,7 @@ def again(first: Occurrence, repeats: list[Occurrence]) -> Note:
 def totals_of(finding: Finding) -> list[Note]:
     return [
         ("places", words.locations(finding) if len(finding.locations) > 1 else ""),
+        ("later", words.later(finding)),
         ("in all", words.extent(finding)),
         ("reasoning", words.reasoning(finding)),
         ("cache", words.waste(finding)),
@@ -63,19 +64,27 @@ def totals_of(finding: Finding) -> list[Note]:
 def print_stored_finding(console: Console, finding: Finding, queries: Queries, where: Filter) -> None:
     (example,) = examples_of(finding, queries, where, 1)
     title = f"{finding.title}, in {finding.integration}"
-    print_diagnosis(console, example, finding.id, title, queries, _stored_notes(finding, example))
+    print_diagnosis(console, example, finding.id, title, queries, _stored_notes(finding, example), finding)
 
 
 def print_diagnosis(
-    console: Console, found: Occurrence, finding: str, title: str, queries: Queries, notes: Sequence[Note]
+    console: Console,
+    found: Occurrence,
+    finding: str,
+    title: str,
+    queries: Queries,
+    notes: Sequence[Note],
+    totals: Finding | None = None,
 ) -> None:
+    """`totals` tells what has happened since `found`."""
     edit = found.edit_of(finding)
-    is_error = found.kind in ("edit", "corrupted") and found.outcome in LOSING
+    has_escalated = totals is not None and bool(totals.failed_requests or totals.later_outcomes)
+    is_error = found.kind in ("edit", "corrupted") and (found.outcome in LOSING or has_escalated)
     level, style = ("error", "bold red") if is_error else ("warning", "bold yellow")
     name = edit.cause if found.kind == "edit" else f"{found.kind}/{edit.cause}"
     console.print(Text.assemble((f"{level}[{name}]", style), (f": {title}", "bold")), soft_wrap=True)
     fix = _fix(found, edit)
-    advice = [("recover", words.recovery_advice(found)), (_fix_label(fix), fix.words)]
+    advice = [("recover", words.recovery_advice(found, totals)), (_fix_label(fix), fix.words)]
     for line in _lines(found, finding, queries, [*notes, *advice], min(console.width, _WIDEST)):
         console.print(line, soft_wrap=True)
     console.print()
@@ -105,7 +114,7 @@ def finding_as_markdown(finding: Finding, queries: Queries, where: Filter) -> st
         f"### {_fix_label(fix).replace('fix', 'Fix', 1)}",
         fix.words,
         fix.code and _code_block(fix.code, fix.language),
-        words.recovery_advice(example),
+        words.recovery_advice(example, finding),
         f"After deploying the fix, see whether it held: `prefixwatch report --finding {finding.id}`.",
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"

@@ -1,6 +1,5 @@
 """Findings: one row for each thing to fix, with its status, its cost and its fix."""
 
-import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from operator import itemgetter
@@ -11,11 +10,11 @@ from msgspec import Struct
 from prefixwatch.insights.garbage import collection_paused
 from prefixwatch.insights.prices import cost_of
 from prefixwatch.insights.releases import Releases
-from prefixwatch.insights.status import Status, standing_of
+from prefixwatch.insights.status import Standing, Standings, Status, usual_turn
 from prefixwatch.model.causes import Cause, Kind, describe
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.edit import Edit
-from prefixwatch.model.occurrence import OUTCOMES, Occurrence
+from prefixwatch.model.occurrence import LOSING, OUTCOMES, Occurrence
 from prefixwatch.model.tally import HOUR, FindingTally
 from prefixwatch.recipes.fixes import fix_at
 from prefixwatch.settings import DAY
@@ -44,6 +43,8 @@ class InRelease(Struct, gc=False):
     exposed_conversations: int = 0
     """Those that get a 400 wherever the check is enforced."""
     other_occurrences: int = 0
+    is_broken: bool = False
+    """It broke a request, or one failed or lost reasoning for an earlier break."""
 
 
 class Finding(Struct, kw_only=True, gc=False):
@@ -62,17 +63,21 @@ class Finding(Struct, kw_only=True, gc=False):
     status_release: str
     open_in: tuple[str, ...]
     """The releases that have shown it, but for any that still runs and has been clean for long enough."""
+    still_fails: bool
+    """Conversations that it broke earlier are getting 400s now."""
     ignored: Ignored | None
     occurrences: int
     breaks: int
     outcomes: dict[str, int]
+    later_outcomes: dict[str, int]
+    """Requests that were the first to lose, `rejected` or `dropped`, blocks that a break had only put at risk."""
     failed_requests: int
     conversations: int
     blocks: int
     lost_tokens: int
     """An estimate."""
     at_risk_tokens: int
-    """An estimate, for breaks that were allowed or predicted."""
+    """An estimate, for breaks that were allowed or predicted, less what has been lost since."""
     cache_write_tokens: int
     wasted_cache_tokens: int
     wasted_usd: float | None
@@ -89,6 +94,8 @@ class Finding(Struct, kw_only=True, gc=False):
     accounts: list[str]
     turns: dict[int, int]
     """How many conversations first showed it at each turn."""
+    usual_turn: int
+    """The median of those turns."""
     explanation: str
     fix: str
     fix_code: str
@@ -102,15 +109,24 @@ class Finding(Struct, kw_only=True, gc=False):
         return self.example.edit_of(self.id)
 
     @property
+    def is_over(self) -> bool:
+        return self.status == "gone" and not self.still_fails
+
+    @property
     def status_words(self) -> str:
-        if self.status in ("gone", "back") and self.status_release:
-            return f"{'gone since' if self.status == 'gone' else 'back again in'} {self.status_release}"
-        return self.status
+        words, before_release = {"gone": ("gone", "since"), "back": ("back again", "in")}.get(
+            self.status, (self.status, "")
+        )
+        words += f" {before_release} {self.status_release}" if self.status_release else ""
+        return words + (", but requests still fail" if self.status == "gone" and self.still_fails else "")
+
+    def is_fixed_in(self, release: str) -> bool:
+        return self.status == "gone" and release not in self.open_in
 
 
 _MEASURES: dict[Order, Callable[[Finding], tuple[float, ...]]] = {
     "harm": lambda each: (
-        each.status != "gone",
+        not each.is_over,
         each.failed_requests,
         each.lost_tokens,
         each.at_risk_tokens,
@@ -142,9 +158,9 @@ def findings_in(
         return []
     releases = releases or Releases(queries)
     turns, locations, ignored = queries.turns(tallies), queries.locations(tallies), queries.ignored()
-    months = _months_in(queries, where)
+    standings, period = Standings(releases, tallies), _with_traffic(queries, where)
     return ranked(
-        _finding(row, tallies[id], turns.get(id, []), locations.get(id, {}), ignored.get(id), releases, months)
+        _finding(row, tallies[id], turns.get(id, []), locations.get(id, {}), ignored.get(id), standings, period)
         for row in queries.findings(tallies)
         for id in [row.id]
     )
@@ -162,18 +178,18 @@ def _finding(
     turns: list[TurnRow],
     locations: dict[str, int],
     ignored: Ignored | None,
-    releases: Releases,
-    months: float | None,
+    standings: Standings,
+    period: tuple[float, float],
 ) -> Finding:
     total, example, description = FindingTally.total(tallies.values()), row.example, describe(row.cause)
     kind = example.kind
     if kind in ("edit", "latent"):
         # A retry adds its cost to the range after its break's, with no occurrence of its own.
-        kind = "latent" if total.other_occurrences and not total.breaks else "edit"
-    standing = standing_of(row, turns, releases, time.time())
+        kind = "latent" if total.other_occurrences and not _has_broken(total) else "edit"
+    standing = standings.of(row, turns)
     by_release = _by_release(tallies)
     cost = cost_of([(series.model, tally) for series, tally in tallies.items()])
-    has_rate = example.time_is_known and standing.status != "gone"
+    months = _months_of(row, standing, *period)
     fix = _cached_fix(row.cause, example.broken_by)
     by_turn: dict[int, int] = {}
     for each in turns:
@@ -191,33 +207,34 @@ def _finding(
         status="ignored" if ignored else standing.status,
         status_release="" if ignored else standing.release,
         open_in=standing.open_in,
+        still_fails=standings.still_fails(row),
         ignored=ignored,
         occurrences=total.occurrences,
         breaks=total.breaks,
         outcomes={outcome: number for outcome in OUTCOMES if (number := getattr(total, outcome))},
+        later_outcomes={each: number for each in LOSING if (number := getattr(total, f"later_{each}"))},
         failed_requests=total.failed_requests,
         conversations=sum([each.broken_conversations for each in by_release.values()])
         if kind == "edit"
         else total.conversations,
         blocks=total.blocks,
         lost_tokens=total.lost_tokens,
-        at_risk_tokens=total.at_risk_tokens,
+        at_risk_tokens=max(total.at_risk_tokens - total.later_lost_tokens, 0),
         cache_write_tokens=total.cache_write_tokens,
         wasted_cache_tokens=total.wasted_cache_tokens,
         wasted_usd=cost.wasted,
-        wasted_usd_per_month=round(cost.wasted / months, 8)
-        if has_rate and months and cost.wasted is not None
-        else None,
+        wasted_usd_per_month=round(cost.wasted / months, 8) if months and cost.wasted is not None else None,
         lost_usd=cost.lost,
         unpriced_models=cost.unpriced_models,
         first_seen=row.first_seen,
         last_seen=row.last_seen,
         time_is_known=example.time_is_known,
-        releases=releases.in_order(row.integration, [name for name in by_release if name]),
+        releases=standings.releases.in_order(row.integration, [name for name in by_release if name]),
         by_release=by_release,
         models=sorted({series.model for series in tallies}),
         accounts=sorted({series.account for series in tallies}),
         turns=dict(sorted(by_turn.items())),
+        usual_turn=usual_turn(turns),
         explanation=" ".join([note for note in notes if note]),
         fix=fix.words,
         fix_code=fix.code,
@@ -234,12 +251,27 @@ def _by_release(tallies: dict[Series, FindingTally]) -> dict[str, InRelease]:
         # `conversations` also counts those in which the edit was only latent, and each broken one has a break.
         counts.broken_conversations += min(tally.conversations, tally.breaks)
         counts.exposed_conversations += min(tally.conversations, tally.breaks - tally.dropped)
+        counts.is_broken |= _has_broken(tally)
         counts.other_occurrences += tally.other_occurrences
     return by_release
 
 
-def _months_in(queries: Queries, where: Filter) -> float | None:
-    """The length of the part of the range in which the store has traffic. Under an hour is too little for a rate."""
+def _has_broken(tally: FindingTally) -> bool:
+    return bool(tally.breaks or tally.failed_requests or tally.later_dropped)
+
+
+def _with_traffic(queries: Queries, where: Filter) -> tuple[float, float]:
+    """The part of the range in which the store has traffic."""
     (first, last), where = queries.span() or (0, 0), queries.bounds(where)
-    seconds = min(where.until or last, last) - max(where.since or first, first)
-    return seconds / _MONTH if seconds >= HOUR else None
+    return max(where.since or first, first), min(where.until or last, last)
+
+
+def _months_of(row: FindingRow, standing: Standing, since: float, until: float) -> float | None:
+    """For how long the finding has run in the range. None if that shows no rate: traffic varies through a day."""
+    is_steady = standing.status != "gone" and standing.returned <= since
+    has_lasted = row.last_seen - max(row.first_seen, standing.returned) >= DAY
+    seconds = until - max(row.first_seen, since)
+    # The last 24 hours hold a little under a day of traffic.
+    return (
+        seconds / _MONTH if row.example.time_is_known and is_steady and has_lasted and seconds >= DAY - HOUR else None
+    )

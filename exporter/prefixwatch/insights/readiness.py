@@ -1,30 +1,20 @@
 """What would break on a model or account that enforces the check, and what has been seen of enforcement."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
-from prefixwatch.insights.findings import Finding
-from prefixwatch.insights.releases import ENOUGH_CONVERSATIONS
+from prefixwatch.insights.evidence import Evidence, Result
 from prefixwatch.model.tally import Tally, ratio
 
-MIN_COVERAGE = 0.5
 
-
-class Readiness(Struct):
+class Readiness(Result):
     """Of one running release."""
 
     integration: str
     release: str
-    state: Literal["ready", "not ready", "not enough evidence"]
     conversations: int
-    judged_conversations: int
-    would_be_rejected: int
-    share: float | None
-    """Of the judged conversations. None when too little thinking was replayed to give one."""
-    fix_first: list[str]
-    """Ids of findings, the one that breaks most conversations first. Empty unless it is not ready."""
     latent: list[str]
     """Ids of edits that break nothing in this release today, and will once thinking is replayed across them."""
 
@@ -41,51 +31,17 @@ class Enforcement(Struct):
     agreement: float | None
 
 
-def readiness_of(integration: str, release: str, tally: Tally, findings: list[Finding]) -> Readiness:
-    """`findings` are the integration's."""
-    counted, set_aside, latent = {}, {}, []
-    for finding in findings:
-        # A deploy breaks conversations that began, and so are counted, under the release before it.
-        producer = finding.example.produced_by
-        if finding.across_releases:
-            parts = list(finding.by_release.values()) if producer and producer.release == release else []
-            is_open = finding.status != "gone" and tally.exposed_conversations > 0
-        else:
-            parts = [finding.by_release[release]] if release in finding.by_release else []
-            is_open = release in finding.open_in
-        if not parts or finding.kind not in ("edit", "latent"):
-            continue
-        exposed = sum([each.exposed_conversations for each in parts])
-        if finding.ignored or not is_open:
-            set_aside[finding.id] = exposed
-        elif exposed:
-            counted[finding.id] = exposed
-        elif not finding.across_releases and parts[0].other_occurrences and not parts[0].broken_conversations:
-            latent.append(finding.id)
-
-    rejected = conversations_left(tally.exposed_conversations, counted.values(), set_aside.values())
-    # A conversation that began before the range isn't in the tally, but its break in the range still counts.
-    is_broken = rejected or (counted and tally.drop_block_requests < tally.replaying)
-    has_evidence = tally.judged_conversations >= ENOUGH_CONVERSATIONS and (tally.coverage or 0) >= MIN_COVERAGE
-    return Readiness(
-        integration,
-        release,
-        "not ready" if is_broken else "ready" if has_evidence else "not enough evidence",
-        tally.conversations,
-        tally.judged_conversations,
-        rejected,
-        ratio(rejected, tally.judged_conversations) if has_evidence else None,
-        sorted(counted, key=lambda finding: -counted[finding]) if is_broken else [],
-        latent,
-    )
-
-
-def conversations_left(total: int, counted: Iterable[int], set_aside: Iterable[int]) -> int:
-    """How many of `total` broken conversations have a finding that counts, given the number that each finding broke.
-
-    Rollups don't say which findings share a conversation, so this errs high: one that is set aside hides no other.
-    """
-    return max(total - sum(set_aside), min(total, sum(counted)))
+def readiness_of(integration: str, release: str, tally: Tally, evidence: Evidence) -> Readiness:
+    """The gate with a limit of zero. It is about what the release does now, so a finding that is gone is left out."""
+    result = evidence.judge({(integration, release): tally}, 0, counts_fixed=False)
+    latent = [
+        finding.id
+        for finding in evidence.findings[integration, release]
+        if finding.kind in ("edit", "latent") and not (finding.ignored or finding.across_releases)
+        if (part := finding.by_release[release]).other_occurrences and not part.is_broken
+        if not finding.is_fixed_in(release)
+    ]
+    return Readiness(integration, release, tally.conversations, latent, **asdict(result))
 
 
 def enforcement_of(account: str, model: str, tally: Tally) -> Enforcement:

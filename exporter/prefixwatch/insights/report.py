@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from prefixwatch.insights.evidence import Evidence, ReleaseKey, Result
 from prefixwatch.insights.findings import Finding, Order, findings_in, ranked
 from prefixwatch.insights.notices import Notice, notices_for
-from prefixwatch.insights.readiness import Enforcement, Readiness, conversations_left, enforcement_of, readiness_of
+from prefixwatch.insights.readiness import Enforcement, Readiness, enforcement_of, readiness_of
 from prefixwatch.insights.releases import Releases
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS, Series
 from prefixwatch.model.occurrence import Occurrence
@@ -30,12 +31,6 @@ class EntryCount(Struct):
     count: int
 
 
-class Gate(NamedTuple):
-    broken: int
-    """Conversations, without those that only ignored findings broke."""
-    judged: int
-
-
 class Report(Struct):
     simulated: bool
     since: float | None
@@ -46,21 +41,12 @@ class Report(Struct):
     """For each dimension but the release, the tally of each of its values, busiest first."""
     input_transformations: list[EntryCount]
     findings: list[Finding]
+    gate: Result | None
+    """Of all the traffic in view, if a limit was given."""
     readiness: list[Readiness]
     enforcement: list[Enforcement]
     notices: list[Notice]
     breaks: list[Occurrence]
-
-    @property
-    def gate(self) -> Gate:
-        broken = 0
-        edits = _by_integration([finding for finding in self.findings if finding.kind == "edit"])
-        for name, tally in self.by["integration"].items():
-            # A deploy's breaks are in conversations that began under another release, which may not be in view.
-            counted = [each.conversations for each in edits[name] if not (each.ignored or each.across_releases)]
-            ignored = [each.conversations for each in edits[name] if each.ignored]
-            broken += conversations_left(tally.broken_conversations, counted, ignored)
-        return Gate(broken, self.totals.judged_conversations)
 
     def as_json(self) -> bytes:
         fields = asdict(self)
@@ -77,7 +63,12 @@ class Report(Struct):
 
 
 def build_report(
-    queries: Queries, where: Filter, break_limit: int | None, order: Order = "harm", finding: str | None = None
+    queries: Queries,
+    where: Filter,
+    break_limit: int | None,
+    order: Order = "harm",
+    finding: str | None = None,
+    fail_over: float | None = None,
 ) -> Report:
     """`break_limit` keeps only the latest breaks, and None all. `finding` lists only that finding and its breaks."""
     where, releases = queries.bounds(where), Releases(queries)
@@ -85,7 +76,7 @@ def build_report(
     findings = findings_in(queries, where, releases=releases)
     by = {name: grouped(tallies, attrgetter(name)) for name in METRIC_DIMENSIONS}
     routes = grouped(tallies, attrgetter("account", "model"))
-    own = _by_integration(findings)
+    by_release, evidence = grouped(tallies, attrgetter("integration", "release")), Evidence(releases, where, findings)
     is_capture = queries.database.location is None
     if finding is not None:
         findings = [each for each in findings if key_of(each.id) == key_of(finding)]
@@ -97,7 +88,8 @@ def build_report(
         by,
         [EntryCount(*row) for row in queries.entries(where)],
         findings if order == "harm" else ranked(findings, order),
-        [readiness_of(*key, tally, own[key[0]]) for key, tally in _running(queries, where, tallies, releases)],
+        None if fail_over is None else evidence.judge(by_release, fail_over, counts_fixed=True),
+        [readiness_of(*key, tally, evidence) for key, tally in _running(queries, where, by_release, releases)],
         [enforcement_of(*route, routes[route]) for route in sorted(routes) if routes[route].replaying],
         [each for name, tally in by["integration"].items() for each in notices_for(name, tally, is_capture=is_capture)],
         queries.breaks(where, break_limit, finding or "") if break_limit != 0 else [],
@@ -118,8 +110,8 @@ def with_rates(tally: Tally) -> dict[str, Any]:
 
 
 def _running(
-    queries: Queries, where: Filter, tallies: dict[Series, Tally], releases: Releases
-) -> Iterator[tuple[tuple[str, str], Tally]]:
+    queries: Queries, where: Filter, tallies: dict[ReleaseKey, Tally], releases: Releases
+) -> Iterator[tuple[ReleaseKey, Tally]]:
     """The releases that ran at the range's end, newest first. If the filter leaves none, the newest in view."""
     if not tallies:
         return
@@ -127,7 +119,7 @@ def _running(
     last_day = replace(where, since=max(where.since or 0, end - DAY))
     recent = {(series.integration, series.release) for series in queries.series(last_day)}
     by_integration: defaultdict[str, dict[str, Tally]] = defaultdict(dict)
-    for (integration, release), tally in grouped(tallies, attrgetter("integration", "release")).items():
+    for (integration, release), tally in tallies.items():
         by_integration[integration][release] = tally
     for integration, in_view in by_integration.items():
         names = releases.in_order(integration, list(in_view))[::-1]
@@ -136,10 +128,3 @@ def _running(
         shown = [name for name in names if name in running or (name not in known and (integration, name) in recent)]
         for name in names if "release" in where.labels else shown or names[:1]:
             yield (integration, name), in_view[name]
-
-
-def _by_integration(findings: list[Finding]) -> defaultdict[str, list[Finding]]:
-    groups: defaultdict[str, list[Finding]] = defaultdict(list)
-    for finding in findings:
-        groups[finding.integration].append(finding)
-    return groups

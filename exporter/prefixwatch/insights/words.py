@@ -68,6 +68,10 @@ def broken(tally: Tally) -> str:
     return f"{tally.broken_conversations:,} of {count_of(tally.judged_conversations, 'judged conversation')} broken"
 
 
+def still_at_risk(tally: Tally) -> int:
+    return max(tally.at_risk_tokens - tally.later_lost_tokens, 0)
+
+
 def judged(tally: Tally) -> str:
     return f"{tally.judged:,} of {count_of(tally.requests, 'request')} could be judged."
 
@@ -109,7 +113,8 @@ def _result(found: Occurrence) -> str:
         return "the API rejected the request with a 400, and will reject every request with this damaged block"
     words = f"{block} failed, and {OUTCOMES[found.outcome or 'predicted']}"
     words += " from count_tokens" if found.operation == "count_tokens" else ""
-    return f"{words}; {RECOVERIES[found.recovery]}" if found.recovery in RECOVERIES else words
+    when = "" if found.outcome == "rejected" else "after a later 400, "
+    return f"{words}; {when}{RECOVERIES[found.recovery]}" if found.recovery in RECOVERIES else words
 
 
 def cost(found: Occurrence) -> str:
@@ -151,9 +156,10 @@ def _trigger(found: Occurrence) -> str:
     )
 
 
-def recovery_advice(found: Occurrence) -> str:
+def recovery_advice(found: Occurrence, finding: Finding | None = None) -> str:
     """How to get past a 400. Empty if a retry did so, or if the client is a product that its user can't change."""
-    is_stuck = found.kind == "edit" and found.outcome == "rejected" and not found.recovery
+    has_failed = found.outcome == "rejected" or (finding is not None and finding.failed_requests > 0)
+    is_stuck = found.kind == "edit" and has_failed and not found.recovery
     return AFTER_A_400 if is_stuck and not fix_at(found.first_edit.cause, found.broken_by).is_product else ""
 
 
@@ -188,6 +194,13 @@ def extent(finding: Finding) -> str:
     words += f" in {count_of(finding.conversations, 'conversation')}" if finding.conversations else ""
     words += f", and {count_of(latent, KINDS['latent'])}" if latent > 0 else ""
     return words + (f"; {count_of(finding.failed_requests, 'request')} failed" if finding.failed_requests else "")
+
+
+def later(finding: Finding) -> str:
+    """What became of blocks that were only at risk. Empty if they still are."""
+    fates = {"rejected": "rejected with a 400", "dropped": "dropped"}
+    parts = [fates[outcome] for outcome in finding.later_outcomes]
+    return f"thinking that was let through at first has since been {' and '.join(parts)}" if parts else ""
 
 
 def waste(finding: Finding) -> str:

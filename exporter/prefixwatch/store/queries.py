@@ -167,6 +167,9 @@ class Queries:
         rows = self._grouped(table.c.id, ids, FindingRow.__struct_fields__[1:])
         return [FindingRow(id, *row[:-1], example=_OCCURRENCE.decode(row[-1])) for id, (row,) in rows.items()]  # type: ignore[misc]
 
+    def finding_ids(self, kind: Kind) -> set[str]:
+        return {public_id(key) for (key,) in self._all(select(schema.findings.c.id).filter_by(kind=kind))}
+
     def require_finding(self, finding: str) -> None:
         if not self.findings([finding]):
             raise PrefixwatchError(
