@@ -176,6 +176,22 @@ def test_one_log_line_for_a_break_and_none_for_repeats(api, watch, caplog):
     assert "Fix: Render the system prompt once" in line
 
 
+def test_a_finding_is_logged_in_full_once_and_then_counted(api, watch, caplog, monkeypatch):
+    def break_conversations(number):
+        for _ in range(number):
+            Chat(api.client()).break_once()
+        prefixwatch.flush()
+
+    break_conversations(12)
+    monkeypatch.setattr("prefixwatch.telemetry.logline.HOUR", 0)
+    break_conversations(1)
+    full, *counts = caplog.messages
+    assert full.endswith("To see the text: `prefixwatch run --record FILE -- COMMAND`.")
+    assert [line.split(" in this process")[0] for line in counts] == [
+        f"system_rerendered has now occurred {number} times" for number in (10, 13)
+    ]
+
+
 def test_no_text_signature_or_credential_gets_out(watch, caplog, tmp_path):
     caplog.set_level(logging.DEBUG, "prefixwatch")
     api = StandIn()

@@ -21,7 +21,7 @@ from prefixwatch.process import Empty, Event, OnDemandThread, SimpleQueue, proce
 from prefixwatch.runtime import hub
 from prefixwatch.runtime.outputs import Outputs
 from prefixwatch.telemetry import otlp
-from prefixwatch.telemetry.logline import log_breaks
+from prefixwatch.telemetry.logline import FindingLog
 from prefixwatch.telemetry.samples import Sample
 from prefixwatch.telemetry.spans import Spans, StartedSpan
 
@@ -39,6 +39,7 @@ class Exports:
         self._spans = Spans(outputs.tracer_provider, resource)
         self._environment_service = otlp.service_of(otlp.environment_resource())
         self._endpoint = outputs.endpoint
+        self._log = FindingLog(text_is_kept=bool(outputs.capture_path or outputs.settings.capture_content))
         self._pushed: PushedMetrics | None = None
         with guarded():
             self._pushed = _pushed_metrics(outputs, resource) if outputs.pushes_metrics else None
@@ -78,7 +79,7 @@ class Exports:
         elif spans:
             hub.call(partial(self._spans.end, spans))
         if observations:
-            hub.call(partial(log_breaks, observations))
+            hub.call(partial(self._log.add, observations))
 
     def flush(self, done: Event) -> None:
         """Returns at once."""

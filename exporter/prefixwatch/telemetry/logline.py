@@ -1,37 +1,77 @@
-"""One log line for each new break, and one for each conversation in which another kind of finding occurs."""
+"""Logs a finding in full the first time that a process sees it, and after that a count now and then."""
 
 import logging
+import time
 from collections.abc import Iterable
 
+from msgspec import Struct
+
 from prefixwatch.logs import log
+from prefixwatch.model.edit import Edit
 from prefixwatch.model.observation import Observation
 from prefixwatch.model.occurrence import Occurrence
+from prefixwatch.model.tally import HOUR
 from prefixwatch.recipes.fixes import fix_at
 
-_LINE = "%s at %s (%s) %s. finding=%s kind=%s integration=%s model=%s conversation=%s caller=%s. Fix: %s"
+_IN_FULL = "%s at %s (%s) %s. finding=%s kind=%s integration=%s model=%s conversation=%s caller=%s. Fix: %s%s"
+_COUNT = "%s has now occurred %d times in this process. finding=%s integration=%s"
+_HOW_TO_SEE_TEXT = " To see the text: `prefixwatch run --record FILE -- COMMAND`."
+_MAX_FINDINGS = 10_000
 
 
-def log_breaks(observations: Iterable[Observation]) -> None:
-    if not log.isEnabledFor(logging.WARNING):
-        return
-    for observation in observations:
-        for found in observation.notable if observation.occurrences else ():
-            edit = found.first_edit
-            log.warning(
-                _LINE,
-                edit.cause,
-                edit.path,
-                edit.detail,
-                _effect(found),
-                ",".join(found.findings),
-                found.kind,
-                found.integration,
-                found.model,
-                found.conversation_name or found.conversation or "unknown",
-                found.broken_by.call_site or found.broken_by.framework or "unknown",
-                fix_at(edit.cause, found.broken_by).words,
-                extra={"prefixwatch_cause": edit.cause, "prefixwatch_finding": found.finding},
-            )
+class _Seen(Struct, gc=False):
+    logged_at: float
+    times: int = 1
+    next_count: int = 10
+
+
+class FindingLog:
+    """A count is logged at 10, 100, 1,000 and so on, and when a finding recurs an hour after its last line."""
+
+    def __init__(self, *, text_is_kept: bool) -> None:
+        self._ending = "" if text_is_kept else _HOW_TO_SEE_TEXT
+        self._seen: dict[str, _Seen] = {}
+
+    def add(self, observations: Iterable[Observation]) -> None:
+        if not log.isEnabledFor(logging.WARNING):
+            return
+        for observation in observations:
+            for found in observation.notable if observation.occurrences else ():
+                for finding in found.findings:
+                    self._note(found, finding)
+
+    def _note(self, found: Occurrence, finding: str) -> None:
+        edit, seen, now = found.edit_of(finding), self._seen.get(finding), time.monotonic()
+        extra = {"prefixwatch_cause": edit.cause, "prefixwatch_finding": finding}
+        if seen is None:
+            if len(self._seen) >= _MAX_FINDINGS:
+                self._seen.clear()
+            self._seen[finding] = _Seen(now)
+            log.warning(_IN_FULL, *_details(found, edit, finding), self._ending, extra=extra)
+            return
+        seen.times += 1
+        if seen.times == seen.next_count:
+            seen.next_count *= 10
+        elif now - seen.logged_at < HOUR:
+            return
+        seen.logged_at = now
+        log.warning(_COUNT, edit.cause, seen.times, finding, found.integration, extra=extra)
+
+
+def _details(found: Occurrence, edit: Edit, finding: str) -> tuple[str, ...]:
+    return (
+        edit.cause,
+        edit.path,
+        edit.detail,
+        _effect(found),
+        finding,
+        found.kind,
+        found.integration,
+        found.model,
+        found.conversation_name or found.conversation or "unknown",
+        found.broken_by.call_site or found.broken_by.framework or "unknown",
+        fix_at(edit.cause, found.broken_by).words,
+    )
 
 
 def _effect(found: Occurrence) -> str:
