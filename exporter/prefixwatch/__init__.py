@@ -36,6 +36,7 @@ def instrument(
     beta_header: Literal["auto", "on", "off"] | bool | None = None,
     flush_on_sigterm: bool | None = None,
     capture_content: bool | None = None,
+    record: str | os.PathLike[str] | None = None,
     content_retention_days: float | None = None,
     retention_days: float | None = None,
     rollup_retention_days: float | None = None,

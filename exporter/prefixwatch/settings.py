@@ -32,6 +32,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     beta_header: BetaMode = "auto"
     flush_on_sigterm: bool = False
     capture_content: bool = False
+    record: str = ""
     content_retention_days: _Days = 2
     retention_days: _Days = 30
     rollup_retention_days: _Days = 400

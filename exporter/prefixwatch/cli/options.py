@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 Store = Annotated[
     str | None, Option(metavar="PATH|URL", help="The store. By default PREFIXWATCH_STORE, or the user's own.")
+]
+Record = Annotated[
+    Path | None, Option(metavar="FILE", help="Also add the traffic, with its text, to this capture, for `check`.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Host = Annotated[str, Option(help="The address to listen on.")]

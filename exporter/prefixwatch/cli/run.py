@@ -30,6 +30,7 @@ def run(
     integration: options.IntegrationLabel = None,
     account: options.AccountLabel = None,
     release: options.ReleaseLabel = None,
+    record: options.Record = None,
     metrics_port: Annotated[int | None, Option(help="Serve /metrics on this port.")] = None,
 ) -> None:
     """Observe a program and its child processes, with no change to its code."""
@@ -43,22 +44,30 @@ def run(
         "account": account,
         "release": release,
         "metrics_port": metrics_port,
+        "record": record,
     }
     settings = Settings.load(given)
     if settings.store and (path := Location(settings.store).path):
         given["store"] = str(path)  # The program may change its folder.
     command = Command.find(words)
+    if settings.record:
+        from prefixwatch.cli.recorded import prepare_recording
+
+        prepare_recording(Path(settings.record))
+        given["record"] = str(Path(settings.record).absolute())
     if proxy:
-        _run_proxied(command, settings)
+        _end(_run_proxied(command, settings), settings)
     variables = {f"PREFIXWATCH_{name.upper()}": str(value) for name, value in given.items() if value is not None}
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, (str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH"))))
     command = command.with_variables(variables)
-    if sys.platform == "win32":
-        sys.exit(command.start_on_console().wait())
-    command.replace_this_process()
+    if not settings.record and sys.platform != "win32":
+        command.replace_this_process()
+    from prefixwatch.taps.run.waiting import start
+
+    _end(start(command)(), settings)
 
 
-def _run_proxied(command: "Command", settings: "Settings") -> NoReturn:
+def _run_proxied(command: "Command", settings: "Settings") -> int:
     require_extra("proxy", "aiohttp")
     from prefixwatch.logs import log
     from prefixwatch.taps.run.proxied import run_with_proxy
@@ -77,12 +86,22 @@ def _run_proxied(command: "Command", settings: "Settings") -> NoReturn:
     with suppress(OSError):  # A closed terminal or pipe must not change the exit code.
         for line in held.values():
             complain(line)
-        if traffic.observed:
-            complain(f"{count_of(traffic.observed, 'request')} observed. See `prefixwatch report`.")
-        else:
+        if not traffic.observed:
             complain(f"nothing was observed. {traffic.why_nothing()}")
-    if sys.platform == "win32":
-        sys.exit(code)
-    from prefixwatch.taps.run.supervisor import exit_like
+        elif not settings.record:
+            complain(f"{count_of(traffic.observed, 'request')} observed. See `prefixwatch report`.")
+    return code
 
+
+def _end(code: int, settings: "Settings") -> NoReturn:
+    """Exit as the command did, whatever becomes of the diagnosis."""
+    from prefixwatch.logs import guarded
+    from prefixwatch.taps.run.waiting import exit_like, take_signals_back
+
+    if settings.record:
+        from prefixwatch.cli.recorded import print_diagnosis
+
+        with guarded(), suppress(OSError, KeyboardInterrupt, SystemExit):  # rich exits at a closed pipe.
+            take_signals_back()
+            print_diagnosis(Path(settings.record))
     exit_like(code)

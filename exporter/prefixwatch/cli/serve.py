@@ -78,10 +78,12 @@ def proxy(
     beta_header: Annotated[
         bool | None, Option(help="Set beta_header to on or off. The default, auto, sends none to a gateway.")
     ] = None,
+    record: options.Record = None,
     drain_seconds: Annotated[float, Option(min=0, help="How long open requests may go on after SIGTERM.")] = 600,
 ) -> None:
     """Forward and observe traffic from any language. Serves /metrics and /healthz."""
     require_extra("proxy", "aiohttp")
+    from prefixwatch.cli.recorded import prepare_recording
     from prefixwatch.settings import Settings
     from prefixwatch.taps.proxy.server import run_proxy
     from prefixwatch.taps.proxy.upstream import Upstream
@@ -92,9 +94,13 @@ def proxy(
         "account": account,
         "release": release,
         "beta_header": beta_header,
+        "record": record,
     }
+    settings, checked = Settings.load(given), Upstream.checked(upstream)
+    if settings.record:
+        prepare_recording(Path(settings.record))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    run_proxy(Settings.load(given), Upstream.checked(upstream), host, port, drain_seconds)
+    run_proxy(settings, checked, host, port, drain_seconds)
 
 
 def mock(

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 from msgspec import Struct
 from opentelemetry.metrics import MeterProvider
@@ -28,6 +29,8 @@ class Outputs(Struct, frozen=True):
     tracer_provider: TracerProvider | None
     meter_provider: MeterProvider | None
     pushes_metrics: bool
+    capture_path: Path | None
+    """Absolute, since the application may change its folder."""
 
     @classmethod
     def prepare(
@@ -47,7 +50,9 @@ class Outputs(Struct, frozen=True):
             import_module("prefixwatch.telemetry.pushed")
             _load_exporter("metrics")
         endpoint = _endpoint(settings, registry or REGISTRY)
-        return cls(settings, _location(settings), endpoint, tracer_provider, meter_provider, pushes_metrics)
+        capture_path = Path(settings.record).absolute() if settings.record else None
+        location = _location(settings)
+        return cls(settings, location, endpoint, tracer_provider, meter_provider, pushes_metrics, capture_path)
 
     @property
     def is_sqlite(self) -> bool:

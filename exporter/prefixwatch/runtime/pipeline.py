@@ -1,4 +1,4 @@
-"""What the worker does with a batch, in order: parse, analyse, store and export."""
+"""What the worker does with a batch, in order: record, parse, analyse, store and export."""
 
 import time
 from collections import Counter
@@ -7,6 +7,7 @@ from prefixwatch.analysis.analyzer import Analyzer
 from prefixwatch.analysis.batch import Batch
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.logs import guarded, log, report_bug, warn_once
+from prefixwatch.runtime.capture_file import CaptureFile
 from prefixwatch.runtime.exports import Exports
 from prefixwatch.runtime.forks import ForkGate
 from prefixwatch.runtime.outputs import Outputs
@@ -28,6 +29,7 @@ class Pipeline:
         self.exports = Exports(outputs)
         self.store = BufferedStore(outputs.settings, outputs.location, gate.is_fork_waiting)
         self._gate = gate
+        self._capture = CaptureFile(outputs.capture_path) if outputs.capture_path else None
         keep_text = outputs.settings.capture_content
         self._analyzer = Analyzer(self.store.key, self.store, keep_text=keep_text, on_error=self._lose)
         self._deferred: list[ParsedExchange] = []
@@ -49,6 +51,9 @@ class Pipeline:
         if taken.dropped:
             warn_once("queue", "the queue is full, so observations are being dropped; see PREFIXWATCH_QUEUE_MEGABYTES")
             self._dropped["queue_full"] += taken.dropped
+        if self._capture:
+            with guarded():
+                self._capture.add(taken.open_requests, taken.exchanges, self.exports.default_labels())
         with self._gate.lock:
             self._prepare_store(retry_now=taken.flush is not None)
             for request in taken.open_requests:

@@ -13,16 +13,17 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 STATE = """
     grep -E '^(SigIgn|SigBlk|Umask)' /proc/self/status
     ulimit -n; ls /proc/self/fd
-    env | grep -Ev '^(PYTHONPATH|ANTHROPIC_BASE_URL)=' | sort
+    env | grep -Ev '^(PYTHONPATH|PREFIXWATCH_RECORD|ANTHROPIC_BASE_URL)=' | sort
     yes | head -n 1
     exit 7
 """
 
 
-@pytest.fixture(params=[[], pytest.param(["--proxy"], marks=pytest.mark.integration)], ids=["plain", "proxy"])
-def launcher(request, monkeypatch):
+@pytest.fixture(params=["", *(pytest.param(each, marks=pytest.mark.integration) for each in ("--proxy", "--record=c"))])
+def launcher(request, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
-    return [BIN / "prefixwatch", "run", *request.param, "--"]
+    return [BIN / "prefixwatch", "run", *request.param.split(), "--"]
 
 
 def test_the_command_inherits_what_it_would_have(launcher, tmp_path):

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from msgspec import Raw, Struct, ValidationError, field
 from msgspec.json import Decoder
+from msgspec.structs import asdict, replace
 
 from prefixwatch.captures import http
 from prefixwatch.captures.formats.claude_code import without_erased_blocks
@@ -23,6 +24,7 @@ from prefixwatch.captures.saved import (
 )
 from prefixwatch.captures.times import unix_time
 from prefixwatch.model.exchange import Exchange, Labels
+from prefixwatch.wire.capture_line import Sender
 from prefixwatch.wire.jsonio import ANY, UNREADABLE, decode
 from prefixwatch.wire.routes import route_of
 
@@ -67,6 +69,7 @@ class Line(Format):
     messages: Raw = ABSENT
     message: Raw = ABSENT
     result: "Line | None" = None
+    sender: Sender | None = field(default=None, name="prefixwatch")
 
     def read(self, data: bytes, body_files: BodyFiles) -> list[Item]:
         request = self.request if isinstance(self.request, _Half) else _Half()
@@ -75,6 +78,8 @@ class Line(Format):
         exchange = http.sent(self.url or request.url or request.uri, http.header_values(request.headers))
         # In a HAR entry, `time` is how long the request took.
         exchange.started = unix_time(self.started_date_time or self.recorded_at or self.time or self.timestamp)
+        if sender := self.sender:
+            exchange = replace(exchange, **asdict(sender))
         if self.conversation_id is not None:
             exchange.labels = Labels(conversation=str(self.conversation_id)).over(exchange.labels)
         if self.messages and first_byte(self.messages) != b"[":

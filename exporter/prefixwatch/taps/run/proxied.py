@@ -2,9 +2,7 @@
 
 import asyncio
 import socket
-import sys
 import urllib.request
-from collections.abc import Callable
 from typing import NamedTuple
 
 from prefixwatch.settings import Settings
@@ -12,6 +10,7 @@ from prefixwatch.taps.proxy.server import run_loop, serving, start_observer
 from prefixwatch.taps.proxy.traffic import Traffic
 from prefixwatch.taps.proxy.upstream import CLAUDE_API, Upstream
 from prefixwatch.taps.run.command import Command
+from prefixwatch.taps.run.waiting import start
 
 BASE_URL_VARIABLE = "ANTHROPIC_BASE_URL"
 
@@ -30,7 +29,7 @@ def run_with_proxy(command: Command, settings: Settings) -> Ended:
     # A request that comes before the proxy is ready waits in the socket's backlog.
     listener = socket.create_server((_LOOPBACK, 0))
     base_url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
-    wait = _start(command.with_variables({BASE_URL_VARIABLE: base_url} | _exempting_loopback()))
+    wait = start(command.with_variables({BASE_URL_VARIABLE: base_url} | _exempting_loopback()))
     observer = start_observer(settings)
 
     async def serve() -> Ended:
@@ -41,14 +40,6 @@ def run_with_proxy(command: Command, settings: Settings) -> Ended:
         return run_loop(serve())
     finally:
         observer.close()
-
-
-def _start(command: Command) -> Callable[[], int]:
-    if sys.platform == "win32":
-        return command.start_on_console().wait
-    from prefixwatch.taps.run.supervisor import Child
-
-    return Child(command).wait
 
 
 def _exempting_loopback() -> dict[str, str]:

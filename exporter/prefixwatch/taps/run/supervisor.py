@@ -1,6 +1,5 @@
 """Runs the command as a child that has our terminal, gets our signals, and decides how we exit. Not for Windows."""
 
-import ctypes
 import os
 import resource
 import signal
@@ -8,6 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import NoReturn
 
 from prefixwatch.taps.run.command import Command
@@ -22,7 +22,6 @@ _PASSED_ON = _FROM_KEYBOARD | {
     signal.SIGCONT,
 }
 _AWAITED = _PASSED_ON | {signal.SIGCHLD}
-_PR_SET_PDEATHSIG = 1
 
 
 class Child:
@@ -34,8 +33,6 @@ class Child:
         on_child_exit = signal.signal(signal.SIGCHLD, lambda *_: None)
 
         def prepare() -> None:
-            if sys.platform == "linux":  # SIGKILL can't be passed on, so the kernel is asked to.
-                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             signal.signal(signal.SIGCHLD, on_child_exit)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
@@ -43,6 +40,7 @@ class Child:
             self._process = subprocess.Popen(
                 command.words, executable=command.program, env=command.environment, close_fds=False, preexec_fn=prepare
             )
+        self._watcher = _kill_if_we_die(self._process.pid)
         # Or the other end of a pipe wouldn't notice when the command closes it.
         with Path(os.devnull).open("r+b") as nothing:
             for stream in filter(None, (sys.stdin, sys.stdout)):
@@ -56,6 +54,8 @@ class Child:
                 self._reap()
             elif not (is_from_terminal and number in _FROM_KEYBOARD):  # The terminal signals the child as well.
                 os.kill(self._process.pid, number)
+        if self._watcher:
+            self._watcher.communicate(b"ended\n")
         return self._process.returncode
 
     def _reap(self) -> None:
@@ -72,6 +72,11 @@ class Child:
                     os.kill(os.getpid(), signal.SIGSTOP)
 
 
+def take_signals_back() -> None:
+    """Once the command has ended, so that what we do after it can be interrupted."""
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, signal.SIGTERM})
+
+
 def exit_like(code: int) -> NoReturn:
     """A shell script goes on after a command that exits with 130, and stops after one that SIGINT killed."""
     if code < 0:
@@ -81,6 +86,14 @@ def exit_like(code: int) -> NoReturn:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {-code})
         os.kill(os.getpid(), -code)
     sys.exit(128 - code if code < 0 else code)
+
+
+def _kill_if_we_die(pid: int) -> subprocess.Popen[bytes] | None:
+    """SIGKILL can't be passed on. But it closes our end of a pipe, which a shell is reading."""
+    words = ["/bin/sh", "-c", f"read -r line || kill -KILL {pid}"]
+    with suppress(OSError):  # An image with no shell.
+        return subprocess.Popen(words, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
+    return None
 
 
 def _next_signal() -> tuple[int, bool]:
