@@ -1,47 +1,21 @@
 """The app's script, with no browser."""
 
-import re
 import sqlite3
-from html import unescape
-from pathlib import Path
 
 import psycopg
 import pytest
-import streamlit as st
-from streamlit.testing.v1 import AppTest
-from streamlit.util import calc_hash
 
-import prefixwatch_dashboard
-from prefixwatch_dashboard.access import BEHIND_PROXY_VARIABLE
 from support.history import History
 from support.programs import cli
 from support.watch import report_of
-
-SCRIPT = Path(prefixwatch_dashboard.__file__).with_name("app.py")
-
-
-@pytest.fixture
-def run(monkeypatch):
-    """Returns a page's text and code."""
-
-    def run(store, page="overview", behind_proxy="1", **parameters):
-        monkeypatch.setenv("PREFIXWATCH_STORE", str(store))
-        monkeypatch.setenv(BEHIND_PROXY_VARIABLE, behind_proxy)
-        app = AppTest.from_file(SCRIPT, default_timeout=120)
-        app.query_params.update(parameters)
-        app._page_hash = calc_hash(page)  # AppTest can switch only to a page that is a file.
-        assert not app.run().exception
-        markup = [each.proto.body for each in app.get("html") if "pw-root" in each.proto.body[:30]]
-        return unescape(re.sub("<[^>]*>", "", "\n".join(markup))) + "\n".join(each.value for each in app.code)
-
-    yield run
-    st.cache_resource.clear()
 
 
 def test_an_empty_store_is_named_and_not_created(run, tmp_path):
     text = run(tmp_path / "store.db")
     assert f"This app reads {tmp_path / 'store.db'}," in text
-    assert "prefixwatch.instrument()" in text
+    assert f'prefixwatch.instrument(store="{tmp_path / "store.db"}")' in text
+    for command in ("run", "proxy", "import"):
+        assert f"prefixwatch {command} --store {tmp_path / 'store.db'} " in text
     assert not list(tmp_path.glob("store*"))
 
 
