@@ -65,7 +65,7 @@ def _draw(path: str) -> None:
     queries, problem = (upload.queries, None) if upload else _store(store)
     has_traffic = queries.span() is not None
     where, complaint = (Filter(), "") if upload else selection.from_url(queries)
-    view = View(queries, where, is_upload=True, has_times=upload.has_times) if upload else View(queries, where)
+    view = upload.view() if upload else View(queries, where)
     with st.sidebar:
         _navigation(path, queries.is_simulated)
         if has_traffic and page.reads_store and not upload:

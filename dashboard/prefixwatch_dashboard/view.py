@@ -28,6 +28,8 @@ class View:
     is_upload: bool = False
     has_times: bool = True
     """False for an upload that gives none, which then has no charts over time."""
+    is_partial: bool = False
+    """True for an upload that couldn't all be read."""
 
     @cached_property
     def report(self) -> Report:
@@ -55,6 +57,12 @@ class View:
         """The one integration for which the demo captures content."""
         with self.queries.database.connect() as connection:
             return fact(connection, "content_captured_for")
+
+    @property
+    def no_findings_words(self) -> str:
+        if self.is_partial:
+            return "No finding in what could be read"
+        return "Nothing to fix" if self.report.totals.judged else "Nothing was judged"
 
     def over_time(self, by: str, fields: Sequence[str]) -> pd.DataFrame:
         """Has start, end, name (the value of the dimension `by`), and these fields of `Tally`."""

@@ -8,15 +8,16 @@ from typing import NamedTuple
 import streamlit as st
 
 from prefixwatch.captures.files import reading_order
+from prefixwatch.captures.problems import ONE_REQUEST
 from prefixwatch.captures.reader import Source, load_captures
 from prefixwatch.insights.words import judged
 from prefixwatch.model.exchange import Labels
 from prefixwatch.runtime.loader import Loader
 from prefixwatch.store.conversations import has_times
-from prefixwatch.store.queries import Queries
+from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.text import count_of, label, printable
 from prefixwatch_dashboard import parts, url
-from prefixwatch_dashboard.markup import banner, heading, icon, link, show, tag
+from prefixwatch_dashboard.markup import banner, heading, icon, link, muted, show, tag
 from prefixwatch_dashboard.rows import finding_rows
 from prefixwatch_dashboard.view import View
 from prefixwatch_dashboard.views.overview import summary_tiles
@@ -28,6 +29,10 @@ class Upload(NamedTuple):
     name: str
     queries: Queries
     has_times: bool
+    is_partial: bool
+
+    def view(self) -> View:
+        return View(self.queries, Filter(), is_upload=True, has_times=self.has_times, is_partial=self.is_partial)
 
 
 def current() -> Upload | None:
@@ -39,6 +44,9 @@ def notice(upload: Upload) -> None:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         show(banner("violet", "Showing ", tag("strong", upload.name), f". Nothing was written to the store.{untimed}"))
         st.button("Back to the store", on_click=_forget)
+    if upload.is_partial:
+        why = link(url.to("capture"), "See why")
+        show(banner("amber", "Only part of this upload could be read, and the rest may hold breaks. ", why))
 
 
 def draw(view: View) -> None:
@@ -52,6 +60,9 @@ def draw(view: View) -> None:
     st.file_uploader(
         "Captures", accept_multiple_files=True, key=key, label_visibility="collapsed", on_change=_load, args=(key,)
     )
+    limit = st.get_option("server.maxUploadSize")
+    advice = f"For a file over {limit:,} MB, gzip it, or run "
+    show(muted(advice, tag("code", "prefixwatch check FILE"), ", which takes any size."))
     if messages := st.session_state.get("upload_messages"):
         show(*(banner("amber", printable(message)) for message in messages))
     if current() is None:
@@ -64,7 +75,7 @@ def draw(view: View) -> None:
         if len(report.findings) > _FINDINGS_SHOWN:
             show(link(url.to("findings"), "All findings", icon("arrow_forward")))
     else:
-        heading("No finding in what could be read" if messages else "No finding", judged(report.totals))
+        heading(view.no_findings_words, judged(report.totals))
     parts.notices(report.notices)
 
 
@@ -81,7 +92,8 @@ def _load(key: str) -> None:
     messages = st.session_state["upload_messages"] = [problem.message for problem in problems] + notes
     if loader.read:
         name = label(files[0].name) + (f" and {len(files) - 1} more" if len(files) > 1 else "")
-        st.session_state["upload"] = Upload(name, Queries(loader.database), has_times(loader.database))
+        st.session_state["upload"] = Upload(name, Queries(loader.database), has_times(loader.database), bool(problems))
+        messages += [ONE_REQUEST] if loader.read == 1 and not problems else []
     elif not problems:
         messages.append("There is no request to the Messages API here.")
 

@@ -26,18 +26,17 @@ def draw(view: View) -> None:
     causes, kinds, shows_ignored = url.values("cause"), url.values("kind"), url.value("status") == "ignored"
     in_view = [each for each in ranked(view.report.findings, order) if not causes or each.cause in causes]
     findings = [each for each in in_view if bool(each.ignored) == shows_ignored and (not kinds or each.kind in kinds)]
-    sorts = [
-        (f"By {text.lower()}", url.changed(sort=key, start=None), key == order) for key, (text, _) in _ORDERS.items()
-    ]
+    sorts = [(f"By {text.lower()}", url.changed(sort=key), key == order) for key, (text, _) in _ORDERS.items()]
     show(tag("div.toolbar", _kind_tabs(in_view, kinds, shows_ignored), tabs("Sort", sorts)))
     if causes or len(kinds) > 1:
         chosen = separated((tag("code", name(each)) for each in (*causes, *kinds)), " ")
-        show(muted("Only "), chosen, " ", link(url.changed(cause=None, kind=None, start=None), "Clear", stay=True))
+        show(muted("Only "), chosen, " ", link(url.changed(cause=None, kind=None), "Clear", stay=True))
     if not findings:
         _nothing(view, is_narrowed=bool(causes or kinds or shows_ignored))
         return
     show(muted(_ORDERS[order][1], " Thinking tokens are estimates."))
-    start = min(url.number("start") or 0, len(findings) - 1)
+    start = url.number("start") or 0
+    start = start if start < len(findings) else 0
     end = min(start + _PAGE_SIZE, len(findings))
     finding_rows(view, findings[start:end])
     previous = url.changed(start=max(0, start - _PAGE_SIZE)) if start else None
@@ -51,7 +50,7 @@ def _kind_tabs(findings: list[Finding], kinds: tuple[str, ...], shows_ignored: b
     ignored = len(findings) - counts.total()
 
     def tab(text: str, count: int, is_present: bool, **wanted: str) -> tuple[Html, str, bool]:
-        address = url.changed(**{"kind": None, "status": None, "start": None} | wanted)
+        address = url.changed(**{"kind": None, "status": None} | wanted)
         return separated((text, muted(f"{count:,}")), " "), address, is_present
 
     options = [tab("All", counts.total(), not (kinds or shows_ignored))]
@@ -66,11 +65,10 @@ def _kind_tabs(findings: list[Finding], kinds: tuple[str, ...], shows_ignored: b
 
 
 def _nothing(view: View, *, is_narrowed: bool) -> None:
-    totals = view.report.totals
-    judged = words.judged(totals)
+    judged = words.judged(view.report.totals)
     if is_narrowed:
         heading("No such finding in this range", judged)
     elif view.report.findings:
         heading("Every finding in this range is ignored", judged)
     else:
-        heading("Nothing to fix" if totals.judged else "Nothing was judged", judged)
+        heading(view.no_findings_words, judged)

@@ -18,6 +18,8 @@ _TOML_START = re.compile(rb"version = \d|\[\[interactions")
 # A CloudWatch Logs export puts the time before each record.
 _EXPORT_TIME = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+Z ")
 _ARRAY_START = re.compile(rb"\[\s*(?:[{\]]|$)")
+# zip, 7z, RAR, xz, bzip2, Zstandard and tar.
+_ARCHIVE_START = re.compile(rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd|.{256}\0ustar")
 _LONGEST_TOKEN = 32
 _SSE_START = (b"event:", b"data:")
 
@@ -52,7 +54,9 @@ def _documents(pieces: Iterator[bytes]) -> Iterator[Document]:
         return
     opening, text = first.lstrip(), chain([first], pieces)
     rest = _numbered_lines(start, text)
-    if _ARRAY_START.match(opening):
+    if _ARCHIVE_START.match(first):
+        yield Document(0, b"", fault="this is an archive, and only gzip is opened. Unpack it, and give the files in it")
+    elif _ARRAY_START.match(opening):
         yield from _array_items(start, text)
     elif opening.startswith(_SSE_START):
         body = whole(text).decode(errors="replace")

@@ -11,6 +11,10 @@ from prefixwatch.model.exchange import Position
 from prefixwatch.text import count_of, label
 
 MAX_MESSAGES = 10
+ONE_REQUEST = (
+    "One request can't show an edit, since there is nothing to compare it with. Add the earlier requests of its "
+    "conversation, with their responses if you have them."
+)
 
 _BYTE_OFFSET = re.compile(r" \(byte (\d+)\)")
 _DETAILS = re.compile(r"\d+|'[^' ]*'|(?<=isn't JSON).*")
