@@ -1,11 +1,10 @@
 """Ignores a finding, or takes that back. It is the only thing that the app writes."""
 
-from datetime import UTC, datetime, time, timedelta
-
 import streamlit as st
 
 from prefixwatch.errors import PrefixwatchError
 from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.times import parse_time
 from prefixwatch.insights.words import ignore_command, moment
 from prefixwatch.store.ignoring import MAX_REASON_CHARACTERS, can_ignore, ignore, unignore
 from prefixwatch.store.queries import Queries
@@ -28,8 +27,8 @@ def control(queries: Queries, finding: Finding) -> None:
         with st.popover(verb, icon=symbol), st.form("ignore", border=False):
             show(muted(_MEANING))
             st.text_input("Reason", key="ignore-reason", max_chars=MAX_REASON_CHARACTERS)
-            tomorrow = datetime.now(UTC).date() + timedelta(days=1)
-            st.date_input("Until (optional, 00:00 UTC)", None, tomorrow, key="ignore-until", format="YYYY-MM-DD")
+            # Streamlit's date input gives None for a date that it refuses, which would mean for ever.
+            st.text_input("Until (UTC), or empty for ever", key="ignore-until", placeholder="2027-01-31, or 14d")
             st.form_submit_button("Ignore this finding", type="primary", on_click=_write, args=(queries, finding))
 
 
@@ -50,8 +49,8 @@ def _write(queries: Queries, finding: Finding) -> None:
         if finding.ignored:
             unignore(queries, finding.id)
             return
-        day = st.session_state["ignore-until"]
-        until = datetime.combine(day, time(), UTC).timestamp() if day else None
+        text = st.session_state["ignore-until"].strip()
+        until = parse_time(text, ahead=True) if text else None
         ignore(queries, finding.id, st.session_state["ignore-reason"], until, login.user())
     except PrefixwatchError as error:
-        st.session_state["ignore-problem"] = str(error)
+        st.session_state["ignore-problem"] = f"Nothing was changed. {error}"

@@ -131,4 +131,4 @@ def _default_range(queries: Queries) -> str:
 
 
 def _write(key: str) -> None:
-    url.update(**{key: st.session_state[key], "start": None})
+    url.update(**{key: st.session_state[key]})

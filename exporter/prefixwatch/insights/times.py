@@ -27,7 +27,7 @@ def parse_time(text: str, *, ahead: bool = False) -> float:
         seconds = int(text[:10])
     else:
         try:
-            moment = datetime.fromisoformat(text)
+            moment = datetime.fromisoformat(text.upper().removesuffix("UTC").rstrip())
         except ValueError:
             raise SettingsError(
                 f"{text!r} isn't a time. Give one such as 10m, 24h, 7d, 2027-01-31 or 2027-01-31T09:00Z."
