@@ -18,6 +18,22 @@
     if (!stays) scroller().scrollTop = 0;
     redraw(stays ? undefined : 0);
     window.prefixwatch.reveals = link.dataset.reveals;
+    // On a narrow screen the sidebar covers the page that it has just opened.
+    if (matchMedia("(max-width: 767px)").matches) {
+      link.closest('[data-testid="stSidebar"]')?.querySelector('[data-testid="stSidebarCollapseButton"] button').click();
+    }
+  }
+
+  // A redraw replaces our links and buttons, so the one that takes the focused one's place gets the focus.
+  function keepFocus() {
+    const old = window.prefixwatch.focused;
+    if (!old || old.isConnected || document.activeElement !== document.body) return;
+    const alike = [...document.querySelectorAll(`.pw-root ${old.tagName}`)].filter((each) => each.className === old.className);
+    const hasText = (each) => each.textContent === old.textContent;
+    const hasAddress = (each) => each.getAttribute("href") === old.getAttribute("href");
+    const inPager = (each) => old.closest(".pw-pager") && each.closest(".pw-pager");
+    const tests = [(each) => hasText(each) && hasAddress(each), hasText, inPager, hasAddress];
+    tests.map((test) => alike.find(test)).find(Boolean)?.focus({ preventScroll: true });
   }
 
   async function copy(event) {
@@ -40,6 +56,9 @@
     window.prefixwatch = {};
     document.addEventListener("click", follow);
     document.addEventListener("click", copy);
+    document.addEventListener("focusin", ({ target }) => (window.prefixwatch.focused = target.closest(".pw-root") && target));
+    document.addEventListener("pointerdown", () => (window.prefixwatch.focused = null));
+    new MutationObserver(keepFocus).observe(document.body, { childList: true, subtree: true });
     addEventListener("popstate", (event) => (window.prefixwatch.scrollTop = event.state?.scrollTop));
   }
 
