@@ -54,12 +54,12 @@ def test_with_no_times_only_a_read_shows_that_the_entry_was_alive(read, wasted):
     assert edited_after(0, usage(0, 1000), usage(read, 1100 - read), start=0).total("wasted_cache_tokens") == wasted
 
 
-def test_a_miss_with_no_edit_or_on_another_model_is_no_waste():
+def test_a_miss_with_no_edit_or_on_another_model_is_not_an_edits_waste():
     traffic = Traffic()
     traffic.time = START
     traffic.send(usage=usage(0, 1000)).send(usage=usage(0, 1100))
     traffic.send(model="claude-opus-5-5", system="Other.", usage=usage(0, 1200))
-    assert (len(traffic.breaks), traffic.total("wasted_cache_tokens")) == (1, 0)
+    assert [(each.kind, each.wasted_cache_tokens) for each in traffic.occurrences] == [("edit", 0), ("cache", 1100)]
 
 
 def test_the_retry_of_a_400_pays_for_the_edit():

@@ -16,6 +16,7 @@ from prefixwatch.analysis.batch import Batch, Tallies
 from prefixwatch.analysis.corruption import find_damage
 from prefixwatch.analysis.digesting import Digest, read_request
 from prefixwatch.analysis.explaining import Candidates, explain
+from prefixwatch.analysis.misses import miss_of
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.analysis.parsing import parse, request_body
 from prefixwatch.analysis.recording import Recorder
@@ -156,6 +157,8 @@ class Analyzer:
                 )
             return Candidates(Assessment(parsed, link, Judgement((), False, "error")), {}, damage)
         assessment = Assessment(parsed, link, judge(parsed, link.conversation, ledger))
+        if miss := miss_of(parsed, assessment.previous, link.turn, ledger):
+            assessment = replace(assessment, miss=miss)
         produced = self._recorder.record(assessment)
         is_late = bool(parsed.response.id) and any(ledger.absent[key] for key in produced)
         return Candidates(assessment, stripping.missing_blocks(assessment), was_replayed_earlier=is_late)

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from prefixwatch.analysis.linking import Link, Replayed
+from prefixwatch.analysis.misses import Miss
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.analysis.verdict import Judgement
 from prefixwatch.prefix.entries import Record, Turn
@@ -12,6 +13,8 @@ class Assessment(Struct, frozen=True, gc=False):
     parsed: ParsedExchange
     link: Link
     judgement: Judgement
+    miss: Miss | None = None
+    """Of the prompt cache."""
 
     @property
     def last_turn(self) -> Replayed | None:
@@ -24,7 +27,7 @@ class Assessment(Struct, frozen=True, gc=False):
         """What was recorded of the request that this one continues."""
         thinking, prefix = self.parsed.thinking, self.parsed.prefix
         if thinking and prefix and thinking[-1].message == prefix.history.last_reply:
-            return self.judgement.records[-1]
+            return self.judgement.records[-1] if self.judgement.records else None
         return last[1] if (last := self.last_turn) else None
 
     @property

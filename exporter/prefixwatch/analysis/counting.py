@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from prefixwatch.analysis.assessment import Assessment
 from prefixwatch.analysis.explaining import Candidates, Explanation
+from prefixwatch.analysis.surcharges import with_surcharges
 from prefixwatch.model.observation import JUDGED, FindingShare, Observation, Shape
 from prefixwatch.model.occurrence import LOSING
 from prefixwatch.model.tally import ConversationCount, Tally
@@ -62,7 +63,7 @@ def observation_of(candidates: Candidates, explanation: Explanation, won: tuple[
         turn=link.turn,
         shape=_shape(candidates),
         occurrences=explanation.occurrences,
-        shares=tuple(shares),
+        shares=tuple(shares and with_surcharges(shares, assessment)),
         recovered=explanation.recovered,
         tally=_tally(assessment, explanation),
         origin_counts=tuple(counts),
@@ -133,6 +134,8 @@ def _tally(assessment: Assessment, explanation: Explanation) -> Tally:
             tally.later_dropped |= share.tally.later_dropped
         tally.wasted_cache_tokens += share.tally.wasted_cache_tokens
         tally.wasted_1h_cache_tokens += share.tally.wasted_1h_cache_tokens
+    if miss := assessment.miss:
+        tally.unattributed_cache_tokens = miss.rewritten.tokens + miss.unmarked - tally.wasted_cache_tokens
     return tally
 
 

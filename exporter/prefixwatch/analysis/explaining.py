@@ -1,18 +1,21 @@
 """Gathers everything that one request shows: its occurrences of each kind, and what they cost."""
 
 from collections.abc import Collection, Iterator
+from secrets import randbits
 
 from msgspec import Struct
 
-from prefixwatch.analysis import breaks, caching, escalation, routing, stripping
+from prefixwatch.analysis import breaks, escalation, routing, stripping
 from prefixwatch.analysis.assessment import Assessment
+from prefixwatch.analysis.caching import Waste
 from prefixwatch.analysis.corruption import Damage
 from prefixwatch.analysis.loss import Loss, tokens_of
-from prefixwatch.analysis.occurrences import Waste, occurrence_of, retry_shares, shares_of
+from prefixwatch.analysis.misses import Miss
+from prefixwatch.analysis.occurrences import occurrence_of, retry_shares, shares_of
 from prefixwatch.analysis.recording import Recorder
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.observation import FindingShare
-from prefixwatch.model.occurrence import LOSING, Caller, Occurrence, Recovery
+from prefixwatch.model.occurrence import LOSING, Occurrence, Recovery
 from prefixwatch.prefix import keys
 from prefixwatch.prefix.entries import Incident
 from prefixwatch.prefix.ledger import Ledger
@@ -67,8 +70,8 @@ def explain(
 ) -> Explanation:
     """The request was the first to make `claims_won`, and the first to leave out the `missing` blocks."""
     assessment, incident_key = candidates.assessment, candidates.incident_key
-    parsed = assessment.parsed
-    if not (incident_key or claims_won or candidates.damage or assessment.link.turns):
+    parsed, miss = assessment.parsed, assessment.miss
+    if not (incident_key or claims_won or candidates.damage or assessment.link.turns or miss):
         return _NOTHING
     won = set(claims_won)
     failures = [failure for failure in assessment.judgement.failures if failure.key in won]
@@ -76,18 +79,17 @@ def explain(
     others = list(_other_losses(candidates, won, ledger))
     occurrences: list[Occurrence] = []
     shares: list[FindingShare] = []
-    recovered = None
+    recovered, waste = None, miss.of_edit if miss else Waste()
     is_rejected, carried = parsed.response.rejection is not None, escalation.carried_by(assessment, won, ledger)
 
     if not failures and incident_key and (incident := ledger.peek(incident_key, Incident)):
-        shares += retry_shares(incident, is_rejected, _waste(assessment, ledger), stripped)
+        shares += retry_shares(incident, is_rejected, waste, stripped)
         recovered, stripped = (incident.break_id, _recovery(candidates)), None
     elif edited := (
         breaks.explain(parsed, failures, ledger, recorder)
         if failures
         else breaks.latent(assessment, stripped is not None, ledger, recorder)
     ):
-        waste = _waste(assessment, ledger)
         occurrences.append(occurrence_of(assessment, edited, waste, ledger))
         shares += shares_of(occurrences[0], waste)
         incident = Incident(int(occurrences[0].id, 16), tuple([(s.finding, s.cause, s.place) for s in shares]))
@@ -100,9 +102,16 @@ def explain(
         if is_rejected and incident_key:
             ledger.keep(incident_key, next(iter(carried)))
 
-    for loss in (*others, stripped) if stripped else others:
-        occurrences.append(occurrence_of(assessment, loss, Waste(), ledger))
-        shares += shares_of(occurrences[-1], Waste())
+    is_edited = bool(occurrences or recovered)
+    losses = [(loss, Waste()) for loss in others]
+    if stripped:
+        # Thinking that was sent before, and so was cached, is an edit as far as the cache is concerned.
+        losses.append((stripped, waste if miss and miss.is_prefix_changed and not is_edited else Waste()))
+    if miss:
+        losses += _cache_losses(assessment, miss, is_edited)
+    for loss, own in losses:
+        occurrences.append(occurrence_of(assessment, loss, own, ledger))
+        shares += shares_of(occurrences[-1], own)
     return Explanation(tuple(occurrences), tuple(shares), recovered)
 
 
@@ -124,15 +133,13 @@ def _other_losses(candidates: Candidates, won: set[int], ledger: Ledger) -> Iter
         yield from routing.explain(assessment.parsed, routed, ledger)
 
 
-def _waste(assessment: Assessment, ledger: Ledger) -> Waste:
-    previous, series = assessment.previous, assessment.parsed.series
-    if not (previous and previous.cache):
-        return Waste()
-    # Another model or account would have missed the cache with no edit.
-    producer = ledger.get(previous.producer, Caller)
-    if producer and (producer.model, producer.account) != (series.model, series.account):
-        return Waste()
-    return Waste(*caching.wasted(assessment.parsed, previous.cache))
+def _cache_losses(assessment: Assessment, miss: Miss, is_edited: bool) -> Iterator[tuple[Loss, Waste]]:
+    producer = assessment.previous.producer if assessment.previous else 0
+    if causes := miss.changes or (miss.suspect and not is_edited and (miss.suspect,)):
+        yield Loss(kind="cache", key=randbits(60), edits=list(causes), producer=producer), miss.rewritten
+    if miss.unmarked:
+        edit = Edit("history_unmarked", "messages", "the history stands after the last cache marker, if there is one")
+        yield Loss(kind="cache", key=randbits(60), edits=[edit]), Waste(miss.unmarked, uncached=miss.unmarked)
 
 
 def _recovery(candidates: Candidates) -> Recovery:

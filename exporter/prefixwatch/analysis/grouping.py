@@ -12,6 +12,10 @@ _PLACES: dict[Cause, str] = {
     "tool_use_rewritten": "messages.*.tool_use",
     "tool_call_removed": "messages.*.tool_use",
     "first_message_rewritten": "messages.*.text",
+    "tools_reordered": "tools.*",
+    "model_changed": "model",
+    "account_changed": "account",
+    "expired": "cache_control",
 }
 _BY_ROLE: tuple[Cause, ...] = ("block_removed", "block_inserted", "message_rewritten")
 
@@ -22,6 +26,10 @@ def place_of(edit: Edit) -> str:
         return "system.*.value" if edit.is_value else "system.*.text" if edit.before and edit.after else "system.*"
     if edit.cause == "tool_schema_changed":
         return "tools.*.value" if edit.is_value else "tools.*.definition"
+    if edit.cause == "parameter_changed":
+        return edit.path
+    if edit.cause == "keys_reordered":
+        return "tools.*.input_schema" if edit.path.startswith("tools") else "messages.*.tool_use"
     if edit.cause in _BY_ROLE:
         return "messages.*.assistant" if edit.role == "assistant" else "messages.*.text"
     return _PLACES.get(edit.cause, "messages.*")
@@ -35,6 +43,10 @@ def finding_id(integration: str, kind: Kind, edit: Edit, across_releases: bool) 
 
 def location_of(kind: Kind, edit: Edit) -> str:
     """Where the edit is, in terms that recur from one conversation to the next."""
+    if edit.cause in ("parameter_changed", "model_changed", "account_changed"):
+        return f"{edit.path}: {edit.detail}"
+    if edit.cause == "keys_reordered" and edit.tool:
+        return f"{edit.tool}'s tool_use"
     if kind == "routing" or kind == "corrupted":
         return edit.detail.partition(" from ")[0] if kind == "corrupted" else edit.detail
     if not edit.path.startswith("messages"):

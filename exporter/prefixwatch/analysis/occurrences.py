@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from prefixwatch.analysis.assessment import Assessment
+from prefixwatch.analysis.caching import Waste
 from prefixwatch.analysis.grouping import finding_id, location_of, place_of
 from prefixwatch.analysis.loss import Loss
 from prefixwatch.model.edit import Edit
@@ -19,11 +19,6 @@ from prefixwatch.text import label
 
 MAX_EDITS = 100
 _MAX_LOCATIONS = 10
-
-
-class Waste(Struct, frozen=True, gc=False):
-    tokens: int = 0
-    at_1h: int = 0
 
 
 def occurrence_of(assessment: Assessment, loss: Loss, waste: Waste, ledger: Ledger) -> Occurrence:
@@ -85,8 +80,8 @@ def shares_of(found: Occurrence, waste: Waste) -> list[FindingShare]:
     is_at_risk = found.kind == "edit" and found.outcome not in LOSING
     shares = []
     for number, (finding, own) in enumerate(edits.items()):
-        amounts = (found.blocks, found.thinking_tokens, found.cache_write_tokens, waste.tokens, waste.at_1h)
-        blocks, tokens, written, wasted, wasted_1h = even_parts(amounts, number, len(edits))
+        amounts = (found.blocks, found.thinking_tokens, found.cache_write_tokens, *astuple(waste))
+        blocks, tokens, written, wasted, wasted_1h, uncached = even_parts(amounts, number, len(edits))
         tally = FindingTally(
             blocks=blocks,
             lost_tokens=0 if is_at_risk else tokens,
@@ -94,6 +89,7 @@ def shares_of(found: Occurrence, waste: Waste) -> list[FindingShare]:
             cache_write_tokens=written,
             wasted_cache_tokens=wasted,
             wasted_1h_cache_tokens=wasted_1h,
+            wasted_uncached_tokens=uncached,
         )
         if found.kind == "edit" and found.outcome:
             setattr(tally, found.outcome, 1)

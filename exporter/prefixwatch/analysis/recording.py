@@ -2,12 +2,12 @@
 
 from msgspec.structs import astuple, replace
 
-from prefixwatch.analysis import caching, linking, recognising
+from prefixwatch.analysis import caching, linking, misses, recognising
 from prefixwatch.analysis.assessment import Assessment
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.model.exchange import Labels
 from prefixwatch.prefix import keys
-from prefixwatch.prefix.entries import Flag, Record, Snapshot, Submission, Turn
+from prefixwatch.prefix.entries import CacheState, Flag, Record, Snapshot, Submission, Turn
 from prefixwatch.prefix.fingerprinter import Fingerprinter, Prefix
 from prefixwatch.prefix.history import NO_PREDECESSOR, History, ThinkingBlock
 from prefixwatch.prefix.ledger import Ledger
@@ -69,12 +69,14 @@ class Recorder:
             return ()
         if judgement.unrecorded or judgement.overruled:
             self._record_accepted(assessment, prefix)
+        if parsed.is_keep_alive:
+            caching.record_keep_alive(parsed, prefix, assessment.previous, ledger)
 
         reply, after = self._fingerprinter.of_reply(response.blocks), prefix
         produced: tuple[int, ...] = ()
         if reply.message.blocks:
             after = replace(prefix, history=prefix.history.extended((reply,)))
-            produced = self._record_reply(assessment, after).thinking
+            produced = self._record_reply(assessment, after, self._cache_state(assessment, prefix)).thinking
         if after.history.compaction != prefix.history.compaction:
             summarised = self._snapshot(assessment, prefix) if parsed.summarises else link_only
             ledger.put(keys.summary(after.history.compaction), summarised)
@@ -102,9 +104,17 @@ class Recorder:
         checked = runs_check(assessment.parsed.series.model)
         return Snapshot(prefix.system.key, prefix.tools.key, history, link.conversation, link.turn, checked)
 
-    def _record_reply(self, assessment: Assessment, prefix: Prefix) -> Turn:
+    def _cache_state(self, assessment: Assessment, prefix: Prefix) -> CacheState | None:
+        parsed, previous = assessment.parsed, assessment.previous
+        earlier = previous.cache if previous else None
+        state = caching.state_after(parsed, prefix, earlier, misses.recent_misses(earlier, assessment.miss))
+        if state and parsed.settings:
+            self._ledger.keep(parsed.settings.key, parsed.settings)
+        return state
+
+    def _record_reply(self, assessment: Assessment, prefix: Prefix, cache: CacheState | None) -> Turn:
         """`prefix` ends with the reply."""
-        parsed, previous, ledger, history = assessment.parsed, assessment.previous, self._ledger, prefix.history
+        parsed, ledger, history = assessment.parsed, self._ledger, prefix.history
         caller, around = parsed.caller, self._snapshot(assessment, prefix)
         producer = keys.caller(caller)
         ledger.keep(producer, caller)
@@ -120,7 +130,7 @@ class Recorder:
             producer=producer,
             replayed=bool(parsed.thinking),
             replayed_empty=assessment.replays_empty_thinking,
-            cache=caching.state_after(parsed, previous.cache if previous else None),
+            cache=cache,
             layout=history.layouts[-1],
             context=known_by.in_context,
         )

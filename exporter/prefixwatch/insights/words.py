@@ -5,7 +5,7 @@ import shlex
 from datetime import UTC, datetime
 
 from prefixwatch.insights.findings import Finding
-from prefixwatch.model.causes import Kind
+from prefixwatch.model.causes import Cause, Kind
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.occurrence import LOSING, Caller, Occurrence
 from prefixwatch.model.tally import Tally
@@ -29,6 +29,7 @@ KINDS: dict[Kind, str] = {
     "stripped": "stripped replay",
     "routing": "routing drop",
     "corrupted": "corrupted request",
+    "cache": "cache-missing request",
 }
 _TRIGGERS = {"release": "a deploy", "process": "a resume elsewhere", "model": "a model switch or fallback"}
 _RELEASES_NAMED = 5
@@ -105,6 +106,8 @@ def _result(found: Occurrence) -> str:
     block = found.block or "a block"
     if found.kind == "latent":
         return "nothing failed, since no thinking was replayed across the edit; with thinking, this would be a break"
+    if found.kind == "cache":
+        return "the prompt cache missed, which costs money and time, and no reasoning"
     if found.kind == "stripped":
         return "the model went on without that reasoning, and the API doesn't report this"
     if found.kind == "routing":
@@ -122,9 +125,15 @@ def cost(found: Occurrence) -> str:
     is_at_risk = found.kind == "edit" and found.outcome not in LOSING
     thinking = f"{count_of(found.blocks, 'thinking block')} {'at risk' if is_at_risk else 'lost'}"
     thinking += f", an estimated {found.thinking_tokens:,} tokens" if found.thinking_tokens else ""
-    cache = f"{found.wasted_cache_tokens:,} cached tokens written again"
+    cache = _paid_again(found.wasted_cache_tokens, found.first_edit.cause)
     return "; ".join(
         [words for words, amount in ((thinking, found.blocks), (cache, found.wasted_cache_tokens)) if amount]
+    )
+
+
+def _paid_again(tokens: int, cause: Cause) -> str:
+    return (
+        f"{tokens:,} {'tokens sent again uncached' if cause == 'history_unmarked' else 'cached tokens written again'}"
     )
 
 
@@ -207,7 +216,7 @@ def waste(finding: Finding) -> str:
     """Empty if no cache was wasted."""
     if not finding.wasted_cache_tokens:
         return ""
-    words = f"{finding.wasted_cache_tokens:,} cached tokens written again"
+    words = _paid_again(finding.wasted_cache_tokens, finding.cause)
     words += "" if finding.wasted_usd is None else f": {money(finding.wasted_usd)}"
     words += "" if finding.wasted_usd_per_month is None else f", or {money(finding.wasted_usd_per_month)} a month"
     return words + _unpriced(finding)

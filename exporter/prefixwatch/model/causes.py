@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-Kind = Literal["edit", "latent", "stripped", "routing", "corrupted"]
+Kind = Literal["edit", "latent", "stripped", "routing", "corrupted", "cache"]
 EditCause = Literal[
     "system_rerendered",
     "tool_set_changed",
@@ -28,9 +28,20 @@ EditCause = Literal[
 StrippedCause = Literal["thinking_stripped", "empty_blocks_skipped"]
 RoutingCause = Literal["model_binding_mismatch", "organization_binding_mismatch", "end_user_binding_mismatch"]
 CorruptedCause = Literal["thinking_modified", "signature_corrupted"]
+CacheCause = Literal[
+    "tools_reordered",
+    "keys_reordered",
+    "parameter_changed",
+    "model_changed",
+    "account_changed",
+    "marker_out_of_reach",
+    "expired",
+    "history_unmarked",
+    "unexplained",
+]
 # mypy checks the names. At run time any is accepted, since the API or a newer version's store may bring another.
 if TYPE_CHECKING:
-    Cause = EditCause | StrippedCause | RoutingCause | CorruptedCause
+    Cause = EditCause | StrippedCause | RoutingCause | CorruptedCause | CacheCause
 else:
     Cause = str
 
@@ -41,6 +52,7 @@ CAUSES_BY_KIND: dict[Kind, tuple[Cause, ...]] = {
     "stripped": get_args(StrippedCause),
     "routing": get_args(RoutingCause),
     "corrupted": get_args(CorruptedCause),
+    "cache": get_args(CacheCause),
 }
 
 
@@ -165,6 +177,44 @@ CAUSES: dict[Cause, Description] = {
     "signature_corrupted": Description(
         "A thinking block's signature came back damaged",
         "The signature is empty, missing, cut or another provider's. The API rejects every request that carries it.",
+    ),
+    "tools_reordered": Description(
+        "The tools came in another order",
+        "The prefix check ignores their order, but the prompt cache doesn't. Tools come first, so all of it missed.",
+    ),
+    "keys_reordered": Description(
+        "JSON came with its keys in another order",
+        "A tool's schema or an earlier call's input is the same JSON, written in another order. The prompt cache "
+        "missed from there on.",
+    ),
+    "parameter_changed": Description(
+        "A parameter changed in mid-conversation",
+        "The prompt cache depends on effort, thinking, tool_choice, speed and some betas.",
+    ),
+    "model_changed": Description(
+        "The conversation started cold on another model",
+        "Each model has a prompt cache of its own.",
+    ),
+    "account_changed": Description(
+        "The conversation started cold on another account",
+        "Accounts don't share a prompt cache.",
+    ),
+    "marker_out_of_reach": Description(
+        "A turn added more than a cache marker looks back over",
+        "A marker looks back 20 positions for an entry, and the last one was further behind.",
+    ),
+    "expired": Description(
+        "The cache expired between turns",
+        "An entry lives 5 minutes from the start of the last request that used it. The next came within the hour.",
+    ),
+    "history_unmarked": Description(
+        "The history isn't cached",
+        "Only what stands before a cache marker is cached, so each request pays for the history in full again.",
+    ),
+    "unexplained": Description(
+        "The cache missed, though nothing changed",
+        "The prefix, parameters, model and account held, the entry was fresh, and the cache still missed, repeatedly "
+        "and by a large part. The usual cause is a gateway with several back ends, or keys of several workspaces.",
     ),
 }
 _UNKNOWN_CAUSE = Description(

@@ -160,6 +160,8 @@ class FindingTally(Counts):
     cache_write_tokens: int = 0
     wasted_cache_tokens: int = 0
     wasted_1h_cache_tokens: int = 0
+    wasted_uncached_tokens: int = 0
+    """The part of `wasted_cache_tokens` that was paid for as plain input."""
     other_occurrences: int = 0
     """Those that are no break."""
     other_failed_requests: int = 0
@@ -169,6 +171,11 @@ class FindingTally(Counts):
     later_dropped: int = 0
     later_lost_blocks: int = 0
     later_lost_tokens: int = 0
+    # What fast mode, batches and long prompts add to the cost of those tokens, as tokens at the standard price.
+    extra_wasted_tokens: int = 0
+    extra_wasted_1h_tokens: int = 0
+    extra_wasted_uncached_tokens: int = 0
+    extra_lost_tokens: int = 0
 
     @property
     def breaks(self) -> int:

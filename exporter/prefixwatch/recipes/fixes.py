@@ -17,7 +17,14 @@ AFTER_A_400 = (
 )
 
 # The owner can mend these whatever the client is: they come from gateways, accounts, or where prefixwatch is attached.
-_NOT_THE_CLIENTS: tuple[Cause, ...] = ("changed_downstream", "unobserved", *CAUSES_BY_KIND["routing"])
+_NOT_THE_CLIENTS: tuple[Cause, ...] = (
+    "changed_downstream",
+    "unobserved",
+    *CAUSES_BY_KIND["routing"],
+    "model_changed",
+    "account_changed",
+    "unexplained",
+)
 _MOVES_TEXT: tuple[Cause, ...] = (
     "system_rerendered",
     "first_message_rewritten",

@@ -21,6 +21,14 @@ Feature = Literal[
 ]
 
 
+class LongContext(Struct, frozen=True):
+    """A prompt of `over` so many tokens multiplies the request's prices."""
+
+    over: int
+    on_input: float
+    on_output: float
+
+
 class Model(Struct, frozen=True):
     name: str
     """Anthropic's, without a date. Empty for a model that we don't know."""
@@ -32,6 +40,9 @@ class Model(Struct, frozen=True):
     """In tokens. No shorter prompt is cached."""
     features: tuple[Feature, ...] = get_args(Feature)
     lacks_on_bedrock: tuple[Feature | Literal["enforcement"], ...] = ()
+    keeps_thinking: bool = True
+    """If not, each plain user message drops the thinking of earlier turns, which misses the cache."""
+    long_context: LongContext | None = None
 
 
 _COMPACTS: tuple[Feature, ...] = ("threshold_compaction", "tool_search", "files")
@@ -52,7 +63,7 @@ MODELS = (
     Model("claude-fable-5-1", "by_account", _READ_BY_5_1),
     Model("claude-opus-5-5", "by_account", _UP_TO_5_5),
     Model("claude-sonnet-5-5", "by_account", f"haiku-5-5 {_BEFORE_OPUS_5}"),
-    Model("claude-haiku-5-5", "by_account", _BEFORE_OPUS_5),
+    Model("claude-haiku-5-5", "by_account", _BEFORE_OPUS_5, long_context=LongContext(100_000, 5, 5)),
     Model("claude-fable-5", "unchecked", features=_INSTRUCTS),
     Model("claude-mythos-5", "unchecked", features=_INSTRUCTS),
     Model("claude-mythos-preview", "unchecked", shortest_cached=2048, features=_COMPACTS),
@@ -61,17 +72,24 @@ MODELS = (
     Model("claude-opus-4-7", "unchecked", shortest_cached=2048, features=_COMPACTS),
     Model("claude-opus-4-6", "unchecked", shortest_cached=4096, features=_COMPACTS),
     Model("claude-opus-4-5", "unchecked", shortest_cached=4096, features=()),
-    Model("claude-opus-4-1", "unchecked", shortest_cached=1024, features=()),
-    Model("claude-opus-4", "unchecked", shortest_cached=1024, features=()),
+    Model("claude-opus-4-1", "unchecked", shortest_cached=1024, features=(), keeps_thinking=False),
+    Model("claude-opus-4", "unchecked", shortest_cached=1024, features=(), keeps_thinking=False),
     Model("claude-opus-3", "unchecked", shortest_cached=1024, features=()),
     Model("claude-sonnet-5", "unchecked", shortest_cached=1024, features=_COMPACTS),
     Model("claude-sonnet-4-6", "unchecked", shortest_cached=1024, features=_COMPACTS),
-    Model("claude-sonnet-4-5", "unchecked", shortest_cached=1024, features=()),
-    Model("claude-sonnet-4", "unchecked", shortest_cached=1024, features=()),
-    Model("claude-sonnet-3-7", "unchecked", shortest_cached=1024, features=()),
+    Model(
+        "claude-sonnet-4-5",
+        "unchecked",
+        shortest_cached=1024,
+        features=(),
+        keeps_thinking=False,
+        long_context=LongContext(200_000, 2, 1.5),
+    ),
+    Model("claude-sonnet-4", "unchecked", shortest_cached=1024, features=(), keeps_thinking=False),
+    Model("claude-sonnet-3-7", "unchecked", shortest_cached=1024, features=(), keeps_thinking=False),
     Model("claude-sonnet-3-5", "unchecked", shortest_cached=1024, features=()),
     Model("claude-sonnet-3", "unchecked", shortest_cached=1024, features=()),
-    Model("claude-haiku-4-5", "unchecked", shortest_cached=4096, features=()),
+    Model("claude-haiku-4-5", "unchecked", shortest_cached=4096, features=(), keeps_thinking=False),
     Model("claude-haiku-3-5", "unchecked", shortest_cached=2048, features=()),
     Model("claude-haiku-3", "unchecked", shortest_cached=2048, features=()),
     Model("claude-2", "unchecked", features=()),
