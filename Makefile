@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint integration grafana bench soak fuzz constraints
+.PHONY: demo test lowest lint integration grafana bench soak fuzz constraints
 
 demo: .venv/.demo
 	$(BIN)/prefixwatch demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+lowest: .venv/.dev
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .envs/lowest
+	$(BIN)/uv pip install -q --python .envs/lowest --resolution lowest-direct -r pyproject.toml --extra dev -e .
+	.envs/lowest/bin/pytest -n 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
