@@ -11,7 +11,7 @@ test: .venv/.dev
 
 lowest: .venv/.dev
 	$(BIN)/uv venv -q --clear --python $(BIN)/python .envs/lowest
-	$(BIN)/uv pip install -q --python .envs/lowest --resolution lowest-direct -r pyproject.toml --extra dev -e .
+	$(BIN)/uv pip install -q --python .envs/lowest --resolution lowest-direct -r pyproject.toml --extra test -e .
 	.envs/lowest/bin/pytest -n 2 --dist loadfile
 
 lint: .venv/.dev
