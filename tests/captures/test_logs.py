@@ -153,6 +153,26 @@ def test_litellm_labels_and_usage(tmp_path):
     assert json.loads(first.response)["usage"]["input_tokens"] == 3
 
 
+@pytest.mark.parametrize("call_type", ["anthropic_messages", "acompletion"])
+@pytest.mark.parametrize("after", [[], [text("After.")]])
+def test_litellm_says_how_much_text_came_before_the_thinking(tmp_path, call_type, after):
+    traffic = Traffic()
+    for _ in range(3):
+        traffic.send(text("Before."), thinking(), *after)
+    records = [
+        payload(n, each["request"]["body"], each["response"]["body"], call_type)
+        for n, each in enumerate(traffic.captured)
+    ]
+    for record in records:
+        for message in (*record["messages"], record["response"]["choices"][0]["message"]):
+            for block in message.get("thinking_blocks", ()):
+                block["text_offset"] = len("Before.")
+    path = saved(tmp_path, records)
+    report, (*_, last) = json.loads(check("--json", path).stdout), exchanges_in(path)[0]
+    assert (report["findings"], report["totals"]["predicted_clean"]) == ([], 2)
+    assert json.loads(bytes(last.request))["messages"][1]["content"][0] == text("Before.")
+
+
 def test_litellm_losing_the_order_of_a_replys_blocks_is_no_edit(tmp_path):
     traffic = Traffic().send().send(thinking(), text("First."), thinking(), text("Second.")).turns(2)
     pairs = [(each["request"]["body"], each["response"]["body"]) for each in traffic.captured]

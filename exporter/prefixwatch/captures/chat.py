@@ -101,9 +101,29 @@ _cached_turn = lru_cache(maxsize=4096)(_turn)
 def _blocks(message: _Message) -> list[Any]:
     if message.role == "tool":
         return [{"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.content}]
+    calls = [_tool_use(call) for call in message.tool_calls or ()]
+    if type(message.content) is str and message.thinking_blocks:
+        return _as_written(message.content, message.thinking_blocks, message.provider_specific_fields or {}) + calls
     content = [_part(part) for part in as_blocks(message.content or None)]
-    thinking = [block for block in message.thinking_blocks or () if block not in content]
-    return thinking + content + [_tool_use(call) for call in message.tool_calls or ()]
+    return [block for block in message.thinking_blocks or () if block not in content] + content + calls
+
+
+def _as_written(text: str, thinking: list[Json], extra: Json) -> list[Any]:
+    """LiteLLM joins a reply's text, and notes how much of it came before each thinking block."""
+    offsets = extra.get("thinking_text_offsets")  # One LiteLLM proxy forwards them to another like this.
+    if type(offsets) is not list or len(offsets) != len(thinking):
+        offsets = [block.get("text_offset") for block in thinking]
+    blocks: list[Any] = []
+    start = 0
+    for block, offset in zip(thinking, offsets, strict=True):
+        end = max(start, offset) if type(offset) is int else start
+        blocks += [*_text_blocks(text[start:end]), block]
+        start = end
+    return blocks + _text_blocks(text[start:])
+
+
+def _text_blocks(text: str) -> list[Json]:
+    return [{"type": "text", "text": text}] if text.strip() else []
 
 
 def _part(part: Any) -> Any:

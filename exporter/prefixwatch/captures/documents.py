@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from prefixwatch.captures.files import MAX_RECORD_BYTES, PIECE_BYTES
+from prefixwatch.captures.saved import may_be_a_record
 from prefixwatch.errors import CaptureError
 
 _SCANNER = json.JSONDecoder()
@@ -20,6 +21,7 @@ _EXPORT_TIME = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+Z ")
 _ARRAY_START = re.compile(rb"\[\s*(?:[{\]]|$)")
 # zip, 7z, RAR, xz, bzip2, Zstandard and tar.
 _ARCHIVE_START = re.compile(rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd|.{256}\0ustar")
+_JOIN = b'}{"'
 _LONGEST_TOKEN = 32
 _SSE_START = (b"event:", b"data:")
 
@@ -31,6 +33,8 @@ class Document(NamedTuple):
     """Nothing follows it, so if it is incomplete the file was cut."""
     fault: str = ""
     """Why there is no data."""
+    time: str = ""
+    """What a log put in front of it."""
 
 
 class _TooLargeError(CaptureError):
@@ -66,10 +70,13 @@ def _documents(pieces: Iterator[bytes]) -> Iterator[Document]:
     elif _TOML_START.match(opening):
         yield _toml(start, whole(text))
     elif _EXPORT_TIME.match(opening):
-        records = ((number, line.partition(b" ")[2]) for number, line in rest)
-        yield from _objects((number, line) for number, line in records if line.startswith(b"{"))
+        for number, line in rest:
+            time, _, record = line.partition(b" ")
+            if may_be_a_record(record):
+                yield Document(number, record, is_last=not line.endswith(b"\n"), time=time.decode(errors="replace"))
     else:
-        yield from _objects(rest)
+        for document in _objects(rest):
+            yield from _apart(document) if _JOIN in document.data else (document,)
 
 
 def _numbered_lines(number: int, pieces: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
@@ -111,6 +118,13 @@ def _objects(numbered: Iterator[tuple[int, bytes]]) -> Iterator[Document]:
         yield Document(start, b"".join(parts), is_last=True)
     if cut:
         raise cut
+
+
+def _apart(joined: Document) -> Iterator[Document]:
+    """Firehose puts nothing between the objects that it joins."""
+    for each in _array_items(joined.line, iter([joined.data])):
+        if each.data:
+            yield each._replace(is_last=each.is_last and joined.is_last)
 
 
 def _array_items(line: int, pieces: Iterator[bytes]) -> Iterator[Document]:

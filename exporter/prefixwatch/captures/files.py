@@ -35,8 +35,9 @@ def reading_order(path: object) -> list[int | str]:
 def lines_of(file: IO[bytes], on_read: Callable[[int], None]) -> Iterator[bytes]:
     """A line longer than `PIECE_BYTES` comes in several pieces."""
     stream = io.BufferedReader(_Raw(getattr(file, "readinto1", None) or file.readinto, on_read), _BUFFER_BYTES)  # type: ignore[attr-defined]
-    if stream.peek(2).startswith(_GZIP_MAGIC):
-        stream = io.BufferedReader(_Raw(gzip.GzipFile(fileobj=stream).readinto1, lambda size: None), _BUFFER_BYTES)
+    for _ in range(2):  # Firehose can compress what CloudWatch has compressed.
+        if stream.peek(2).startswith(_GZIP_MAGIC):
+            stream = io.BufferedReader(_Raw(gzip.GzipFile(fileobj=stream).readinto1, lambda size: None), _BUFFER_BYTES)
     encoding = json.detect_encoding(stream.peek(4)[:4])
     if not encoding.startswith("utf-8"):
         text = io.TextIOWrapper(stream, encoding, errors="replace")

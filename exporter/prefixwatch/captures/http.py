@@ -39,6 +39,7 @@ class Side(Struct, gc=False):
     code: Any = None
     headers: Json | list[Json] | None = None
     body: Raw = ABSENT
+    body_raw: Raw = ABSENT
     parsed_body: Raw = ABSENT
     body_type: str = ""
     body_content: str = ""
@@ -170,7 +171,7 @@ def _stored_body(side: Side) -> bytes | Raw:
         if text.text:
             return base64.b64decode(text.text) if text.encoding == "base64" else text.text.encode()
         return _unwrapped(held) or b""
-    body = side.body or side.content
+    body = side.body or side.body_raw or side.content
     if first_byte(body) == b"{" and (inner := _unwrapped(body)) is not None:
         return inner
     return json_body(body)

@@ -94,7 +94,11 @@ def _held_in_order(
         if entry in pairs:
             saved = spool.get(pairs[entry])
             yield replace(
-                exchange, status=saved.status, response=saved.response, response_headers=saved.response_headers
+                exchange,
+                status=saved.status,
+                response=saved.response,
+                response_headers=saved.response_headers,
+                started=exchange.started or saved.started,
             )
         elif entry.part == "request":
             yield _with_reply(exchange, answers.get(entry), spool)

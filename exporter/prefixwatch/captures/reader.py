@@ -95,12 +95,12 @@ class _Reader:
                 if document.fault:
                     is_capture = True
                     raise CaptureError(document.fault)
-                for item in reader.read(document.data):
+                for item in reader.read(document.data, document.time):
                     is_capture = True
                     if not isinstance(item, Unusable):
                         has_traffic |= isinstance(item, Saved)
                         yield document.line, item
-                    elif item.may_be_duplicate:
+                    elif item.is_note:
                         doubts.append((Position(source.name, 0, document.line), item.cause))
                     else:
                         self._problems.add(Position(source.name, 0, document.line), item.cause)

@@ -34,11 +34,11 @@ class Saved(Struct, gc=False):
 
 
 class Unusable(Struct, frozen=True, gc=False):
-    """A request to Claude that can't be judged."""
+    """A request to Claude that can't be judged, or a part of one that can't be read."""
 
     cause: str
-    may_be_duplicate: bool = False
-    """Another record in the file may hold the same request in full, as nested spans do."""
+    is_note: bool = False
+    """No error if the file has requests to judge: only a part is lost, or another span holds the request in full."""
 
 
 class Foreign(Struct, frozen=True, gc=False):
@@ -49,8 +49,14 @@ class Foreign(Struct, frozen=True, gc=False):
     """It has a line of its own, and so takes a number among the file's requests."""
 
 
-Item = Saved | Unusable | Foreign | bytes
-"""Bytes are a further document, found inside this one."""
+class Wrapped(Struct, frozen=True, gc=False):
+    """A further document, found inside this one."""
+
+    data: bytes
+    time: float | str
+
+
+Item = Saved | Unusable | Foreign | Wrapped
 
 
 class Format(Struct, gc=False):
@@ -62,6 +68,11 @@ class Format(Struct, gc=False):
     def read(self, data: bytes, body_files: BodyFiles) -> Iterable[Item]:
         """`data` is the document that this was decoded from."""
         raise NotImplementedError
+
+
+def may_be_a_record(event: bytes) -> bool:
+    """A log's other events are sentences, such as those that AWS writes to test that it may write."""
+    return event.startswith(b"{") or b'"messages"' in event or b'"content"' in event
 
 
 def first_byte(value: bytes | Raw) -> bytes:

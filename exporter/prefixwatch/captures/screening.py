@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from prefixwatch.captures.saved import MESSAGES_URL, Foreign, Saved, Unusable
 from prefixwatch.model.exchange import Exchange
-from prefixwatch.wire.jsonio import decode
+from prefixwatch.wire.jsonio import UNREADABLE, decode
 from prefixwatch.wire.routes import route_of
+from prefixwatch.wire.stream import sse_payloads
 
 _LOOKS_LIKE_CLAUDE = re.compile(rb'"type"\s*:\s*"message(?:_start)?"|bound to a different conversation')
 _NOT_CLAUDE = re.compile(rb'"object"\s*:\s*"(?:response|chat\.completion)|"type"\s*:\s*"response\.')
@@ -28,9 +29,16 @@ _ANY_JSON = Decoder(Raw)
 
 _CUT_REQUEST = Unusable("the request's body was cut short by whatever saved it. Raise that logger's limit on size")
 _CUT_RESPONSE = Unusable("the response's body was cut short by whatever saved it. Raise that logger's limit on size")
+_BAD_EVENT = Unusable("an event in the response's stream isn't JSON, so the reply isn't known")
 _NOT_JSON = Unusable("the request's body was saved as something other than JSON")
 _CUT_STRINGS = Unusable("long strings were cut short by whatever saved them. Raise that logger's limit on size")
 _REDACTED = Unusable("the signatures were redacted, so one thinking block can't be told from another")
+_NO_REPLY = Unusable(
+    "the response has no body that can be read, so its outcome is predicted and its use of the cache is unknown",
+    is_note=True,
+)
+_NO_REASON = Unusable("this 400 has no body that can be read, so whether it is a break is unknown", is_note=True)
+_UNDATED = Unusable("this request has no time but the Date of its response, which isn't used", is_note=True)
 
 
 def screened(saved: Saved) -> list[Saved | Unusable | Foreign]:
@@ -47,14 +55,21 @@ def screened(saved: Saved) -> list[Saved | Unusable | Foreign]:
         return [saved]
     if damage := _damage(exchange):
         return [damage]
+    is_undated = not exchange.started and any(name == b"date" for name, _ in exchange.response_headers)
+    return [*_by_response(saved), _UNDATED] if is_undated else _by_response(saved)
+
+
+def _by_response(saved: Saved) -> list[Saved | Unusable | Foreign]:
+    exchange = saved.exchange
     if exchange.status != 200:
-        return [saved]
+        return [_NO_REASON, saved] if exchange.status == 400 and not exchange.response else [saved]
     is_cut = _is_cut_json(exchange.response) or _is_cut_stream(exchange.response)
-    if exchange.request and (is_cut or not exchange.response):
+    fault = _CUT_RESPONSE if is_cut else _BAD_EVENT if _has_a_bad_event(exchange.response) else None
+    if exchange.request and (fault or not exchange.response):
         # The next request replays what is missing. Browsers often leave a stream's body out of a HAR file.
         bare = replace(saved, part="request", exchange=replace(exchange, response=b""))
-        return [_CUT_RESPONSE, bare] if is_cut else [bare]
-    return [_CUT_RESPONSE if is_cut else saved]
+        return [fault or _NO_REPLY, bare]
+    return [fault or saved]
 
 
 def is_other_vendors(bedrock_model: str) -> bool:
@@ -95,3 +110,14 @@ def _is_cut_stream(body: bytes | Raw) -> bool:
     if isinstance(body, Raw) or not body.startswith((b"event:", b"data:")):
         return False
     return b"message_stop" not in body[-256:] and not body[-256:].rstrip().endswith(b"}")
+
+
+def _has_a_bad_event(body: bytes | Raw) -> bool:
+    """Without that event the reply would differ from its replay, which would look like an edit."""
+    if isinstance(body, Raw) or not body.startswith((b"event:", b"data:")):
+        return False
+    try:
+        _ANY_JSON.decode_lines(b"\n".join([each for each in sse_payloads(body) if each.strip() != b"[DONE]"]))
+    except UNREADABLE:
+        return True
+    return False

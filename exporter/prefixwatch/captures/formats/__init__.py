@@ -10,8 +10,10 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from prefixwatch.captures.formats.lines import Line
-from prefixwatch.captures.saved import BodyFiles, Foreign, Format, NotACaptureError, Saved, Unusable
+from prefixwatch.captures.saved import BodyFiles, Foreign, Format, NotACaptureError, Saved, Unusable, Wrapped
 from prefixwatch.captures.screening import screened
+from prefixwatch.captures.times import unix_time
+from prefixwatch.captures.unread import unread_time
 from prefixwatch.errors import CaptureError
 from prefixwatch.wire.jsonio import decode
 
@@ -47,19 +49,25 @@ class DocumentReader:
     def __init__(self, body_files: BodyFiles) -> None:
         self._body_files = body_files
         self._by_first_key: dict[bytes, type[Format]] = {}
+        self._has_sought_time = False  # Once is enough, since one program writes a file.
 
-    def read(self, data: bytes) -> Iterator[Saved | Unusable | Foreign]:
+    def read(self, data: bytes, time: float | str = 0) -> Iterator[Saved | Unusable | Foreign]:
+        """`time` is when a log received the document. It stands in for a time of the request's own."""
         for item in self._decoded(data).read(data, self._body_files):
-            if isinstance(item, bytes):
-                yield from self._read_nested(item)
+            if isinstance(item, Wrapped):
+                yield from self._read_wrapped(item)
             elif isinstance(item, Saved):
+                item.exchange.started = item.exchange.started or unix_time(time)
                 yield from screened(item)
+                if not (item.exchange.started or item.is_nested or self._has_sought_time):
+                    self._has_sought_time = True
+                    yield from unread_time(data)
             else:
                 yield item
 
-    def _read_nested(self, data: bytes) -> Iterator[Saved | Unusable | Foreign]:
+    def _read_wrapped(self, wrapped: Wrapped) -> Iterator[Saved | Unusable | Foreign]:
         try:
-            yield from self.read(data)
+            yield from self.read(wrapped.data, wrapped.time)
         except (CaptureError, msgspec.DecodeError) as error:
             yield Unusable(f"an entry can't be read: {error}")
 

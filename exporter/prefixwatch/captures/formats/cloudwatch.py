@@ -5,11 +5,12 @@ from typing import ClassVar
 
 from msgspec import Struct, field
 
-from prefixwatch.captures.saved import BodyFiles, Format, Item
+from prefixwatch.captures.saved import BodyFiles, Format, Item, Wrapped, may_be_a_record
 
 
 class _Event(Struct, gc=False):
     message: str
+    timestamp: float | str = 0
 
 
 class Page(Format):
@@ -20,8 +21,8 @@ class Page(Format):
     events: list[_Event]
 
     def read(self, data: bytes, body_files: BodyFiles) -> Iterator[Item]:
-        # AWS writes plain sentences too, to test that it may write.
-        return (event.message.encode() for event in self.events if event.message.startswith("{"))
+        events = (Wrapped(event.message.encode(), event.timestamp) for event in self.events)
+        return (event for event in events if may_be_a_record(event.data))
 
 
 class Delivery(Page):

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from prefixwatch.captures.formats.vcr import date_of
 from prefixwatch.captures.http import Side, read_entries
-from prefixwatch.captures.saved import BodyFiles, Format, Item
+from prefixwatch.captures.saved import BodyFiles, Format, Item, Unusable
 
 
 class Cassette(Format):
@@ -17,4 +17,6 @@ class Cassette(Format):
 
     def read(self, data: bytes, body_files: BodyFiles) -> Iterator[Item]:
         pairs = zip_longest(self.requests, self.responses[: len(self.requests)])
-        return read_entries(pairs, lambda pair: (pair[0], pair[1], date_of(pair[1]) if pair[1] else 0.0))
+        if len(self.responses) > len(self.requests):
+            yield Unusable("the cassette has more responses than requests")
+        yield from read_entries(pairs, lambda pair: (pair[0], pair[1], date_of(pair[1]) if pair[1] else 0.0))

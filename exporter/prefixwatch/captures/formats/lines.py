@@ -23,6 +23,7 @@ from prefixwatch.captures.saved import (
     first_byte,
 )
 from prefixwatch.captures.times import unix_time
+from prefixwatch.captures.unread import UNREAD_RESPONSE, holds_a_response
 from prefixwatch.model.exchange import Exchange, Labels
 from prefixwatch.wire.capture_line import Sender
 from prefixwatch.wire.jsonio import ANY, UNREADABLE, decode
@@ -34,12 +35,13 @@ _UNREAD = 'the request\'s body is somewhere that isn\'t read. Save each exchange
 
 
 class _Half(http.Side):
-    """It is itself the body if it has one of these fields."""
+    """It is itself the body if it has `messages`, `type` or `output`."""
 
     messages: Raw = ABSENT
     type: str = ""
     output: Raw = ABSENT
     input_transformations: Raw = ABSENT
+    timestamp: Any = None
 
 
 class _Halves(Struct, gc=False):
@@ -60,7 +62,7 @@ class Line(Format):
 
     url: str = ""
     request: _Half | str | None = None
-    response: _Half | str | None = None
+    response: _Half | list[Raw] | str | None = None
     time: Any = None
     timestamp: Any = None
     recorded_at: Any = None
@@ -77,7 +79,9 @@ class Line(Format):
             return [Foreign(request.method)]
         exchange = http.sent(self.url or request.url or request.uri, http.header_values(request.headers))
         # In a HAR entry, `time` is how long the request took.
-        exchange.started = unix_time(self.started_date_time or self.recorded_at or self.time or self.timestamp)
+        time = self.started_date_time or self.recorded_at or self.time or self.timestamp or request.timestamp
+        exchange.ended = unix_time(self.response.timestamp) if isinstance(self.response, _Half) else 0.0
+        exchange.started = unix_time(time) or exchange.ended
         if sender := self.sender:
             exchange = replace(exchange, **asdict(sender))
         if self.conversation_id is not None:
@@ -93,6 +97,8 @@ class Line(Format):
         if not exchange.request:
             return [_without_request(exchange, data, is_lone=self.request is None)]
         exchange.url = exchange.url or _url_for(exchange.request)
+        if not exchange.response and holds_a_response(data, exchange.request):
+            return [UNREAD_RESPONSE, Saved(exchange, "request")]
         return [Saved(exchange, "request" if self.response is None else "exchange")]
 
     def _request_body(self, request: _Half, data: bytes) -> bytes | Raw:
@@ -119,9 +125,11 @@ class Line(Format):
         return exchange
 
 
-def _with_response(exchange: Exchange, response: _Half | str, data: bytes) -> Exchange:
+def _with_response(exchange: Exchange, response: _Half | list[Raw] | str, data: bytes) -> Exchange:
     if isinstance(response, str):
         exchange.response = response.encode()
+    elif isinstance(response, list):
+        exchange.response = http.json_body(decode(_HALVES, data).response)
     elif response.type or response.output:
         exchange.response = decode(_HALVES, data).response
     else:

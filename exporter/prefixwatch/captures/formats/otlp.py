@@ -124,7 +124,7 @@ class Logs(Format, rename="camel"):
 
     def read(self, data: bytes, body_files: BodyFiles) -> list[Item]:
         cause = f"OTLP log events aren't read: they cut or leave out the bodies. For Claude Code: {RAW_BODIES_ADVICE}"
-        return [Unusable(cause, may_be_duplicate=True)]
+        return [Unusable(cause, is_note=True)]
 
 
 def _read_span(span: _Span, scope: str, labels: Labels) -> Item | None:
