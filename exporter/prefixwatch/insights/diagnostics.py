@@ -20,6 +20,7 @@ from prefixwatch.recipes.fixes import Fix, fix_at
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.text import count_of, printable
 
+OUTSIDE_FILTERS = "No example is kept under these filters, so this one is from outside them."
 _OTHER_EDITS_SHOWN = 5
 _REPEATS_SHOWN = 8
 _WIDEST = 110
@@ -129,6 +130,7 @@ def _stored_notes(finding: Finding, example: Occurrence) -> list[Note]:
     )
     return [
         ("example", ", ".join(f"{name} {value}" for name, value in ids if value)),
+        ("note", OUTSIDE_FILTERS if finding.example_is_outside_filters else ""),
         ("finding", finding.id),
         ("status", words.status(finding)),
         ("releases", words.releases(finding)),

@@ -18,6 +18,7 @@ from prefixwatch.model.occurrence import LOSING, OUTCOMES, Occurrence
 from prefixwatch.model.tally import HOUR, FindingTally
 from prefixwatch.recipes.fixes import fix_at
 from prefixwatch.settings import DAY
+from prefixwatch.store.examples import latest_examples
 from prefixwatch.store.queries import Filter, FindingRow, Ignored, Queries, TurnRow
 
 Order = Literal["harm", "money", "reasoning"]
@@ -103,6 +104,9 @@ class Finding(Struct, kw_only=True, gc=False):
     made_by: str
     """The framework or product that the fix is for. Empty for a plain SDK."""
     example: Occurrence
+    """The latest under the filters."""
+    example_is_outside_filters: bool
+    """The store keeps none under them, so `example` is the latest of all."""
 
     @property
     def edit(self) -> Edit:
@@ -159,21 +163,34 @@ def findings_in(
     releases = releases or Releases(queries)
     turns, locations, ignored = queries.turns(tallies), queries.locations(tallies), queries.ignored()
     standings, period = Standings(releases, tallies), _with_traffic(queries, where)
+    rows, counted = queries.findings(tallies), queries.bounds(where)
+    examples = {row.id: row.example for row in rows if counted.includes(row.example)}
+    examples |= latest_examples(queries.database, counted, tallies.keys() - examples.keys())
     return ranked(
-        _finding(row, tallies[id], turns.get(id, []), locations.get(id, {}), ignored.get(id), standings, period)
-        for row in queries.findings(tallies)
+        _finding(
+            row,
+            examples.get(id),
+            tallies[id],
+            turns.get(id, []),
+            locations.get(id, {}),
+            ignored.get(id),
+            standings,
+            period,
+        )
+        for row in rows
         for id in [row.id]
     )
 
 
 def examples_of(finding: Finding, queries: Queries, where: Filter, limit: int) -> list[Occurrence]:
-    """The latest first. If the range has none of its cause, the one that is kept with the finding."""
+    """The latest first. If the range has none of its cause, the finding's own."""
     found = queries.occurrences(where, limit, finding.id, finding.kind)[::-1]
     return [each for each in found if each.edit_of(finding.id).cause == finding.cause] or [finding.example]
 
 
 def _finding(
     row: FindingRow,
+    in_view: Occurrence | None,
     tallies: dict[Series, FindingTally],
     turns: list[TurnRow],
     locations: dict[str, int],
@@ -181,7 +198,7 @@ def _finding(
     standings: Standings,
     period: tuple[float, float],
 ) -> Finding:
-    total, example, description = FindingTally.total(tallies.values()), row.example, describe(row.cause)
+    total, example, description = FindingTally.total(tallies.values()), in_view or row.example, describe(row.cause)
     kind = example.kind
     if kind in ("edit", "latent"):
         # A retry adds its cost to the range after its break's, with no occurrence of its own.
@@ -241,6 +258,7 @@ def _finding(
         fix_language=fix.language,
         made_by=fix.made_by,
         example=example,
+        example_is_outside_filters=in_view is None,
     )
 
 
