@@ -4,12 +4,14 @@ import re
 from itertools import groupby
 from math import ceil
 
-from prefixwatch.insights.conversation import Step
+from prefixwatch.insights.conversation import Effect, Step
+from prefixwatch.insights.words import KINDS
 from prefixwatch.model.observation import Shape
+from prefixwatch.store.conversations import Conversation
 from prefixwatch.text import count_of
 from prefixwatch_dashboard import url
-from prefixwatch_dashboard.markup import Html, join, link, muted, separated, tag
-from prefixwatch_dashboard.parts import badge, occurrence_badge
+from prefixwatch_dashboard.markup import Html, chip, join, link, muted, separated, tag
+from prefixwatch_dashboard.parts import badge
 
 _MESSAGE_INDEX = re.compile(r"messages\.(\d+)")
 _MAX_TICKS = 60
@@ -19,11 +21,14 @@ _EDIT = "edit or loss"
 # The most notable first.
 _STATES = {
     "edit": "break",
-    "other": "other finding",
+    "rejected": "got a 400",
+    "lost": "lost thinking",
     "stale": "still stale",
+    "other": "other finding",
     "failed": "failed",
     "sent": "no mismatch seen",
 }
+_REJECTED_FOR = {"edit": "stale thinking", "corrupted": "corrupted thinking", "routing": "another model's thinking"}
 
 
 def glance(steps: list[Step], selected: Step) -> Html:
@@ -66,20 +71,61 @@ def rows(steps: list[Step], selected: Step, whole: list[Step]) -> Html:
     """`steps` are one page of `whole`."""
     longest = _longest(whole)
     body = (tag("tr.selected" if step is selected else "tr", *_cells(step, longest)) for step in steps)
-    headings = (tag("th", each, scope="col") for each in ("#", "Turn", "System", "Tools", "Messages", "Verdict"))
+    headings = (tag("th", each, scope="col") for each in ("#", "Turn", "System", "Tools", "Messages", "Result"))
     table = tag("table.table.timeline", tag("thead", tag("tr", *headings)), tag("tbody", *body))
     return join((tag("div.scroll", table), _legend({"sent": "sent", "edit": _EDIT, "stale": "stale thinking"})))
 
 
-def request_link(number: int, text: object, style: str = "link", **attributes: str) -> Html:
+def request_link(at: int | str, text: object, style: str = "link", **attributes: str) -> Html:
     """The page scrolls only if the request's details would be out of view, as they are below a narrow timeline."""
-    return link(url.changed(at=number), text, style=style, stay=True, data_reveals=".pw-details", **attributes)
+    return link(url.changed(at=at), text, style=style, stay=True, data_reveals=".pw-details", **attributes)
 
 
 def relation(step: Step) -> str:
     if step.retry_of:
         return f"retry of #{step.retry_of}"
     return f"branch beside #{step.branches_from}" if step.branches_from else ""
+
+
+def results(step: Step) -> Html:
+    """A badge for each thing that happened to the request, which links to its finding. A loss replaces the verdict."""
+    detail = step.request.detail
+    status = f"status {detail.status}" if detail.verdict == "error" and detail.status else ""
+    verdict = "" if any(each.result for each in step.effects) else badge(detail.verdict, status)
+    return separated((verdict, *(_effect(each, is_break=bool(detail.break_id)) for each in step.effects)), " ")
+
+
+def harm(conversation: Conversation, steps: list[Step]) -> Html:
+    """Breaks are counted in the whole conversation, and requests in the part that is loaded."""
+    part = "" if len(steps) == conversation.total else f" of these {len(steps):,}"
+    rejected, lost = sum(step.was_rejected for step in steps), sum(step.lost_thinking for step in steps)
+    others = dict.fromkeys(found.kind for found in conversation.earliest if found.kind != "edit")
+    chips = (
+        chip(count_of(conversation.breaks, "break"), "amber") if conversation.breaks else "",
+        *map(badge, others),
+        chip(f"{rejected:,}{part} got a 400", "red") if rejected else "",
+        chip(f"{lost:,}{part} lost thinking", "amber") if lost else "",
+    )
+    return separated(chips, " ") or muted("no break")
+
+
+def words_for(effect: Effect) -> str:
+    if effect.result == "rejected":
+        return f"400: {_REJECTED_FOR[effect.kind]}"
+    if not effect.result:
+        return KINDS[effect.kind]
+    blocks = count_of(effect.blocks, "block") if effect.blocks else "thinking"
+    if effect.result in ("allowed", "predicted"):
+        return f"{blocks} stale, {effect.result}"
+    return f"{blocks} {'lost to routing' if effect.kind == 'routing' else effect.result}"
+
+
+def _effect(effect: Effect, *, is_break: bool) -> Html:
+    words = words_for(effect)
+    shown = badge(effect.result or effect.kind, f"break · {words}" if is_break and effect.kind == "edit" else words)
+    if not effect.finding:
+        return shown
+    return link(url.to("finding", id=effect.finding), shown, style="result", title="Open its finding")
 
 
 def _cells(step: Step, longest: int) -> list[Html]:
@@ -93,18 +139,12 @@ def _cells(step: Step, longest: int) -> list[Html]:
             tag("td", _version(step.tools, any(path.startswith("tools") for path in paths))),
             tag("td.wide", _messages(detail.shape, longest, paths)),
         ]
-    verdict = badge(detail.verdict, f"status {detail.status}" if detail.verdict == "error" and detail.status else "")
-    badges = [occurrence_badge(found) for found in step.occurrences]
-    # Other kinds than breaks are stored in full only the first time in each conversation.
-    repeated = {kind for kind, _ in detail.findings} - {"edit", *[found.kind for found in step.occurrences]}
-    badges += map(badge, sorted(repeated))
     notes = separated((relation(step), "count_tokens" if detail.operation == "count_tokens" else ""), ", ")
-    outcome = separated(badges if step.new_break else [verdict, *badges], " ")
     return [
         tag("td.number", number),
         tag("td.number", detail.turn),
         *sent,
-        tag("td", outcome, tag("div.muted.tight", notes) if notes else ""),
+        tag("td", results(step), tag("div.muted.tight", notes) if notes else ""),
     ]
 
 
@@ -112,9 +152,13 @@ def _state(step: Step) -> str:
     detail = step.request.detail
     if detail.break_id:
         return "edit"
-    if any(kind != "edit" for kind, _ in detail.findings):
-        return "other"
-    return {"mismatch": "stale", "predicted_mismatch": "stale", "error": "failed"}.get(detail.verdict, "sent")
+    if step.was_rejected:
+        return "rejected"
+    if step.lost_thinking:
+        return "lost"
+    if step.effects:
+        return "stale" if step.effects[0].kind == "edit" else "other"
+    return "failed" if detail.verdict == "error" else "sent"
 
 
 def _messages_of(step: Step) -> int:

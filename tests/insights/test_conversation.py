@@ -60,7 +60,7 @@ def test_a_later_mismatch_leads_to_its_break(api, watch):
         Chat(api.client()).turns(2).turns(3, system="Be kind.")
     found = steps(watch.store, "c")
     assert [step.system for step in found] == list("AABBB")
-    assert [step.carried_break for step in found] == [None, None, None, found[2].new_break, found[2].new_break]
+    assert [[each.origin for each in step.effects] for step in found] == [[], [], *[[found[2].new_break]] * 3]
     assert found[2].new_break.first_edit.path == "system.0"
 
 
@@ -88,7 +88,7 @@ def test_a_very_long_conversation_is_loaded_in_parts(api, watch, monkeypatch):
     with prefixwatch.context(conversation="c"):
         last = Chat(api.client()).break_once().turns(1, system="Be kind.").turn(system="Be kind.")
     (step,) = steps(watch.store, last.id)
-    assert (step.number, step.carried_break.turn) == (5, 3)
+    assert (step.number, step.effects[0].origin.turn) == (5, 3)
 
 
 def test_one_conversation_with_many_breaks_doesnt_crowd_out_the_others(tmp_path):

@@ -5,12 +5,13 @@ from itertools import groupby
 import pandas as pd
 import streamlit as st
 
-from prefixwatch.insights.conversation import Step, steps_of
+from prefixwatch.insights.conversation import Effect, Step, steps_of
 from prefixwatch.insights.words import RECOVERIES
 from prefixwatch.model.causes import describe
-from prefixwatch.model.occurrence import Occurrence, public_id
+from prefixwatch.model.occurrence import Occurrence
 from prefixwatch.model.transformations import Transformation
 from prefixwatch.store.conversations import Conversation, Match, find_conversations, load_conversation
+from prefixwatch.store.database import Database
 from prefixwatch.text import count_of
 from prefixwatch_dashboard import parts, timeline, url
 from prefixwatch_dashboard.markup import (
@@ -39,24 +40,26 @@ _VERDICTS = {
     "predicted_clean": "The API gave no verdict. Each block's prefix matches its record.",
     "unknown": "It can't be judged: the API gave no verdict, and its thinking wasn't seen produced.",
     "error": "It failed for a reason other than the prefix check, so it can't be judged.",
-    "mismatch": "The API found stale thinking. The break that began it isn't in the store.",
-    "predicted_mismatch": "Its thinking is stale by our records. The break that began it isn't in the store.",
 }
 
 
 def draw(view: View, match: Match) -> None:
     database, at, number = view.queries.database, url.value("at"), url.number("at")
     if at and number is None:
-        found = find_conversations(database, at, _PAGE_SIZE)
-        match = next((each for each in found if each.conversation == match.conversation != ""), match)
+        match = _within(database, match, at)
     conversation = load_conversation(database, match, number)
+    first = min(conversation.earliest, key=lambda found: found.kind != "edit", default=None)
+    if first and not at and match.scope == "conversation" and len(conversation.requests) < conversation.total:
+        match = _within(database, match, first.id)
+        conversation = load_conversation(database, match)
     if not (steps := steps_of(conversation)):
         return
     selected = _selected(steps, match, number, at or url.value("id").strip())
     _summary(conversation, steps)
     if len(steps) > _PAGE_SIZE:
         show(timeline.glance(steps, selected))
-        _break_links(steps)
+    if conversation.total > _PAGE_SIZE:
+        _first_links(conversation)
     left, right = st.columns(2, gap="medium")
     with left:
         heading("Requests", "A new letter is a new version of the system prompt or the tools.")
@@ -64,23 +67,25 @@ def draw(view: View, match: Match) -> None:
         download("requests", len(steps), lambda: _frame(steps))
     with right:
         _findings(view, steps, selected)
-        _request(conversation, selected)
+        _request(selected)
+
+
+def _within(database: Database, match: Match, id: str) -> Match:
+    found = find_conversations(database, id, _PAGE_SIZE)
+    return next((each for each in found if each.conversation == match.conversation != ""), match)
 
 
 def _selected(steps: list[Step], match: Match, number: int | None, wanted: str) -> Step:
     """The request that the link names. An id of the whole conversation, or of a trace, leads to its first break."""
     if number is not None:
         return steps[max(0, min(number - steps[0].number, len(steps) - 1))]
-    for step in steps:
-        if wanted in (step.request.request_id, step.request.response_id, *[each.id for each in step.occurrences]):
-            return step
     matched = next((step for step in steps if step.request.row == match.row), steps[0])
-    trace = matched.request.trace_id
-    candidates = (
-        [step for step in steps if step.request.trace_id == trace] if trace and trace in wanted.lower() else steps
-    )
-    notable = [step for step in candidates if step.new_break] or [step for step in candidates if step.occurrences]
-    return (notable or candidates)[0]
+    if match.scope == "request":
+        # A break's id is matched by its time, which requests from a log may share.
+        return next((step for step in steps if wanted in [each.id for each in step.occurrences]), matched)
+    if match.scope == "trace":
+        steps = [step for step in steps if step.request.trace_id == matched.request.trace_id]
+    return min(steps, key=lambda step: (not step.new_break, not step.effects))
 
 
 def _summary(conversation: Conversation, steps: list[Step]) -> None:
@@ -89,8 +94,8 @@ def _summary(conversation: Conversation, steps: list[Step]) -> None:
         name(first.detail.series.integration),
         count_of(conversation.total, "request"),
         "" if is_whole else f"showing {steps[0].number:,} to {steps[-1].number:,}",
-        count_of(max(step.request.detail.turn for step in steps), "turn"),
-        count_of(sum(bool(step.request.detail.break_id) for step in steps), "break"),
+        count_of(max(step.request.detail.turn for step in steps), "turn") if is_whole else "",
+        timeline.harm(conversation, steps),
         f"from {parts.request_time(first)}",
         tag("code", conversation.id) if conversation.name and conversation.id else "",
     )
@@ -100,12 +105,14 @@ def _summary(conversation: Conversation, steps: list[Step]) -> None:
         show(banner("grey", "This request belongs to no conversation: it got no reply, and replayed nothing known."))
 
 
-def _break_links(steps: list[Step]) -> None:
-    broken = [step for step in steps if step.new_break]
-    links = [timeline.request_link(step.number, f"turn {step.request.detail.turn}") for step in broken[:_BREAKS_LISTED]]
-    if broken:
-        more = f"and {len(broken) - len(links):,} more" if len(broken) > len(links) else ""
-        show(muted("Breaks at "), separated([*links, more], ", "))
+def _first_links(conversation: Conversation) -> None:
+    """They may lead to another part of the conversation."""
+    breaks = [found for found in conversation.earliest if found.kind == "edit"][:_BREAKS_LISTED]
+    others = [found for found in conversation.earliest if found.kind != "edit"][:_BREAKS_LISTED]
+    more = conversation.breaks - len(breaks)
+    for label, listed, rest in (("Breaks at ", breaks, more), ("Other findings at ", others, 0)):
+        if links := [timeline.request_link(found.id, f"turn {found.turn}") for found in listed]:
+            show(muted(label), separated([*links, f"and {rest:,} more" if rest > 0 else ""], ", "))
 
 
 def _page(conversation: Conversation, steps: list[Step], selected: Step) -> None:
@@ -120,36 +127,39 @@ def _page(conversation: Conversation, steps: list[Step], selected: Step) -> None
 
 def _findings(view: View, steps: list[Step], step: Step) -> None:
     detail = step.request.detail
-    show(tag("h2.details", f"Request {step.number}, turn {detail.turn}"))
-    if step.carried_break:
-        _carried(view, steps, step.carried_break)
-    elif not any(found.outcome for found in step.occurrences) and not detail.findings:
+    show(tag("h2.details", f"Request {step.number}, turn {detail.turn}"), tag("p", timeline.results(step)))
+    if not step.effects:
         show(tag("p", _VERDICTS[detail.verdict]))
     for found in step.occurrences:
         _occurrence(view, found)
-    # Other kinds than breaks are stored once for each conversation, so a repeat has only its finding's id.
-    shown = [*step.occurrences, *([step.carried_break] if step.carried_break else [])]
-    repeats = {public_id(key) for _, key in detail.findings} - {id for found in shown for id in found.findings}
-    for row in view.queries.findings(repeats):
-        show(muted("As before: "), link(url.to("finding", id=row.id), describe(row.cause).title))
+    for effect in step.effects:
+        if effect.origin not in step.occurrences:
+            _repeated(view, steps, effect)
 
 
-def _carried(view: View, steps: list[Step], found: Occurrence) -> None:
-    number = next((step.number for step in steps if step.new_break is found), None)
+def _repeated(view: View, steps: list[Step], effect: Effect) -> None:
+    """Shows the earlier request's edit, and none of its result or cost, which may not be this request's."""
+    if (found := effect.origin) is None:
+        show(tag("p", "The request at which this began isn't in the store."))
+        return
+    number = next((step.number for step in steps if any(each is found for each in step.occurrences)), None)
     where = f"request {number}, turn {found.turn}" if number else f"turn {found.turn}"
-    origin = link(url.changed(at=number or found.id), where, stay=True)
-    show(banner("amber", "Nothing new broke here. It still carries the thinking that went stale at ", origin, "."))
-    _occurrence(view, found)
+    show(banner("amber", "This began at ", link(url.changed(at=number or found.id), where, stay=True), "."))
+    _edit(view, found, effect.finding)
+
+
+def _edit(view: View, found: Occurrence, finding: str) -> None:
+    edit = found.edit_of(finding)
+    show(
+        tag("p", tag("strong", describe(edit.cause).title)),
+        parts.edit_card(edit, view, found.integration),
+        tag("p.action", link(url.to("finding", id=finding), icon("build"), "See the fix")),
+    )
 
 
 def _occurrence(view: View, found: Occurrence) -> None:
-    edit = found.first_edit
-    show(
-        tag("p", parts.occurrence_badge(found), " ", tag("strong", describe(edit.cause).title)),
-        parts.edit_card(edit, view, found.integration),
-        tag("p.action", link(url.to("finding", id=found.finding), icon("build"), "See the fix")),
-        parts.occurrence_facts(found, edit),
-    )
+    _edit(view, found, found.finding)
+    show(parts.occurrence_facts(found, found.first_edit))
     if others := found.edits[1:]:
         items = (
             tag("li", parts.edit_line(each), " ", link(url.to("finding", id=each.finding or found.finding), "Fix"))
@@ -158,20 +168,21 @@ def _occurrence(view: View, found: Occurrence) -> None:
         show(tag("h3", count_of(len(others) + found.more_edits, "other edit")), tag("ul.list", *items))
 
 
-def _request(conversation: Conversation, step: Step) -> None:
+def _request(step: Step) -> None:
     request, detail, shape = step.request, step.request.detail, step.request.detail.shape
-    retried = conversation.occurrences.get(detail.retry_of)
     sent = shape and f"{count_of(shape.messages, 'message')}, {count_of(shape.thinking_blocks, 'thinking block')}"
     ids = (("Request id", request.request_id), ("Response id", request.response_id), ("Trace id", request.trace_id))
+    exported = {found.trace_id for found in step.occurrences} - {request.trace_id}
     pairs = [
         ("Time", parts.request_time(request) if detail.time_is_known else "not in the capture"),
         ("File", parts.position(*detail.position) if detail.position else ""),
         ("Status", detail.status or "no response"),
-        ("Relation", separated((timeline.relation(step), retried and RECOVERIES.get(retried.recovery)), ", ")),
+        ("Relation", separated((timeline.relation(step), RECOVERIES.get(detail.recovery)), ", ")),
         ("Sent", f"{sent}, {shape.stale_blocks:,} stale" if shape and shape.stale_blocks else sent),
         ("Cache miss", detail.cache_miss_reason),
         *((label.capitalize(), value) for label, value in detail.series._asdict().items()),
         *((label, tag("code", value)) for label, value in ids if value),
+        *(("Our span's trace", tag("code", value)) for value in exported if value),
     ]
     show(tag("h3", "The request"), facts(pairs))
     show(tag("h3", "input_transformations"), *_entries(detail.entries))
@@ -205,7 +216,8 @@ def _frame(steps: list[Step]) -> pd.DataFrame:
             "tools": step.tools,
             "retry_of": step.retry_of or "",
             "branches_from": step.branches_from or "",
-            "findings": [public_id(key) for _, key in detail.findings],
+            "results": [timeline.words_for(each) for each in step.effects],
+            "findings": step.findings,
             "request_id": request.request_id,
             "response_id": request.response_id,
             "trace_id": request.trace_id,

@@ -4,19 +4,21 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from prefixwatch.insights.conversation import recently_broken
+from prefixwatch import frames
+from prefixwatch.insights.conversation import recently_broken, steps_of
 from prefixwatch.insights.words import ago
 from prefixwatch.model.causes import describe
-from prefixwatch.store.conversations import Match, StoredRequest, find_conversations, load_conversation
-from prefixwatch.text import count_of
-from prefixwatch_dashboard import parts, url
+from prefixwatch.store.conversations import Match, StoredRequest, bare_id, find_conversations, load_conversation
+from prefixwatch_dashboard import parts, timeline, url
 from prefixwatch_dashboard.markup import Html, heading, icon, link, name, show, tag
 from prefixwatch_dashboard.selection import follow_url
-from prefixwatch_dashboard.tables import Column, table_of
+from prefixwatch_dashboard.tables import Column, download, table_of
 from prefixwatch_dashboard.view import View
 from prefixwatch_dashboard.views import conversation
 
 _PROMPT = "Find by a conversation's name or id, or a request, response or trace id"
+_IN_AN_UPLOAD = "Only the uploaded files were searched."
+_IN_A_STORE = "Its request wasn't observed, went to another store, or is older than retention_days."
 _MAX_MATCHES = 25
 _RECENT = 15
 
@@ -25,7 +27,7 @@ class _Hit(NamedTuple):
     opener: Html
     first: StoredRequest
     requests: int
-    breaks: int
+    harm: Html
 
 
 def draw(view: View) -> None:
@@ -49,11 +51,11 @@ def draw(view: View) -> None:
         conversation.draw(view, matches[0])
     elif matches:
         _several(view, matches)
-    elif view.queries.findings([finding := wanted.strip().lower()]):
+    elif view.queries.findings([finding := bare_id(wanted).lower()]):
         heading("This is a finding's id")
         show(link(url.to("finding", id=finding), "Open the finding", icon("arrow_forward")))
     else:
-        heading("Nothing stored has this name or id", "It may have aged out, or have been written to another store.")
+        heading("Nothing stored has this name or id", _IN_AN_UPLOAD if view.is_upload else _IN_A_STORE)
 
 
 def _several(view: View, matches: list[Match]) -> None:
@@ -65,7 +67,7 @@ def _several(view: View, matches: list[Match]) -> None:
         Column("Integration", lambda hit: name(hit.first.detail.series.integration)),
         Column("Began", lambda hit: parts.request_time(hit.first)),
         Column("Requests", lambda hit: f"{hit.requests:,}", is_number=True),
-        Column("Breaks", lambda hit: parts.badge("mismatch", count_of(hit.breaks, "break")) if hit.breaks else "none"),
+        Column("What happened", lambda hit: hit.harm),
     )
     show(table_of(columns, hits))
 
@@ -75,7 +77,7 @@ def _hit(view: View, match: Match) -> _Hit:
     first = found.requests[0]
     # A request that got no reply may have no id of its own, so the link keeps the search and names the match.
     opener = link(url.changed(match=match.row), name(found.name or found.id or first.request_id or "A failed request"))
-    return _Hit(opener, first, found.total, sum(bool(request.detail.break_id) for request in found.requests))
+    return _Hit(opener, first, found.total, timeline.harm(found, steps_of(found)))
 
 
 def _recent(view: View) -> None:
@@ -90,3 +92,4 @@ def _recent(view: View) -> None:
     )
     if breaks:
         show(table_of(columns, breaks))
+        download("recently-broken", len(breaks), lambda: frames.of_occurrences(breaks))

@@ -16,6 +16,8 @@ from prefixwatch.text import label
 from prefixwatch.wire.models import runs_check
 
 _SHORT_DIGEST = 0xFFFF
+# For one that is compared with thousands of others.
+_LONGER_DIGEST = 0xFFFF_FFFF
 
 
 def conversation_claims(assessment: Assessment, explanation: Explanation) -> tuple[int, ...]:
@@ -54,6 +56,7 @@ def observation_of(candidates: Candidates, explanation: Explanation, won: tuple[
         cache_miss_reason=response.cache_miss_reason,
         parent_span=parsed.exchange.parent_span,
         trace_id=parsed.trace_id,
+        logged_ids=parsed.exchange.logged_ids,
         conversation_name=parsed.conversation_name,
         skipped=parsed.skipped,
         was_replayed_earlier=candidates.was_replayed_earlier,
@@ -94,6 +97,8 @@ def _shape(candidates: Candidates) -> Shape | None:
     if prefix is None:
         return None
     history, stale = prefix.history, [failure.block.message for failure in failures if failure.block]
+    turns, routed = history.turns_without_thinking, candidates.assessment.judgement.routed
+    replayed = history.thinking[-1].key if history.thinking else turns[-1].chain if turns else 0
     return Shape(
         system=prefix.system.key & _SHORT_DIGEST,
         tools=prefix.tools.key & _SHORT_DIGEST,
@@ -105,6 +110,8 @@ def _shape(candidates: Candidates) -> Shape | None:
         stripped_blocks=len(candidates.missing),
         first_stale_break=keys.occurrence("edit", failures[0].key) if failures else 0,
         request=history.chain & _SHORT_DIGEST,
+        replayed=replayed & _LONGER_DIGEST,
+        routed_blocks=sum([each.outcome != "allowed" for each in routed]) if routed else 0,
     )
 
 
