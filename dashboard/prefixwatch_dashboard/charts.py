@@ -37,7 +37,7 @@ class TimeAxis(NamedTuple):
     step: int
     """The length of a period. One at either end may be shorter, and one from before minutes were kept is an hour."""
     releases: pd.DataFrame
-    """Those that began in the range: start, integration and release."""
+    """The deploys and rollbacks in the range: start, integration, release and change."""
 
     @property
     def length(self) -> int:
@@ -62,7 +62,7 @@ def _legend(frame: pd.DataFrame, colours: Mapping[str, str], axis: TimeAxis) -> 
     """Drawn here and not by Vega, whose legend doesn't wrap."""
     drawn = set(frame["name"])
     keys = [tag("span", tag("i", style=f"background:{colours[text]}"), name(text)) for text in colours if text in drawn]
-    show(tag("div.legend", *keys, "" if axis.releases.empty else tag("span.muted", "▼ a new release")))
+    show(tag("div.legend", *keys, "" if axis.releases.empty else tag("span.muted", "▼ a deploy or rollback")))
 
 
 def corners(rates: pd.DataFrame) -> pd.DataFrame:
@@ -164,11 +164,15 @@ def _markers(axis: TimeAxis) -> list[alt.Chart]:
     frame = axis.releases.sort_values("start")
     room = frame["start"].shift(-1, fill_value=axis.until + axis.length) - frame["start"]
     frame = frame.assign(
-        label=frame["release"].where(room > _LABEL_ROOM * axis.length, ""),
+        label=(frame["change"].map({"deploy": "", "rollback": "↩ "}) + frame["release"]).where(
+            room > _LABEL_ROOM * axis.length, ""
+        ),
         since=_clock(frame["start"]) + " UTC",
         start=frame["start"] * 1000.0,
     )
-    base = alt.Chart(frame).encode(x=_time_axis("start", axis), tooltip=_tooltip("integration", "release", "since"))
+    base = alt.Chart(frame).encode(
+        x=_time_axis("start", axis), tooltip=_tooltip("integration", "change", "release", "since")
+    )
     return [
         base.mark_rule(color=_MARKER_COLOUR, strokeDash=[2, 3], opacity=0.6, aria=False),
         base.mark_point(shape="triangle-down", color=_MARKER_COLOUR, filled=True, size=60, y=-8),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from math import inf
 
 import pandas as pd
 
@@ -98,14 +99,15 @@ class View:
         return f"latest request {ago(latest)}" if latest else "no request matches the filters"
 
     def _releases(self) -> pd.DataFrame:
-        """An integration's first release is left out: it marks where its records begin, and no deploy."""
-        releases = Releases(self.queries)
+        releases, since, until = Releases(self.queries), self.bounds.since or 0, self.bounds.until or inf
+        in_view = {(series.integration, series.release) for series in self.queries.series(self.where)}
         rows = [
-            (each.first_seen, integration, each.name)
-            for integration, each in releases.begun_in(self.bounds)
-            if each.name != next(iter(releases.of(integration)))
+            (start, integration, release, change)
+            for integration in sorted({integration for integration, _ in in_view})
+            for start, release, change in releases.changes(integration)
+            if since <= start < until and (integration, release) in in_view
         ]
-        return pd.DataFrame(rows, columns=["start", "integration", "release"])
+        return pd.DataFrame(rows, columns=["start", "integration", "release", "change"])
 
     def _frame(self, periods: Sequence[Period[Tally] | Period[FindingTally]], fields: Sequence[str]) -> pd.DataFrame:
         rows = [

@@ -73,3 +73,21 @@ def test_the_script_refuses_when_streamlit_is_started_on_every_address_without_u
 def test_another_address_needs_a_login_or_a_proxy():
     result = cli("dashboard", "--host", "0.0.0.0")
     assert (result.returncode, "--behind-authenticating-proxy" in result.stderr) == (2, True)
+
+
+def test_an_upgrade_that_fails_what_was_allowed_shows_on_the_findings_page(run, tmp_path):
+    history = History(tmp_path / "store.db")
+    history.chat().turns(2).turns(2, system="Be kind.").turns(3, model="claude-fable-5-2")
+    history.save()
+    text = run(history.store, "finding", id=report_of(history.store).findings[0].id)
+    for words in ("Failed requests3", "Thinking tokens lost240", "since been rejected", "getting the 400 now?"):
+        assert words in text
+
+
+def test_readiness_says_what_traffic_would_settle_it(run, tmp_path):
+    history = History(tmp_path / "store.db")
+    history.chat(release="1", minutes_ago=900).turns(6).turns(system="Be kind.")
+    for _ in range(20):
+        history.chat(release="2").turns(2)
+    history.save()
+    assert "usually shows at turn 7. 0 conversations got that far" in run(history.store, "readiness")

@@ -8,7 +8,7 @@ import streamlit as st
 from prefixwatch import frames
 from prefixwatch.insights.diagnostics import finding_as_markdown
 from prefixwatch.insights.findings import Finding, examples_of, findings_in
-from prefixwatch.insights.words import moment, money, occurred, reasoning, recovery_advice, waste
+from prefixwatch.insights.words import later, moment, money, occurred, reasoning, recovery_advice, waste
 from prefixwatch.model.causes import describe
 from prefixwatch.model.occurrence import OUTCOMES, Occurrence
 from prefixwatch.store.queries import Filter
@@ -20,6 +20,7 @@ from prefixwatch_dashboard.view import View
 _EXAMPLES_SHOWN = 8
 _EXAMPLES_IN_CSV = 200
 _LABELS_SHOWN = 20
+_LATER = {"later_rejected": "rejected later", "later_dropped": "dropped later"}
 
 
 def draw(view: View) -> None:
@@ -47,7 +48,7 @@ def draw(view: View) -> None:
     with left:
         _edit(view, finding, example)
     with right:
-        _fix(finding)
+        _fix(finding, example)
         _request(finding, example)
     _charts(view, finding)
     left, right = st.columns(2, gap="medium")
@@ -77,6 +78,8 @@ def _header(view: View, finding: Finding) -> None:
         tag("code", finding.cause),
     )
     show(tag("h1", finding.title), tag("p", separated(identity, " ")), tag("p", finding.explanation), view.freshness())
+    if fate := later(finding):
+        show(banner("amber", f"It has got worse: {fate}."))
     ignoring.notice(finding)
 
 
@@ -109,12 +112,12 @@ def _request(finding: Finding, example: Occurrence) -> None:
     show(parts.occurrence_facts(example, example.edit_of(finding.id), ("It also has", separated(links, ", "))))
 
 
-def _fix(finding: Finding) -> None:
+def _fix(finding: Finding, example: Occurrence) -> None:
     heading(f"The fix, for {finding.made_by}" if finding.made_by else "The fix")
     show(tag("p", finding.fix))
     if finding.fix_code:
         code(finding.fix_code, finding.fix_language)
-    if advice := recovery_advice(finding.example):
+    if advice := recovery_advice(example, finding):
         show(tag("p.muted", f"Is a conversation getting the 400 now? {advice}"))
 
 
@@ -127,9 +130,10 @@ def _charts(view: View, finding: Finding) -> None:
         with left:
             heading("Over time", f"Occurrences per {view.axis.step_words}. Drag to zoom.")
             other = "latent" if finding.kind == "edit" else finding.kind
-            trend = view.findings_over_time([finding.id], [*OUTCOMES, "other_occurrences"])
-            trend = trend.rename(columns={"other_occurrences": other})
-            charts.stacked_bars("Over time", trend, view.axis, charts.OUTCOME_COLOURS | {other: "#2f8fd6"})
+            trend = view.findings_over_time([finding.id], [*OUTCOMES, *_LATER, "other_occurrences"])
+            trend = trend.rename(columns={"other_occurrences": other, **_LATER})
+            colours = {other: "#2f8fd6", "rejected later": "#8f2d00", "dropped later": "#8a6500"}
+            charts.stacked_bars("Over time", trend, view.axis, charts.OUTCOME_COLOURS | colours)
 
 
 def _examples(view: View, finding: Finding, examples: list[Occurrence]) -> None:

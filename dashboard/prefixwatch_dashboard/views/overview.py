@@ -6,7 +6,7 @@ import streamlit as st
 from prefixwatch import frames
 from prefixwatch.insights.prices import cost_of
 from prefixwatch.insights.report import EntryCount, Report
-from prefixwatch.insights.words import money, percent
+from prefixwatch.insights.words import money, percent, still_at_risk
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.model.observation import VERDICTS
 from prefixwatch.model.occurrence import OUTCOMES
@@ -46,10 +46,10 @@ def draw(view: View) -> None:
     summary_tiles(report)
     by = url.choice("by", METRIC_DIMENSIONS, "integration")
     show(tabs("Split by", [(f"By {each}", url.changed(by=each), each == by) for each in METRIC_DIMENSIONS]))
-    counts = view.over_time(by, (*VERDICTS, *OUTCOMES, "unrecorded"))
+    counts = view.over_time(by, (*VERDICTS, *OUTCOMES, "unrecorded", "unanalysed"))
     if view.has_times:
         _rates(view, counts)
-    if findings := [finding for finding in report.findings if not finding.ignored]:
+    if findings := [finding for finding in report.findings if not (finding.ignored or finding.is_over)]:
         heading("What to fix first")
         finding_rows(view, findings[:_TOP_FINDINGS])
         # What has only just begun has done little harm yet, and is what the reader may have come for.
@@ -83,12 +83,12 @@ def summary_tiles(report: Report) -> None:
         ),
         ("Mismatch rate", percent(totals.mismatch_rate), f"{totals.mismatch:,} of {count_of(verdicts, 'request')}"),
         *([predicted] if predictions else []),
-        ("Tokens lost to breaks", f"{totals.lost_tokens:,}", f"est.; {totals.at_risk_tokens:,} at risk"),
+        ("Tokens lost to breaks", f"{totals.lost_tokens:,}", f"est.; {still_at_risk(totals):,} at risk"),
         ("Cache wasted", money(cost.wasted), count_of(totals.wasted_cache_tokens, "token") + unpriced),
         (
             "Coverage",
             percent(totals.coverage),
-            f"{totals.judged - totals.unrecorded:,} of {count_of(totals.replaying, 'replay')}",
+            f"{totals.judged - totals.unrecorded - totals.unanalysed:,} of {count_of(totals.replaying, 'replay')}",
         ),
     )
 
@@ -124,18 +124,22 @@ def _outcomes_and_coverage(view: View, counts: pd.DataFrame) -> None:
             f"{totals.allowed:,} allowed for now, {totals.predicted:,} predicted."
         )
         outcomes = outcomes if totals.breaks else "None in this range."
+        if later := totals.later_rejected + totals.later_dropped:
+            outcomes += f" {count_of(later, 'later request')} lost thinking that had been let through."
         heading("Breaks by outcome", f"A break is the first request that an edit fails. {outcomes}")
         charts.stacked_bars("Breaks by outcome", counts, view.axis, charts.OUTCOME_COLOURS)
     with right:
         heading(
             "Coverage",
             f"Only the {count_of(totals.replaying, 'request')} that replay thinking can fail. For "
-            f"{totals.unknown + totals.unrecorded:,} of them there is no record here, so no edit could be named.",
+            f"{totals.unknown + totals.unrecorded + totals.unanalysed:,} of them there is no record here, so no "
+            "edit could be named.",
         )
+        unnamed = counts["unrecorded"] + counts["unanalysed"]
         judged = (
-            (counts["clean"] + counts["mismatch"] - counts["unrecorded"]).clip(lower=0),
+            (counts["clean"] + counts["mismatch"] - unnamed).clip(lower=0),
             counts["predicted_clean"] + counts["predicted_mismatch"],
-            counts["unknown"] + counts["unrecorded"],
+            counts["unknown"] + unnamed,
         )
         coverage = counts[["start", "end"]].assign(**dict(zip(_COVERAGE_COLOURS, judged, strict=True)))
         charts.stacked_bars("Coverage", coverage, view.axis, _COVERAGE_COLOURS)
@@ -156,7 +160,9 @@ def _split(report: Report, by: str) -> None:
             "Conversations broken", "broken_share", lambda row: (row.broken_conversations, row.judged_conversations)
         ),
         tables.shares(
-            "Coverage", "coverage", lambda row: (row.replaying - row.unknown - row.unrecorded, row.replaying)
+            "Coverage",
+            "coverage",
+            lambda row: (row.replaying - row.unknown - row.unrecorded - row.unanalysed, row.replaying),
         ),
     )
     tables.table(by, frames.of_rates(by, report.by[by]), columns)

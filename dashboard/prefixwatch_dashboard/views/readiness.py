@@ -3,10 +3,12 @@
 from typing import Any
 
 from prefixwatch import frames
+from prefixwatch.insights.evidence import STATES
 from prefixwatch.insights.findings import Finding
 from prefixwatch.insights.readiness import Enforcement, Readiness
 from prefixwatch.insights.releases import ENOUGH_CONVERSATIONS
 from prefixwatch.insights.report import Report
+from prefixwatch.insights.words import still_at_risk
 from prefixwatch.text import count_of
 from prefixwatch_dashboard import parts, tables, url
 from prefixwatch_dashboard.markup import Html, heading, link, muted, name, separated, show, tag
@@ -14,7 +16,6 @@ from prefixwatch_dashboard.rows import finding_rows
 from prefixwatch_dashboard.view import View
 
 _FINDINGS_SHOWN = 8
-_STATES = ("not ready", "not enough evidence", "ready")
 
 
 def draw(view: View) -> None:
@@ -24,8 +25,8 @@ def draw(view: View) -> None:
     show(
         tag(
             "p.muted",
-            "Newer models and accounts answer an edited history with a 400. For each release that is running, this is "
-            f"the share of its judged conversations that would get one. A share needs {ENOUGH_CONVERSATIONS} of them.",
+            "Newer models and accounts answer an edited history with a 400. A running release is ready when none of "
+            f"its conversations broke, of at least {ENOUGH_CONVERSATIONS} that were long enough to show a known fault.",
         )
     )
     _releases(report, findings)
@@ -42,22 +43,26 @@ def draw(view: View) -> None:
 
 
 def _releases(report: Report, findings: dict[str, Finding]) -> None:
-    def fix_first(row: Any) -> Html:
+    def next_step(row: Any) -> Html:
         first = [link(url.to("finding", id=id), findings[id].title) for id in row.fix_first[:1]]
         more = muted(f"and {len(row.fix_first) - 1:,} more") if len(row.fix_first) > 1 else ""
-        return separated((*first, more), " ")
+        # With a finding to fix, the first reason only repeats the share.
+        reasons = [tag("div.wraps", each) for each in row.reasons[len(first) :]]
+        return separated((*first, more, *reasons, *[tag("div.muted.wraps", each) for each in row.notes]), " ")
 
     def state(row: Any) -> Html:
         latent = tag("div.muted", count_of(len(row.latent), "latent edit")) if row.latent else ""
         return separated((parts.badge(row.state), latent), " ")
 
-    rows = sorted(report.readiness, key=lambda each: (_STATES.index(each.state), -(each.share or 0)))
+    rows = sorted(report.readiness, key=lambda each: (STATES.index(each.state), -(each.share or 0)))
     columns = (
         tables.names("Integration", "integration"),
         tables.Column("Release", lambda row: name(row.release) if row.release else muted("no label")),
         tables.Column("State", state),
-        tables.shares("Would get a 400", "share", lambda row: (row.would_be_rejected, row.judged_conversations)),
-        tables.Column("Fix first", fix_first),
+        tables.shares(
+            "Conversations broken", "share", lambda row: (row.broken_conversations, row.judged_conversations)
+        ),
+        tables.Column("What to do", next_step),
     )
     tables.table("readiness", frames.of_structs(Readiness, rows), columns)
 
@@ -92,6 +97,6 @@ def _cost(report: Report) -> None:
         "Cache wasted": "wasted_cache_tokens",
     }
     columns = [tables.names("Integration", "integration"), *(tables.counts(*each) for each in counts.items())]
-    tables.table(
-        "cost", frames.of_rates("integration", report.by["integration"])[["integration", *counts.values()]], columns
-    )
+    tallies = report.by["integration"]
+    frame = frames.of_rates("integration", tallies).assign(at_risk_tokens=list(map(still_at_risk, tallies.values())))
+    tables.table("cost", frame[["integration", *counts.values()]], columns)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from prefixwatch.model.tally import MINUTE
 from prefixwatch.settings import DAY
-from prefixwatch.store.queries import Filter, Queries, TurnRow
+from prefixwatch.store.queries import Queries, TurnRow
 from prefixwatch.store.recent import Recent
 
 ENOUGH_CONVERSATIONS = 20
@@ -64,17 +64,18 @@ class Releases:
         """By name, in the order of their first traffic."""
         return self._by_integration.get(integration, {})
 
-    def begun_in(self, where: Filter) -> list[tuple[str, Release]]:
-        """Each named release whose first traffic is in the range, with its integration."""
-        labels = where.labels
-        return [
-            (integration, each)
-            for integration, known in self._by_integration.items()
-            if integration in labels.get("integration", [integration])
-            for each in known.values()
-            if each.name and each.name in labels.get("release", [each.name])
-            if (where.since or 0) <= each.first_seen < (where.until or float("inf"))
-        ]
+    def changes(self, integration: str) -> Iterator[tuple[float, str, str]]:
+        """The time, release and kind of each deploy and rollback. The first release only marks where records begin."""
+        known = list(self.of(integration).values())
+        for number, release in enumerate(known):
+            if number and release.name:
+                yield release.first_seen, release.name, "deploy"
+            # It was rolled back if an older release went on without it, and no newer one took over.
+            end = release.last_seen + _longest_silence(release)
+            survivors = [each for each in known[:number] if each.name and each.last_seen > end]
+            newer = known[number + 1 :]
+            if survivors and not any(each.first_seen < end and each.last_seen > release.last_seen for each in newer):
+                yield release.last_seen, survivors[-1].name, "rollback"
 
     def in_order(self, integration: str, names: list[str]) -> list[str]:
         known = self.of(integration)
@@ -92,18 +93,6 @@ class Releases:
                 each.name for each in begun if each.last_seen >= max(took_over, now - _longest_silence(each))
             }
         return self._running[integration, at]
-
-    def rollbacks(self, integration: str) -> Iterator[tuple[float, Release]]:
-        """When a release stopped with no newer one to take over, and the older one that went on."""
-        known = list(self.of(integration).values())
-        for number, release in enumerate(known):
-            end = release.last_seen + _longest_silence(release)
-            survivors = [each for each in known[:number] if each.name and each.last_seen > end]
-            successors = [
-                each for each in known[number + 1 :] if each.first_seen < end and each.last_seen > release.last_seen
-            ]
-            if survivors and not successors:
-                yield release.last_seen, survivors[-1]
 
 
 def _longest_silence(release: Release) -> float:

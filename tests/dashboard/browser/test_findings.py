@@ -56,7 +56,7 @@ def test_each_kind_has_its_row_and_page_and_the_list_can_be_sorted(page, site):
 
     repeats = {"Stripped": 3, "Corrupted": 2}
     for kind, words in {
-        "Latent": re.compile(r"Cache wasted\$0\.\d\d.*a month"),
+        "Latent": re.compile(r"Cache wasted\$0\.\d\d"),
         "Stripped": "The fix, for CrewAI 1.0.0",
         "Routing": "from claude-fable-5-1 to claude-sonnet-5",
         "Corrupted": "Failed requests2",
