@@ -289,7 +289,7 @@ def test_a_line_that_is_no_capture_is_named_and_nothing_else_is_lost(pairs, tmp_
         (b"[]", "there is no request"),
         (b"[\n\n{oops}]", "traffic.jsonl:3: this isn't JSON"),
         (b"interactions:\n- a: [\n", "neither JSON nor YAML"),
-        (b"PK\x03\x04" + bytes(range(256)), "traffic.jsonl:1:"),
+        (b"PK\x03\x04" + bytes(range(256)), "this is an archive"),
         (
             lines([{"url": "/v1/chat/completions", "request": {"body": {}}, "response": {"status": 200}}]),
             "such as /v1/chat/completions",

@@ -81,3 +81,13 @@ def test_an_empty_array_is_not_called_no_verdict(tmp_path):
 def test_a_file_that_was_not_all_read_is_not_called_clean(tmp_path):
     result = check(saved(tmp_path, lines(Traffic(entries=[]).turns(2).captured) + b'{"url": "htt'))
     assert (result.exit_code, result.stdout.startswith("Incomplete")) == (2, True)
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_route_that_refuses_block_binding_is_named_with_its_fix(tmp_path, status):
+    traffic, error = Traffic(), {"message": "thinking.adaptive.block_binding: Extra inputs are not permitted"}
+    path = saved(tmp_path, lines(traffic.exchange(traffic.body, status, {"error": error}).captured))
+    output, report = " ".join(check(path).stdout.split()), json.loads(check("--json", path).stdout)
+    assert "1 request failed because the route refused block_binding" in output
+    assert ("let anthropic-beta through" in output, "other reasons" in output) == (True, False)
+    assert [each["kind"] for each in report["notices"]] == ["block_binding_refused"]

@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
-from prefixwatch.analysis.linking import Link, Replayed
+from prefixwatch.analysis.linking import Link
 from prefixwatch.analysis.misses import Miss
 from prefixwatch.analysis.parsed import ParsedExchange
+from prefixwatch.analysis.recognising import Replayed
 from prefixwatch.analysis.verdict import Judgement
 from prefixwatch.prefix.entries import Record, Turn
 

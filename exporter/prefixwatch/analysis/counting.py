@@ -152,6 +152,7 @@ def _request_tally(assessment: Assessment) -> Tally:
     setattr(tally, judgement.verdict, 1)
     if not parsed.has_answer:
         tally.array_missing = int(response.lacked_beta and parsed.exchange.beta_sent)
+        tally.binding_refused = int(response.lacked_beta)
         return tally
     use = response.usage.total
     tally.cache_read_tokens, tally.uncached_tokens = use.read, use.uncached

@@ -58,7 +58,9 @@ def _remarks(totals: Tally) -> Iterator[str]:
         yield f"Mismatch rate: {words.percent(totals.mismatch_rate)} ({totals.mismatch:,} of {reported:,})."
     if totals.unknown:
         yield f"{count_of(totals.unknown, 'request')} couldn't be judged: no report from the API, and no record."
-    if failed := totals.error - totals.corrupted_requests:
+    if refused := totals.binding_refused:
+        yield f"{count_of(refused, 'request')} failed because the route refused block_binding, and can't be judged."
+    if failed := totals.error - totals.corrupted_requests - totals.binding_refused:
         yield f"{count_of(failed, 'request')} failed for other reasons, and can't be judged."
     if totals.requests and not (totals.replaying or totals.error):
         yield "No request replayed a thinking block, so none could have failed the check."

@@ -26,7 +26,16 @@ def notices_for(integration: str, tally: Tally, *, is_capture: bool) -> Iterator
             f"drop_block is set on {tally.drop_block_requests:,} of {tally.replaying:,} replaying requests, so nothing "
             f"fails, but {count_of(tally.dropped, 'break')} dropped reasoning. Keep it for recovery only.",
         )
-    if tally.array_missing >= _ENOUGH and tally.array_missing * 10 >= tally.array_present:
+    if tally.binding_refused:
+        yield Notice(
+            "block_binding_refused",
+            integration,
+            f'{count_of(tally.binding_refused, "request")} failed with "block_binding: Extra inputs are not '
+            "permitted\". Every call that sets thinking.block_binding fails on a route that its beta doesn't get "
+            f"through. Send {BETA} in the call's own betas, and let anthropic-beta through your gateway. Where the "
+            "route doesn't take that beta, leave block_binding out.",
+        )
+    elif tally.array_missing >= _ENOUGH and tally.array_missing * 10 >= tally.array_present:
         yield Notice(
             "beta_header_stripped",
             integration,

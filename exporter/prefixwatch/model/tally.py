@@ -101,6 +101,8 @@ class Tally(Counts):
     """In `lost_tokens` now, and in `at_risk_tokens` at the time of their break."""
     unanalysed: int = 0
     """Those of `mismatch` whose analysis was skipped."""
+    binding_refused: int = 0
+    """Those of `error` that set `block_binding`, and reached the API without its beta."""
 
     @property
     def judged(self) -> int:
