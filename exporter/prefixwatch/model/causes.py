@@ -153,8 +153,8 @@ CAUSES: dict[Cause, Description] = {
     ),
     "empty_blocks_skipped": Description(
         "Thinking blocks with empty text were left out",
-        "Each block that was left out had empty text, which points to a serializer that skips them. Their signatures "
-        "hold the reasoning.",
+        "Only blocks with empty text are missing, and their signatures hold the reasoning. A serializer may skip "
+        "those. If no block had text, the client may instead be leaving out all thinking.",
     ),
     "model_binding_mismatch": Description(
         "The conversation moved to a model that can't read its thinking",
