@@ -1,5 +1,6 @@
 """Rewrites Bedrock's Converse format as the Messages API's, block for block, so that indexes stay those on the wire."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -7,12 +8,11 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
+from msgspec.structs import replace
 
-from prefixwatch.wire import stream
 from prefixwatch.wire.eventstream import Frame
-from prefixwatch.wire.jsonio import UNREADABLE, Json, decode, whole_number
+from prefixwatch.wire.jsonio import ANY, UNREADABLE, Json, decode, whole_number
 from prefixwatch.wire.message import Message
-from prefixwatch.wire.stream import Delta, Event
 
 # Converse passes on only those fields of the model's own response that the request asks for.
 RESPONSE_FIELD_PATH = "/input_transformations"
@@ -63,10 +63,14 @@ class _Output(_Wire):
     message: _Turn
 
 
-class _BlockDelta(_Wire):
+class _Part(_Wire):
+    """The start of a streamed block, or a delta."""
+
     text: str = ""
     tool_use: _ToolUse | None = None
+    tool_result: _ToolResult | list[Json] | None = None
     reasoning_content: _Reasoning | None = None
+    citation: Json | None = None
 
 
 class _Response(_Wire):
@@ -76,8 +80,8 @@ class _Response(_Wire):
     usage: Json | None = None
     extra: Json | None = field(default=None, name="additionalModelResponseFields")
     content_block_index: int = 0
-    start: _BlockDelta | None = None
-    delta: _BlockDelta | None = None
+    start: _Part | None = None
+    delta: _Part | None = None
 
 
 _REQUEST, _RESPONSE = Decoder(_Request, float_hook=whole_number), Decoder(_Response, float_hook=whole_number)
@@ -111,38 +115,43 @@ def read_response(body: bytes) -> Message | None:
 
 
 def assemble(frames: Iterable[Frame]) -> Message | None:
-    events = []
-    started: set[int] = set()
+    """None when the stream ended before `messageStart`."""
+    message = None
+    parts: defaultdict[int, list[_Part]] = defaultdict(list)
     for kind, payload in frames:
         with suppress(*UNREADABLE):
             event = decode(_RESPONSE, payload)
-            index = event.content_block_index
             if kind == "messageStart":
-                events.append(Event("message_start", message=Message()))
+                message = Message()
             elif part := event.start or event.delta:
-                if index not in started:
-                    started.add(index)
-                    events.append(Event("content_block_start", index, content_block=_opening(part)))
-                events.append(Event("content_block_delta", index, _delta(part)))
-            else:
-                events.append(Event("message_delta", usage=_usage(event), input_transformations=_entries(event)))
-    return stream.assemble(events)
+                parts[event.content_block_index].append(part)
+            elif message:
+                message.usage = _usage(event) if event.usage else message.usage
+                if (entries := _entries(event)) is not None:
+                    message.input_transformations = entries
+    if message:
+        message.content = list(map(_joined, parts.values()))
+    return message
 
 
-def _opening(part: _BlockDelta) -> Json:
-    if part.tool_use:
-        return {"type": "tool_use", "id": part.tool_use.tool_use_id, "name": part.tool_use.name, "input": {}}
-    if part.reasoning_content:
-        return _thinking(_Reasoning(redacted_content=part.reasoning_content.redacted_content))
-    return {"type": "text", "text": ""}
-
-
-def _delta(part: _BlockDelta) -> Delta:
-    if part.tool_use:
-        return Delta(partial_json=str(part.tool_use.input or ""))
-    if part.reasoning_content:
-        return Delta(thinking=part.reasoning_content.text, signature=part.reasoning_content.signature)
-    return Delta(text=part.text)
+def _joined(parts: list[_Part]) -> Json:
+    """The block that a response would hold if it weren't streamed."""
+    first, text = parts[0], "".join([part.text for part in parts])
+    if call := first.tool_use:
+        arguments, sent = {}, "".join([str(part.tool_use.input or "") for part in parts if part.tool_use])
+        with suppress(*UNREADABLE):
+            arguments = decode(ANY, sent.encode())
+        return _call(replace(call, input=arguments))
+    if type(result := first.tool_result) is _ToolResult:
+        content = [item for part in parts if type(part.tool_result) is list for item in part.tool_result]
+        with suppress(*UNREADABLE):
+            return _result(replace(result, content=content))
+    if thoughts := [part.reasoning_content for part in parts if part.reasoning_content]:
+        signature = next((each.signature for each in reversed(thoughts) if each.signature), None)
+        return _thinking(_Reasoning("".join([each.text for each in thoughts]), signature, thoughts[0].redacted_content))
+    if citations := [part.citation for part in parts if part.citation]:
+        return _block({"citationsContent": {"content": [{"text": text}], "citations": citations}})
+    return _block({"text": text})
 
 
 def _usage(response: _Response) -> Json:
@@ -172,6 +181,15 @@ def _thinking(reasoning: _Reasoning) -> Json:
     return {"type": "thinking", "thinking": text.text, "signature": text.signature}
 
 
+def _call(call: _ToolUse) -> Json:
+    return {"type": "tool_use", "id": call.tool_use_id, "name": call.name, "input": call.input}
+
+
+def _result(result: _ToolResult) -> Json:
+    content, failed = list(map(_block, result.content)), result.status == "error"
+    return {"type": "tool_result", "tool_use_id": result.tool_use_id, "content": content, "is_error": failed}
+
+
 def _block(block: Json) -> Json:
     """A Converse block is an object with one key, which is its type."""
     kind, value = next(((kind, value) for kind, value in block.items() if value is not None), ("text", ""))
@@ -183,12 +201,9 @@ def _block(block: Json) -> Json:
         case "reasoningContent":
             return _thinking(msgspec.convert(value, _Reasoning))
         case "toolUse":
-            call = msgspec.convert(value, _ToolUse)
-            return {"type": "tool_use", "id": call.tool_use_id, "name": call.name, "input": call.input}
+            return _call(msgspec.convert(value, _ToolUse))
         case "toolResult":
-            result = msgspec.convert(value, _ToolResult)
-            content, failed = list(map(_block, result.content)), result.status == "error"
-            return {"type": "tool_result", "tool_use_id": result.tool_use_id, "content": content, "is_error": failed}
+            return _result(msgspec.convert(value, _ToolResult))
     return {"type": kind, "value": value}
 
 
