@@ -5,7 +5,8 @@ from msgspec import Struct
 PREFIX_MISMATCH = "prefix_binding_mismatch"
 DROPPED = "thinking_dropped"
 ALLOWED = "thinking_mismatch_allowed"
-OTHER_BINDINGS = ("model_binding_mismatch", "organization_binding_mismatch", "end_user_binding_mismatch")
+MODEL_MISMATCH = "model_binding_mismatch"
+OTHER_BINDINGS = (MODEL_MISMATCH, "organization_binding_mismatch", "end_user_binding_mismatch")
 
 
 class Transformation(Struct, frozen=True, gc=False):

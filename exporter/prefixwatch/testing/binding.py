@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from prefixwatch.analysis.recording import record_of
-from prefixwatch.model.transformations import ALLOWED, DROPPED, PREFIX_MISMATCH, Transformation
+from prefixwatch.model.transformations import ALLOWED, DROPPED, MODEL_MISMATCH, PREFIX_MISMATCH, Transformation
 from prefixwatch.prefix import keys
 from prefixwatch.prefix.check import PrefixCheck
 from prefixwatch.prefix.entries import Record, Snapshot
@@ -16,30 +16,25 @@ from prefixwatch.prefix.fingerprints import THINKING_TYPES
 from prefixwatch.prefix.history import NO_PREDECESSOR, ThinkingBlock
 from prefixwatch.prefix.ledger import Ledger
 from prefixwatch.wire.jsonio import Json
-from prefixwatch.wire.models import runs_check
+from prefixwatch.wire.models import reads, runs_check
 from prefixwatch.wire.rejections import BETA
 from prefixwatch.wire.request import Request
 
-_ALWAYS_ENFORCING = ("fable-5-2", "mythos-5-1", "mythos-5-2")
-
 
 class RefusalError(Exception):
-    def __init__(self, message: str, status: int = 400) -> None:
+    def __init__(self, message: str, status: int = 400, code: str = "") -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.code = status, code
 
 
 class Routing(Struct, frozen=True):
     model: str
     organization: str
+    betas: frozenset[str]
 
 
 def new_signature() -> str:
     return base64.b64encode(secrets.token_bytes(72)).decode()
-
-
-def always_enforces(model: str) -> bool:
-    return any(name in model for name in _ALWAYS_ENFORCING)
 
 
 class Binder:
@@ -49,16 +44,19 @@ class Binder:
         self._routings: dict[int, Routing] = {}
         self._replies: dict[str, list[Json]] = {}
         """The content of each reply, by the signature of each of its thinking blocks."""
-        self._threads: dict[str, Prefix] = {}
+        self._threads: dict[str, tuple[Prefix, Routing]] = {}
 
-    def prefix_of(self, request: Request) -> Prefix:
+    def prefix_of(self, request: Request, routing: Routing) -> Prefix:
         """The whole prefix, with any messages that a thread supplies."""
         prefix = self._fingerprinter.of_request(request)
         if not (request.thread and (previous := request.thread.previous_message_id)):
             return prefix
         if previous not in self._threads:
             raise RefusalError("thread.previous_message_id: no such message.", 404)
-        held = self._threads[previous]
+        held, earlier = self._threads[previous]
+        if earlier.betas != routing.betas:
+            message = "The `anthropic-beta` values differ from those stored with the thread."
+            raise RefusalError(message, code="thread_fingerprint_mismatch")
         return Prefix(held.system, held.tools, held.history.extended(prefix.history.steps))
 
     def check_integrity(self, messages: list[Json]) -> None:
@@ -85,10 +83,11 @@ class Binder:
             record = self._ledger.peek(block.key, Record)
             assert record
             same_run = dropped and (dropped.message, dropped.index + 1) == (block.message, block.index)
-            if self._routings[block.key].organization != routing.organization:
+            produced = self._routings[block.key]
+            if produced.organization != routing.organization:
                 entries.append(Transformation(DROPPED, "organization_binding_mismatch", block.path))
-            elif record.checked and not runs_check(routing.model):
-                entries.append(Transformation(DROPPED, "model_binding_mismatch", block.path))
+            elif reads(routing.model, produced.model) is False or (record.checked and not runs_check(routing.model)):
+                entries.append(Transformation(DROPPED, MODEL_MISMATCH, block.path))
             elif same_run or (record.checked and check.state(block, record, block.predecessor) == "stale"):
                 if behavior == "error":
                     raise RefusalError(_rejection(block, system_differs=record.system != prefix.system.key))
@@ -111,7 +110,7 @@ class Binder:
             ledger.put(block.key, replace(record, other_predecessor=kept))
             self._routings[block.key], self._replies[_signature(content[block.index])] = routing, content
         if thread:
-            self._threads[thread] = after
+            self._threads[thread] = after, routing
         ledger.take_unsaved()
         self._fingerprinter.age()
 

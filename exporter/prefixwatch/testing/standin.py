@@ -13,12 +13,12 @@ import msgspec
 from msgspec import Struct
 
 from prefixwatch.model.transformations import DROPPED
-from prefixwatch.testing.binding import Binder, RefusalError, Routing, always_enforces, new_signature
+from prefixwatch.testing.binding import Binder, RefusalError, Routing, new_signature
 from prefixwatch.testing.events import as_sse, events_of
 from prefixwatch.testing.prompt_cache import BYTES_PER_TOKEN, PromptCache
 from prefixwatch.testing.script import Reply
 from prefixwatch.wire.jsonio import UNREADABLE, Json
-from prefixwatch.wire.models import plain_name
+from prefixwatch.wire.models import always_enforces, plain_name
 from prefixwatch.wire.rejections import BETA
 from prefixwatch.wire.request import parse_request
 
@@ -82,8 +82,9 @@ class StandIn:
         """`headers` is looked up in lower case."""
         with self._lock:
             sent = {"request-id": f"req_{secrets.token_hex(12)}", "anthropic-organization-id": self.organization}
+            betas = frozenset(headers.get("anthropic-beta", "").replace(",", " ").split())
             try:
-                status, kind, chunks = 200, *self._route(method, url, BETA in headers.get("anthropic-beta", ""), body)
+                status, kind, chunks = 200, *self._route(method, url, betas, body)
             except RefusalError as refusal:
                 status, kind, chunks = refusal.status, *_json(_error(refusal))
             response = Response(status, sent | {"content-type": kind}, chunks)
@@ -91,23 +92,23 @@ class StandIn:
                 self.on_exchange(url, headers, body, response)
             return response
 
-    def _route(self, method: str, url: str, has_beta: bool, body: bytes) -> tuple[str, list[bytes]]:
+    def _route(self, method: str, url: str, betas: frozenset[str], body: bytes) -> tuple[str, list[bytes]]:
         origin, _, rest = url.partition("?")[0].rpartition("/v1/")
         path = f"/v1/{rest}"
-        if has_beta and self.refuse_beta:
+        if BETA in betas and self.refuse_beta:
             raise RefusalError(f"Unexpected value(s) `{BETA}` for the `anthropic-beta` header.")
         batch, _, part = path.removeprefix(f"{_BATCHES}/").partition("/")
         try:
             if (method, path) == ("POST", "/v1/messages"):
-                message, streams = self._message(body, has_beta)
+                message, streams = self._message(body, betas)
                 return ("text/event-stream", list(map(as_sse, events_of(message)))) if streams else _json(message)
             if (method, path) == ("POST", "/v1/messages/count_tokens"):
-                self._message(body, has_beta, only_check=True)
+                self._message(body, betas, only_check=True)
                 return _json({"input_tokens": len(body) // BYTES_PER_TOKEN})
             if (method, path) == ("POST", _BATCHES):
                 batch = f"msgbatch_{secrets.token_hex(12)}"
                 self._batches[batch] = [
-                    self._batch_result(item, has_beta) for item in msgspec.json.decode(body)["requests"]
+                    self._batch_result(item, betas) for item in msgspec.json.decode(body)["requests"]
                 ]
                 return _json(_batch(origin, batch))
         except (*UNREADABLE, KeyError, TypeError, AttributeError) as error:
@@ -117,26 +118,28 @@ class StandIn:
             return ("application/x-jsonl", lines) if part == "results" else _json(_batch(origin, batch))
         raise RefusalError("Not found.", 404)
 
-    def _batch_result(self, item: Json, has_beta: bool) -> Json:
+    def _batch_result(self, item: Json, betas: frozenset[str]) -> Json:
         try:
             result = {
                 "type": "succeeded",
-                "message": self._message(msgspec.json.encode(item["params"]), has_beta, "drop_block")[0],
+                "message": self._message(msgspec.json.encode(item["params"]), betas, "drop_block")[0],
             }
         except RefusalError as refusal:
             result = {"type": "errored", "error": _error(refusal)}
         return {"custom_id": item["custom_id"], "result": result}
 
-    def _message(self, body: bytes, has_beta: bool, unset: str = "", *, only_check: bool = False) -> tuple[Json, bool]:
+    def _message(
+        self, body: bytes, betas: frozenset[str], unset: str = "", *, only_check: bool = False
+    ) -> tuple[Json, bool]:
         request, fields = parse_request(body), msgspec.json.decode(body)
-        if request.mismatch_behavior and not has_beta:
+        if request.mismatch_behavior and BETA not in betas:
             raise RefusalError(
                 f"thinking.{fields['thinking'].get('type')}.block_binding: Extra inputs are not permitted"
             )
-        routing = Routing(plain_name(fields["model"]), self.organization)
+        routing = Routing(plain_name(fields["model"]), self.organization, betas)
         unset = unset or ("error" if self.enforce or always_enforces(routing.model) else "allow")
         self._binder.check_integrity(fields["messages"])
-        prefix = self._binder.prefix_of(request)
+        prefix = self._binder.prefix_of(request, routing)
         entries = self._binder.check(prefix, routing, request.mismatch_behavior or unset)
         if only_check:
             return {}, False
@@ -171,7 +174,7 @@ class StandIn:
                 "output_tokens_details": {"thinking_tokens": thinking_tokens},
             },
         }
-        return message | ({"input_transformations": entries} if has_beta else {}), bool(fields.get("stream"))
+        return message | ({"input_transformations": entries} if BETA in betas else {}), bool(fields.get("stream"))
 
 
 class Chunks(httpx2.SyncByteStream, httpx2.AsyncByteStream):
@@ -215,7 +218,8 @@ def _json(value: Json) -> tuple[str, list[bytes]]:
 
 
 def _error(refusal: RefusalError) -> Json:
-    return {"type": "error", "error": {"type": _ERROR_TYPES.get(refusal.status, "api_error"), "message": str(refusal)}}
+    error: Json = {"type": _ERROR_TYPES.get(refusal.status, "api_error"), "message": str(refusal)}
+    return {"type": "error", "error": error | ({"details": {"error_code": refusal.code}} if refusal.code else {})}
 
 
 def _batch(origin: str, batch: str) -> Json:
