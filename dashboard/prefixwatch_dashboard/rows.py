@@ -3,7 +3,7 @@
 import pandas as pd
 
 from prefixwatch.insights.findings import Finding
-from prefixwatch.insights.words import ago, money, releases
+from prefixwatch.insights.words import ago, money, releases, wasted_money
 from prefixwatch_dashboard import parts, url
 from prefixwatch_dashboard.markup import Html, link, muted, name, separated, show, tag
 from prefixwatch_dashboard.view import View
@@ -31,8 +31,8 @@ def _row(view: View, finding: Finding, trend: pd.DataFrame) -> Html:
         _figure(f"{finding.at_risk_tokens:,}", "tokens at risk")
         if at_risk
         else _figure(f"{finding.lost_tokens:,}", "tokens lost"),
-        _figure(money(finding.wasted_usd), "cache wasted")
-        if finding.wasted_usd is not None
+        _figure(wasted_money([finding]), "cache wasted")
+        if not finding.unpriced_cache_tokens or (finding.wasted_usd or 0) >= 0.01
         else _figure(f"{finding.wasted_cache_tokens:,}", "cache tokens"),
     )
     return tag("article.finding", about, tag("div.figures", *figures))

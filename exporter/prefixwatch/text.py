@@ -19,4 +19,4 @@ def label(value: object) -> str:
 
 
 def count_of(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("ss") else "s")

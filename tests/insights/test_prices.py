@@ -35,7 +35,7 @@ def spent(wasted=0, of_which_1h=0, lost=0):
     ],
 )
 def test_worked_examples(tallies, expected):
-    wasted, lost, unpriced = cost_of(tallies)
+    wasted, lost, unpriced, _ = cost_of(tallies)
     assert ((wasted, lost), unpriced) == (pytest.approx(expected[:2]), expected[2])
 
 

@@ -8,7 +8,16 @@ import streamlit as st
 from prefixwatch import frames
 from prefixwatch.insights.diagnostics import finding_as_markdown
 from prefixwatch.insights.findings import Finding, examples_of, findings_in
-from prefixwatch.insights.words import later, moment, money, occurred, reasoning, recovery_advice, waste
+from prefixwatch.insights.words import (
+    hour_entry,
+    later,
+    moment,
+    occurred,
+    reasoning,
+    recovery_advice,
+    waste,
+    wasted_money,
+)
 from prefixwatch.model.causes import describe
 from prefixwatch.model.occurrence import OUTCOMES, Occurrence
 from prefixwatch.store.queries import Filter
@@ -95,12 +104,12 @@ def _figures(finding: Finding) -> None:
         ("Conversations", f"{finding.conversations:,}", occurred(finding)),
         ("Failed requests", f"{finding.failed_requests:,}", "got a 400, retries included"),
         ("Thinking tokens lost", f"{finding.lost_tokens:,}", reasoning(finding)),
-        ("Cache wasted", money(finding.wasted_usd), waste(finding)),
+        ("Cache wasted", wasted_money([finding]), waste(finding)),
     )
 
 
 def _edit(view: View, finding: Finding, example: Occurrence) -> None:
-    heading("The edit" if finding.kind in ("edit", "latent") else "What was lost")
+    heading({"edit": "The edit", "latent": "The edit", "cache": "The miss"}.get(finding.kind, "What was lost"))
     to_conversation = link(parts.conversation_address(example), icon("forum"), "See it in its conversation")
     show(parts.edit_card(example.edit_of(finding.id), view, finding.integration), tag("p.action", to_conversation))
 
@@ -115,6 +124,8 @@ def _request(finding: Finding, example: Occurrence) -> None:
 def _fix(finding: Finding, example: Occurrence) -> None:
     heading(f"The fix, for {finding.made_by}" if finding.made_by else "The fix")
     show(tag("p", finding.fix))
+    if verdict := hour_entry(finding):
+        show(tag("p", tag("strong", "One-hour entries: "), f"{verdict}."))
     if finding.fix_code:
         code(finding.fix_code, finding.fix_language)
     if advice := recovery_advice(example, finding):

@@ -15,7 +15,7 @@ from prefixwatch_dashboard.view import View
 _PAGE_SIZE = 20
 _ORDERS: dict[Order, tuple[str, str]] = {
     "harm": ("Harm", "Failed requests first, and then reasoning lost. Those that are gone come last."),
-    "money": ("Money", "By the cache writes that each edit wasted, at list prices."),
+    "money": ("Money", "By the cache writes that each finding wasted, at list prices."),
     "reasoning": ("Reasoning lost", "By thinking tokens lost, and then by those at risk."),
 }
 

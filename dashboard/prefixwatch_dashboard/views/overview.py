@@ -4,9 +4,8 @@ import pandas as pd
 import streamlit as st
 
 from prefixwatch import frames
-from prefixwatch.insights.prices import cost_of
 from prefixwatch.insights.report import EntryCount, Report
-from prefixwatch.insights.words import money, percent, still_at_risk
+from prefixwatch.insights.words import percent, still_at_risk, wasted_money
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.model.observation import VERDICTS
 from prefixwatch.model.occurrence import OUTCOMES
@@ -67,14 +66,14 @@ def draw(view: View) -> None:
 
 
 def summary_tiles(report: Report) -> None:
-    totals, cost = report.totals, cost_of(report.by["model"].items())
+    totals = report.totals
     verdicts, predictions = totals.mismatch + totals.clean, totals.predicted_mismatch + totals.predicted_clean
     predicted = (
         "Predicted rate",
         percent(totals.predicted_rate),
         f"{totals.predicted_mismatch:,} of {count_of(predictions, 'request')}",
     )
-    unpriced = f"; {count_of(len(cost.unpriced_models), 'model')} with no price" if cost.unpriced_models else ""
+    rest = f"; {totals.unattributed_cache_tokens:,} more in no finding" if totals.unattributed_cache_tokens else ""
     tiles(
         (
             "Conversations broken",
@@ -84,7 +83,8 @@ def summary_tiles(report: Report) -> None:
         ("Mismatch rate", percent(totals.mismatch_rate), f"{totals.mismatch:,} of {count_of(verdicts, 'request')}"),
         *([predicted] if predictions else []),
         ("Tokens lost to breaks", f"{totals.lost_tokens:,}", f"est.; {still_at_risk(totals):,} at risk"),
-        ("Cache wasted", money(cost.wasted), count_of(totals.wasted_cache_tokens, "token") + unpriced),
+        ("Cache hit rate", percent(totals.cache_hit_rate), f"of {count_of(totals.input_tokens, 'input token')}"),
+        ("Cache wasted", wasted_money(report.findings), count_of(totals.wasted_cache_tokens, "token") + rest),
         (
             "Coverage",
             percent(totals.coverage),
@@ -164,6 +164,7 @@ def _split(report: Report, by: str) -> None:
             "coverage",
             lambda row: (row.replaying - row.unknown - row.unrecorded - row.unanalysed, row.replaying),
         ),
+        tables.shares("Cache hit rate", "cache_hit_rate", lambda row: (row.cache_read_tokens, row.input_tokens)),
     )
     tables.table(by, frames.of_rates(by, report.by[by]), columns)
 

@@ -86,7 +86,7 @@ def _cost(report: Report) -> None:
     heading(
         "Tokens lost",
         "Thinking tokens are estimates: each response's reported total, shared among its blocks. Wasted cache tokens "
-        "were written again because of an edit.",
+        "were written again because of a finding.",
     )
     counts = {
         "To breaks": "lost_tokens",

@@ -16,6 +16,7 @@ from prefixwatch.prefix.entries import CacheState, Record, Turn
 from prefixwatch.prefix.fingerprinter import Prefix
 from prefixwatch.prefix.fingerprints import CacheSettings, SentTool
 from prefixwatch.prefix.ledger import Ledger
+from prefixwatch.text import label
 from prefixwatch.wire.models import model_of, runs_check
 
 LOOKBACK = 20
@@ -83,7 +84,7 @@ def miss_of(parsed: ParsedExchange, previous: Record | Turn | None, turn: int, l
         cause = Edit("marker_out_of_reach", f"messages.{earlier.messages}", detail)
     elif (is_unexplained := is_large and alive.tokens > 0) and earlier.recent_misses:
         detail = f"the prefix and parameters held, and {use.read:,} of {earlier.tokens:,} cached tokens were read"
-        cause = Edit("unexplained", parsed.route.host, detail)
+        cause = Edit("unexplained", label(parsed.route.host), detail)
     return Miss(rewritten, alive, suspect=cause, is_unexplained=is_unexplained, unmarked=unmarked)
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from prefixwatch.cli import options
 from prefixwatch.cli.console import BAD_INPUT, FOUND, complain, console, print_json
-from prefixwatch.cli.gate import FailOver, announce
+from prefixwatch.cli.gate import FailOver, MinCacheHits, announce, announce_cache_hits, rate_of, worst
 from prefixwatch.cli.loading import load_files
 from prefixwatch.errors import PrefixwatchError, SettingsError
 from prefixwatch.text import count_of
@@ -29,6 +29,7 @@ def check(
     as_json: options.AsJson = False,
     sort: Sort = "harm",
     fail_over: FailOver = None,
+    min_cache_hits: MinCacheHits = None,
     *,
     where: "Filter",
 ) -> None:
@@ -38,7 +39,7 @@ def check(
     from prefixwatch.runtime.loader import Loader
     from prefixwatch.store.queries import Queries
 
-    limit = None if fail_over is None else _rate(fail_over)
+    limit, least_hits = rate_of(fail_over, "--fail-over"), rate_of(min_cache_hits, "--min-cache-hits")
     loader = Loader.temporary(keep_text=not as_json)
     problems = load_files(loader, files, Labels())
     queries = Queries(loader.database)
@@ -54,6 +55,7 @@ def check(
         print_check(console(), result, queries, where, is_complete=not problems)
     kinds, code = {finding.kind for finding in result.findings}, announce(result.gate) if result.gate else 0
     has_failed = "corrupted" in kinds or (code == FOUND if result.gate else "edit" in kinds)
+    code = worst(code, announce_cache_hits(result.totals, least_hits))
     # A break is certain even if the file's end is missing. That there is none isn't.
     if any(not (problem.is_cut and has_failed) for problem in problems):
         raise typer.Exit(BAD_INPUT)
@@ -87,6 +89,7 @@ def report(
     sort: Sort = "harm",
     breaks: Annotated[int, Option(min=0, help="How many of the latest breaks the JSON lists.")] = 1000,
     fail_over: FailOver = None,
+    min_cache_hits: MinCacheHits = None,
     *,
     where: "Filter",
 ) -> None:
@@ -95,9 +98,11 @@ def report(
 
     if as_json and markdown:
         raise SettingsError("Give --json or --markdown, and not both.")
-    if finding is not None and fail_over is not None:
-        raise SettingsError("--fail-over judges all findings, so it can't be given with --finding.")
-    limit = None if fail_over is None else _rate(fail_over)
+    if finding is not None and (fail_over, min_cache_hits) != (None, None):
+        raise SettingsError(
+            "--fail-over and --min-cache-hits judge all the traffic, so they can't be given with --finding."
+        )
+    limit, least_hits = rate_of(fail_over, "--fail-over"), rate_of(min_cache_hits, "--min-cache-hits")
     queries = _open(store)
     if finding is not None:
         queries.require_finding(finding)
@@ -117,8 +122,7 @@ def report(
             summary.print_report(console(), result, queries, where)
         else:
             console().print(f"No traffic here. {_what_is_there(queries, where)}", soft_wrap=True)
-    if result.gate:
-        raise typer.Exit(announce(result.gate))
+    raise typer.Exit(worst(announce(result.gate) if result.gate else 0, announce_cache_hits(result.totals, least_hits)))
 
 
 def _open(store: str | None) -> "Queries":
@@ -148,13 +152,3 @@ def _what_is_there(queries: "Queries", where: "Filter") -> str:
             listed = ", ".join(value or "(none)" for value in seen[:10]) + (", and more" if seen[10:] else "")
             return f"--{name} matches none of these: {listed}."
     return f"The traffic runs {time_range(*span)}."
-
-
-def _rate(text: str) -> float:
-    try:
-        rate = float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
-    except ValueError:
-        rate = -1
-    if not 0 <= rate <= 1:
-        raise SettingsError(f"--fail-over takes a share from 0 to 1, or a percentage such as 2%, and not {text!r}.")
-    return rate

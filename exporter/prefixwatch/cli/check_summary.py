@@ -9,9 +9,10 @@ from rich.text import Text
 from prefixwatch.insights import words
 from prefixwatch.insights.diagnostics import again, by_finding, print_diagnosis, totals_of
 from prefixwatch.insights.report import Report
-from prefixwatch.model.tally import Tally
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.text import count_of
+
+_RATES_SHOWN = 5
 
 
 def print_check(console: Console, report: Report, queries: Queries, where: Filter, *, is_complete: bool) -> None:
@@ -27,7 +28,7 @@ def print_check(console: Console, report: Report, queries: Queries, where: Filte
     for notice in report.notices:
         console.print(Text.assemble(("note", "bold cyan"), f": {notice.message}\n"))
     console.print(_verdict(report, is_complete), soft_wrap=True)
-    for line in _remarks(report.totals):
+    for line in _remarks(report):
         console.print(line, soft_wrap=True)
 
 
@@ -53,7 +54,8 @@ def _verdict(report: Report, is_complete: bool) -> Text:
     return Text.assemble(("No break", "bold green" if totals.judged else "bold"), f" in {traffic}.")
 
 
-def _remarks(totals: Tally) -> Iterator[str]:
+def _remarks(report: Report) -> Iterator[str]:
+    totals = report.totals
     if reported := totals.mismatch + totals.clean:
         yield f"Mismatch rate: {words.percent(totals.mismatch_rate)} ({totals.mismatch:,} of {reported:,})."
     if totals.unknown:
@@ -64,3 +66,9 @@ def _remarks(totals: Tally) -> Iterator[str]:
         yield f"{count_of(failed, 'request')} failed for other reasons, and can't be judged."
     if totals.requests and not (totals.replaying or totals.error):
         yield "No request replayed a thinking block, so none could have failed the check."
+    if totals.input_tokens:
+        yield words.cache_hits(totals)
+        for name, tallies in report.by.items():
+            rates = [f"{value} {words.percent(each.cache_hit_rate)}" for value, each in tallies.items()]
+            if len(rates) > 1:
+                yield f"  By {name}: {', '.join(rates[:_RATES_SHOWN])}{', …' if rates[_RATES_SHOWN:] else '.'}"

@@ -81,7 +81,7 @@ def _print_readiness(console: Console, report: Report) -> None:
 
 def _print_rates(console: Console, report: Report) -> None:
     """A dimension with one value would only repeat the totals."""
-    headings = ("requests", "mismatch rate", "predicted rate", "conversations broken", "coverage")
+    headings = ("requests", "mismatch rate", "predicted rate", "conversations broken", "coverage", "cache hits")
     splits = {name: tallies for name, tallies in report.by.items() if len(tallies) > 1}
     for name, tallies in (splits or {"model": report.by["model"]}).items():
         _table(console, (name, *headings), [(value, *_rates(tally)) for value, tally in tallies.items()])
@@ -102,8 +102,7 @@ def _print_rates(console: Console, report: Report) -> None:
     }
     if amounts := [f"{tokens:,} {fate}" for fate, tokens in thinking.items() if tokens]:
         console.print(f"Estimated thinking tokens: {', '.join(amounts)}.", soft_wrap=True)
-    if totals.wasted_cache_tokens:
-        console.print(f"Cached tokens written again because of edits: {totals.wasted_cache_tokens:,}.")
+    console.print(words.cache_hits(totals), soft_wrap=True)
 
 
 def _status(finding: Finding) -> str:
@@ -123,6 +122,7 @@ def _rates(tally: Tally) -> tuple[str, ...]:
         _share(tally.predicted_mismatch, tally.predicted_mismatch + tally.predicted_clean),
         _share(tally.broken_conversations, tally.judged_conversations),
         percent(tally.coverage),
+        percent(tally.cache_hit_rate),
     )
 
 

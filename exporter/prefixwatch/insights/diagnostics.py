@@ -59,6 +59,7 @@ def totals_of(finding: Finding) -> list[Note]:
         ("in all", words.extent(finding)),
         ("reasoning", words.reasoning(finding)),
         ("cache", words.waste(finding)),
+        ("one-hour entries", words.hour_entry(finding)),
     ]
 
 

@@ -6,9 +6,10 @@ from operator import itemgetter
 from typing import Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from prefixwatch.insights.garbage import collection_paused
-from prefixwatch.insights.prices import cost_of
+from prefixwatch.insights.prices import HourEntry, cost_of, hour_entry
 from prefixwatch.insights.releases import Releases
 from prefixwatch.insights.status import Standing, Standings, Status, usual_turn
 from prefixwatch.model.causes import Cause, Kind, describe
@@ -85,6 +86,10 @@ class Finding(Struct, kw_only=True, gc=False):
     wasted_usd_per_month: float | None
     lost_usd: float | None
     unpriced_models: list[str]
+    unpriced_cache_tokens: int
+    """The part of `wasted_cache_tokens` that `wasted_usd` leaves out."""
+    hour_entry: HourEntry | None = None
+    """For `expired`: what one-hour entries would have done to the integration's bill."""
     first_seen: float
     last_seen: float
     time_is_known: bool
@@ -135,6 +140,7 @@ _MEASURES: dict[Order, Callable[[Finding], tuple[float, ...]]] = {
         each.lost_tokens,
         each.at_risk_tokens,
         each.blocks,
+        each.kind != "cache",
         each.wasted_cache_tokens,
     ),
     "money": lambda each: (each.wasted_usd or 0, each.wasted_cache_tokens, each.lost_usd or 0),
@@ -166,7 +172,7 @@ def findings_in(
     rows, counted = queries.findings(tallies), queries.bounds(where)
     examples = {row.id: row.example for row in rows if counted.includes(row.example)}
     examples |= latest_examples(queries.database, counted, tallies.keys() - examples.keys())
-    return ranked(
+    findings = ranked(
         _finding(
             row,
             examples.get(id),
@@ -180,6 +186,11 @@ def findings_in(
         for row in rows
         for id in [row.id]
     )
+    for each in findings:
+        if each.cause == "expired":
+            traffic = queries.tallies(replace(where, integration=(each.integration,)))
+            each.hour_entry = hour_entry(tallies[each.id], traffic)
+    return findings
 
 
 def examples_of(finding: Finding, queries: Queries, where: Filter, limit: int) -> list[Occurrence]:
@@ -243,6 +254,7 @@ def _finding(
         wasted_usd_per_month=round(cost.wasted / months, 8) if months and cost.wasted is not None else None,
         lost_usd=cost.lost,
         unpriced_models=cost.unpriced_models,
+        unpriced_cache_tokens=cost.unpriced_cache_tokens,
         first_seen=row.first_seen,
         last_seen=row.last_seen,
         time_is_known=example.time_is_known,

@@ -22,7 +22,17 @@ from prefixwatch.store.queries import Filter, Queries, key_of
 
 K = TypeVar("K", bound=Hashable)
 
-_DERIVED = ("requests", "replaying", "breaks", "mismatch_rate", "predicted_rate", "broken_share", "coverage")
+_DERIVED = (
+    "requests",
+    "replaying",
+    "breaks",
+    "mismatch_rate",
+    "predicted_rate",
+    "broken_share",
+    "coverage",
+    "input_tokens",
+    "cache_hit_rate",
+)
 
 
 class EntryCount(Struct):

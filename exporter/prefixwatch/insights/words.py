@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from prefixwatch.insights.findings import Finding
@@ -29,7 +30,7 @@ KINDS: dict[Kind, str] = {
     "stripped": "stripped replay",
     "routing": "routing drop",
     "corrupted": "corrupted request",
-    "cache": "cache-missing request",
+    "cache": "cache miss",
 }
 _TRIGGERS = {"release": "a deploy", "process": "a resume elsewhere", "model": "a model switch or fallback"}
 _RELEASES_NAMED = 5
@@ -217,9 +218,41 @@ def waste(finding: Finding) -> str:
     if not finding.wasted_cache_tokens:
         return ""
     words = _paid_again(finding.wasted_cache_tokens, finding.cause)
-    words += "" if finding.wasted_usd is None else f": {money(finding.wasted_usd)}"
+    words += (
+        ""
+        if finding.wasted_usd is None
+        else f": {'at least ' * bool(finding.unpriced_cache_tokens)}{money(finding.wasted_usd)}"
+    )
     words += "" if finding.wasted_usd_per_month is None else f", or {money(finding.wasted_usd_per_month)} a month"
     return words + _unpriced(finding)
+
+
+def wasted_money(findings: Sequence[Finding]) -> str:
+    """For a list or a tile, which has no room to name the models that have no price."""
+    dollars = sum([finding.wasted_usd or 0 for finding in findings])
+    if not any(finding.unpriced_cache_tokens for finding in findings):
+        return money(dollars)
+    return f"≥ {money(dollars)}" if dollars >= 0.01 else "no price"
+
+
+def hour_entry(finding: Finding) -> str:
+    """Empty unless the finding is `expired`."""
+    if (entry := finding.hour_entry) is None:
+        return ""
+    amount = "" if entry.saving_usd is None else f"{money(abs(entry.saving_usd))} "
+    verdict = f"{amount}less" if entry.is_cheaper else f"{amount}more, so keep to 5 minutes"
+    return f"with these gaps, and the integration's other writes at their higher price, they would have cost {verdict}"
+
+
+def cache_hits(tally: Tally) -> str:
+    if not tally.input_tokens:
+        return "No response said what the prompt cache did."
+    words = f"Cache hit rate: {percent(tally.cache_hit_rate)} of {count_of(tally.input_tokens, 'input token')}."
+    if tally.wasted_cache_tokens:
+        words += f" Findings wasted {tally.wasted_cache_tokens:,}."
+    if tally.unattributed_cache_tokens:
+        words += f" {tally.unattributed_cache_tokens:,} were written again and are in no finding."
+    return words
 
 
 def reasoning(finding: Finding) -> str:

@@ -47,7 +47,9 @@ class FindingLog:
             if len(self._seen) >= _MAX_FINDINGS:
                 self._seen.clear()
             self._seen[finding] = _Seen(now)
-            log.warning(_IN_FULL, *_details(found, edit, finding), self._ending, extra=extra)
+            log.warning(
+                _IN_FULL, *_details(found, edit, finding), "" if found.kind == "cache" else self._ending, extra=extra
+            )
             return
         seen.times += 1
         if seen.times == seen.next_count:
@@ -79,4 +81,6 @@ def _effect(found: Occurrence) -> str:
         return f"invalidated {found.block} on turn {found.turn}: {found.outcome}"
     if found.kind == "latent":
         return f"edited the history on turn {found.turn}, with no thinking to lose yet"
+    if found.kind == "cache":
+        return f"missed the prompt cache on turn {found.turn}"
     return f"{'failed the request' if found.outcome == 'rejected' else 'lost thinking'} on turn {found.turn}"
