@@ -122,7 +122,8 @@ def words_for(effect: Effect) -> str:
 
 def _effect(effect: Effect, *, is_break: bool) -> Html:
     words = words_for(effect)
-    shown = badge(effect.result or effect.kind, f"break · {words}" if is_break and effect.kind == "edit" else words)
+    state = effect.result if effect.kind == "edit" or effect.result == "rejected" else effect.kind
+    shown = badge(state, f"break · {words}" if is_break and effect.kind == "edit" else words)
     if not effect.finding:
         return shown
     return link(url.to("finding", id=effect.finding), shown, style="result", title="Open its finding")

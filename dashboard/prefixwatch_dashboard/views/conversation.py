@@ -20,6 +20,7 @@ from prefixwatch_dashboard.markup import (
     facts,
     heading,
     icon,
+    join,
     link,
     muted,
     name,
@@ -107,12 +108,20 @@ def _summary(conversation: Conversation, steps: list[Step]) -> None:
 
 def _first_links(conversation: Conversation) -> None:
     """They may lead to another part of the conversation."""
-    breaks = [found for found in conversation.earliest if found.kind == "edit"][:_BREAKS_LISTED]
-    others = [found for found in conversation.earliest if found.kind != "edit"][:_BREAKS_LISTED]
-    more = conversation.breaks - len(breaks)
-    for label, listed, rest in (("Breaks at ", breaks, more), ("Other findings at ", others, 0)):
-        if links := [timeline.request_link(found.id, f"turn {found.turn}") for found in listed]:
-            show(muted(label), separated([*links, f"and {rest:,} more" if rest > 0 else ""], ", "))
+
+    def listed(label: str, occurrences: list[Occurrence], total: int) -> Html:
+        links = [timeline.request_link(found.id, f"turn {found.turn}") for found in occurrences[:_BREAKS_LISTED]]
+        more = f"and {total - len(links):,} more" if total > len(links) else ""
+        return join((muted(label), separated([*links, more], ", "))) if links else Html()
+
+    breaks = [found for found in conversation.earliest if found.kind == "edit"]
+    others = [found for found in conversation.earliest if found.kind != "edit"]
+    if breaks or others:
+        show(
+            separated(
+                (listed("Breaks at ", breaks, conversation.breaks), listed("Other findings at ", others, len(others)))
+            )
+        )
 
 
 def _page(conversation: Conversation, steps: list[Step], selected: Step) -> None:

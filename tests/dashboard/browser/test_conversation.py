@@ -29,11 +29,32 @@ def test_a_long_conversation_is_seen_whole_and_paged(page, site):
     main.get_by_role("link", name="Next").click()
     expect(main).to_contain_text("141 to 160 of 300")
     main.get_by_title("Request 291, turn 291").click()
-    expect(main.locator("tr.pw-selected td")).to_have_text(["291", "291", "B", "A", "", "mismatch"])
+    expect(main.locator("tr.pw-selected td")).to_have_text(["291", "291", "B", "A", "", "137 blocks stale, allowed"])
     main.get_by_role("row").filter(has=page.get_by_label("Request 285")).click()
     expect(main.get_by_role("heading", name="Request 285, turn 285")).to_be_visible()
     rows = downloaded(page, "requests")
     assert [row["system"] for row in rows] == ["A"] * 137 + ["B"] * 163
+
+
+def test_the_focus_stays_from_page_to_page(page, site):
+    main = opened(page, f"{site}/conversation?id=12&at=241", "Conversation")
+    main.get_by_role("link", name="Next").focus()
+    for shown, focused in (("261 to 280", "Next"), ("281 to 300", "Previous"), ("261 to 280", "Previous")):
+        page.keyboard.press("Enter")
+        expect(main).to_contain_text(f"{shown} of 300")
+        expect(main.get_by_role("link", name=focused)).to_be_focused()
+        finished(page)
+
+
+def test_the_focus_stays_when_a_refresh_brings_a_new_row(page, site, story):
+    chat = story.chat("growing", conversation="growing").turns(2)
+    story.save()
+    main = opened(page, f"{site}/conversation?id=growing&refresh=5s", "Conversation")
+    (link := main.get_by_role("link", name="Request 2")).focus()
+    chat.turns()
+    story.save()
+    expect(main.get_by_role("link", name="Request 3")).to_be_visible()
+    expect(link).to_be_focused()
 
 
 def test_on_a_narrow_page_a_click_brings_its_request_into_view(page, site):
@@ -65,7 +86,7 @@ def test_search_names_its_hits_and_a_conversation_marks_retries_and_branches(pag
     search(page, "nonsense")
     expect(main).to_contain_text("Nothing stored has this name or id")
     search(page, "forked")
-    expect(row_of(main, "small")).to_have_text(["forked", "small", re.compile("UTC"), "1", "none"])
+    expect(row_of(main, "small")).to_have_text(["forked", "small", re.compile("UTC"), "1", "no break"])
     main.get_by_role("row").filter(has_text="agent").get_by_role("link").click()
     verdicts = ["no thinking", "clean", "status 529", "cleanretry of #3", "cleanbranch beside #2"]
     expect(main.locator(".pw-timeline tbody td:last-child")).to_have_text(verdicts)

@@ -40,6 +40,16 @@ def test_awkward_and_long_names_stay_text_and_push_nothing_off_the_page(page, si
         assert timeline["x"] + timeline["width"] <= edit["x"] or timeline["y"] + timeline["height"] <= edit["y"]
 
 
+def test_on_a_phone_the_sidebar_closes_once_a_page_is_chosen(page, site):
+    page.set_viewport_size({"width": 390, "height": 844})
+    main, sidebar = opened(page, f"{site}/conversation?id=12", "Conversation"), page.get_by_test_id("stSidebar")
+    assert main.evaluate(OVERFLOWING) == []
+    page.get_by_test_id("stExpandSidebarButton").click()
+    sidebar.get_by_role("link", name="Findings").click()
+    settled(page, "Findings")
+    expect(sidebar).to_have_attribute("aria-expanded", "false")
+
+
 def test_an_upload_shows_its_file_and_line_and_no_invented_time(page, site, tmp_path):
     between = "Keep to the point. " * 200
     traffic = Traffic(system=f"Be brief. {between}Today is Monday.").turns(2)
