@@ -58,7 +58,7 @@ def test_a_miss_with_no_edit_or_on_another_model_is_not_an_edits_waste():
     traffic = Traffic()
     traffic.time = START
     traffic.send(usage=usage(0, 1000)).send(usage=usage(0, 1100))
-    traffic.send(model="claude-opus-5-5", system="Other.", usage=usage(0, 1200))
+    traffic.send(model="claude-fable-5-2", system="Other.", usage=usage(0, 1200))
     assert [(each.kind, each.wasted_cache_tokens) for each in traffic.occurrences] == [("edit", 0), ("cache", 1100)]
 
 

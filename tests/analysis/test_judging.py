@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from prefixwatch.model.exchange import Labels
-from support.traffic import Traffic, assistant, dropped, listed, rejection, text, thinking, tool, user
+from support.traffic import Traffic, dropped, listed, rejection, text, thinking, tool, user
 
 CLOUD = "https://bedrock-mantle.us-east-1.api.aws/anthropic/v1/messages"
 OLD_MODEL = "claude-sonnet-4-5"
@@ -176,16 +176,6 @@ def test_a_name_joins_what_nothing_else_does():
     first = Traffic(labels=Labels(conversation="ticket-81")).send()
     second = Traffic(first.analyzer, labels=first.labels).send()
     assert first.total("conversations") + second.total("conversations") == 1
-
-
-def test_a_paused_turn_may_be_replayed_as_one_message_or_two():
-    traffic = Traffic().send(thinking(), text("Searching."))
-    traffic.messages.pop()
-    traffic.send().send()
-    traffic.messages[1:3] = [assistant(*traffic.messages[1]["content"], *traffic.messages[2]["content"])]
-    assert traffic.send().breaks == []
-    traffic.messages[2] = user("Rewritten.")
-    assert traffic.send().edits == [("message_rewritten", "messages.2.content.0")]
 
 
 @pytest.mark.parametrize("left_out", [0, 1, 2])

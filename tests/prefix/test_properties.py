@@ -26,14 +26,14 @@ def shuffled_keys(value, random):
 
 def spell_out_defaults(body, random):
     for each in body["tools"]:
-        each |= {"type": "custom", "strict": False, "eager_input_streaming": False, "allowed_callers": ["direct"]}
+        each |= {"type": "custom", "strict": False, "input_examples": [], "allowed_callers": ["direct"]}
     for block in blocks_of(body, "tool_result"):
         block["is_error"] = False
     for block in blocks_of(body, "text"):
         block["citations"] = random.choice([[], None])
     for block in blocks_of(body, "tool_use"):
-        block["caller"] = {"type": "direct"}
-        block["input"] |= {"limit": float(block["input"]["limit"]), "absent": None}
+        block["caller"] = random.choice([{"type": "direct"}, {"type": "code_execution_20260120", "tool_id": "s"}])
+        block["input"] |= {"limit": float(block["input"]["limit"])}
 
 
 def move_cache_markers(body, random):
@@ -87,7 +87,7 @@ KEEP_INDEXES = [
     rehost_media,
     lambda body, random: random.shuffle(body["tools"]),
     lambda body, random: body["tools"].append(tool(f"unnamed_{random.random()}", defer_loading=True)),
-    lambda body, random: body.update(temperature=random.random(), model="claude-opus-5-5"),
+    lambda body, random: body.update(temperature=random.random(), model="claude-mythos-5-1"),
     lambda body, random: body.update(shuffled_keys(body, random)),
 ]
 

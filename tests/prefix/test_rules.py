@@ -6,7 +6,7 @@ import pytest
 
 from support.traffic import Traffic, assistant, listed, system_message, text, thinking, tool, user
 
-FALLBACK = {"type": "fallback", "from": {"model": "claude-fable-5-1"}, "to": {"model": "claude-opus-5-5"}}
+FALLBACK = {"type": "fallback", "from": {"model": "claude-fable-5-1"}, "to": {"model": "claude-mythos-5-1"}}
 
 
 def attributed(value, prompt="Be brief."):

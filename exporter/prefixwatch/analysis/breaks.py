@@ -45,7 +45,7 @@ def latent(assessment: Assessment, strips: bool, ledger: Ledger, recorder: Recor
     if not (last and parsed.prefix and parsed.response.answered and last[1].history):
         return None
     (replayed, turn), prefix = last, parsed.prefix
-    if (turn.chain, turn.system, turn.tools) == (replayed.chain, prefix.system.key, prefix.tools.key):
+    if turn.has_messages_of(replayed) and (turn.system, turn.tools) == (prefix.system.key, prefix.tools.key):
         return None
     # A client that replays thinking, and strips it when it edits, has done what the API asks.
     if strips and turn.replayed:

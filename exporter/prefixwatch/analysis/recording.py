@@ -16,6 +16,8 @@ from prefixwatch.wire.models import runs_check
 
 
 def record_of(block: ThinkingBlock, prefix: Prefix, around: Snapshot) -> Record:
+    steps = prefix.history.steps
+    continues = block.message == len(steps) - 1 > 0 and steps[-2].message.role == "assistant"
     return Record(
         system=prefix.system.key,
         tools=prefix.tools.key,
@@ -30,6 +32,9 @@ def record_of(block: ThinkingBlock, prefix: Prefix, around: Snapshot) -> Record:
         attribution=prefix.attribution,
         fallbacks=prefix.history.fallbacks,
         layout=prefix.history.layouts[-1],
+        revised=block.revised,
+        listings=block.listings,
+        continued_at=block.index if continues else None,
     )
 
 
@@ -127,6 +132,7 @@ class Recorder:
             tools=around.tools,
             history=around.history,
             chain=history.chain,
+            revised=history.revised,
             producer=producer,
             replayed=bool(parsed.thinking),
             replayed_empty=assessment.replays_empty_thinking,
@@ -152,6 +158,7 @@ class Recorder:
             record.producer, record.tokens, record.cache = turn.producer, tokens + (number < remainder), turn.cache
             record.empty, record.text = received.get("thinking") == "", self._fingerprinter.of_visible_text(received)
             record.signature_size = len(str(received.get("signature") or received.get("data")))
+            record.model = parsed.series.model
             record.siblings = turn.thinking if len(turn.thinking) > 1 else ()
             if block.predecessor in dropped:
                 kept = (each.key for each in reversed(parsed.thinking) if each.key not in dropped)
@@ -168,7 +175,7 @@ class Recorder:
                 ledger.put(block.key, record)
         for block, original in judgement.overruled:
             record = record_of(block, prefix, around)
-            record.producer, record.tokens = original.producer, original.tokens
+            record.producer, record.tokens, record.model = original.producer, original.tokens, original.model
             ledger.put(keys.accepted(block.key), record)
             ledger.keep(keys.overruled(around.conversation), Flag())
 

@@ -8,6 +8,7 @@ from prefixwatch.analysis.verdict import Failure
 from prefixwatch.model.causes import Cause
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.occurrence import Caller
+from prefixwatch.model.transformations import MODEL_MISMATCH
 from prefixwatch.prefix.ledger import Ledger
 from prefixwatch.text import label
 
@@ -35,7 +36,7 @@ def explain(parsed: ParsedExchange, dropped: list[Failure], ledger: Ledger) -> l
 
 
 def _move(reason: str, producer: Caller | None, caller: Caller) -> str:
-    if reason == "model_binding_mismatch":
+    if reason == MODEL_MISMATCH:
         return f"from {producer.model if producer else 'an unseen model'} to {caller.model}"
     if reason == "organization_binding_mismatch":
         if producer and producer.account == caller.account:

@@ -8,16 +8,15 @@ from msgspec import Struct
 from prefixwatch.analysis.parsed import ParsedExchange
 from prefixwatch.model.observation import Verdict
 from prefixwatch.model.occurrence import Outcome
-from prefixwatch.model.transformations import DROPPED, OTHER_BINDINGS, PREFIX_MISMATCH
+from prefixwatch.model.transformations import DROPPED, MODEL_MISMATCH, OTHER_BINDINGS, PREFIX_MISMATCH
 from prefixwatch.prefix import keys
 from prefixwatch.prefix.check import PrefixCheck, State, all_identical
 from prefixwatch.prefix.entries import Flag, Record
 from prefixwatch.prefix.history import NO_PREDECESSOR, ThinkingBlock
 from prefixwatch.prefix.ledger import Ledger
+from prefixwatch.prefix.revising import model_that_produced
 from prefixwatch.wire.hosts import is_cloud_host
-from prefixwatch.wire.models import runs_check
-
-_OLDER_MODEL = "model_binding_mismatch"
+from prefixwatch.wire.models import reads, runs_check
 
 
 class Failure(Struct, gc=False):
@@ -65,7 +64,7 @@ def judge(parsed: ParsedExchange, conversation: int, ledger: Ledger) -> Judgemen
     }
     lists_mismatch = bool(listed) and any(each.reason == PREFIX_MISMATCH for each in listed.values())
     judgement = Judgement(records, response.entries is not None and (lists_mismatch or _is_trusted(parsed, ledger)))
-    if prefix and (listed or response.rejection or not all_identical(prefix, records)):
+    if prefix and (listed or response.rejection or not all_identical(prefix, records, parsed.series.model)):
         _judge_blocks(parsed, PrefixCheck(prefix, ledger), conversation, listed, judgement)
     elif records:
         judgement.unjudged = sum([record.presumed for record in records if record])
@@ -89,14 +88,15 @@ def _is_trusted(parsed: ParsedExchange, ledger: Ledger) -> bool:
 def _judge_blocks(
     parsed: ParsedExchange, check: PrefixCheck, conversation: int, listed: dict[str, Failure], judgement: Judgement
 ) -> None:
-    ledger, model_checks = check.ledger, runs_check(parsed.series.model)
+    ledger, model, response = check.ledger, parsed.series.model, parsed.response
+    model_checks = runs_check(model)
     failures, unrecorded, overruled = [], [], []
     dropped: set[int] = set()
     has_accepted = ledger.peek(keys.overruled(conversation), Flag) is not None
     if has_accepted:
         ledger.load(keys.accepted(block.key) for block in parsed.thinking)
 
-    kept = NO_PREDECESSOR
+    kept, unreadable = NO_PREDECESSOR, 0
     for block, record in zip(parsed.thinking, judgement.records, strict=True):
         path = parsed.wire_path(block)
         reported = listed.get(path)
@@ -107,12 +107,19 @@ def _judge_blocks(
             record, state = accepted, check.state(block, accepted, predecessor)
 
         outcome: Outcome | None = None
+        reason = PREFIX_MISMATCH
         if reported:
-            outcome = reported.outcome
+            outcome, reason = reported.outcome, reported.reason
             judgement.unjudged += reported.reason != PREFIX_MISMATCH and state != "intact"
         elif record is None:
             judgement.unjudged += 1
             unrecorded.append(block)
+        elif not judgement.silence_accepts and reads(model, model_that_produced(record, ledger)) is False:
+            # The API drops it, and doesn't check its prefix. Its own array, or its 400, says more than we can.
+            if response.entries is None and not response.rejection:
+                outcome, reason = "predicted", MODEL_MISMATCH
+            dropped.add(block.key)
+            unreadable += 1
         elif record.checked and not model_checks:
             judgement.unjudged += 1
             dropped.add(block.key)
@@ -127,12 +134,13 @@ def _judge_blocks(
         else:
             outcome = "predicted"
         if outcome:
-            reason = reported.reason if reported else PREFIX_MISMATCH
             failures.append(Failure(block.key, path, outcome, block, record, state == "stale", predecessor, reason))
             if outcome != "allowed":
                 dropped.add(block.key)
         if block.key not in dropped:
             kept = block.key
+    if unreadable == len(judgement.records) or not model_checks:
+        judgement.unjudged += unreadable
     _sort_by_reason(judgement, failures)
     judgement.unrecorded, judgement.overruled = tuple(unrecorded), tuple(overruled)
     judgement.dropped = dropped or judgement.dropped
@@ -184,7 +192,7 @@ def _excuse_older_blocks(parsed: ParsedExchange, judgement: Judgement) -> None:
     older = [each for each in judgement.failures if each.record and not (each.record.checked or each.record.presumed)]
     if older and runs_check(parsed.series.model):
         for failure in older:
-            failure.reason = _OLDER_MODEL
+            failure.reason = MODEL_MISMATCH
         _sort_by_reason(judgement, [*judgement.routed, *judgement.failures])
 
 

@@ -1,6 +1,7 @@
 """Removes the differences that the API ignores, so that equal prefixes become equal bytes.
 
-Stored digests depend on this form. A change here needs a new store format: see docs/architecture.md.
+The rules were revised after 0.2.0. Released stores hold digests of `encoded`, so that form never changes. The revised
+rules decide what is an edit, and for most blocks and tools the two forms are the same bytes.
 """
 
 from typing import Any
@@ -15,7 +16,6 @@ _BLOCK_DEFAULTS: Json = {"is_error": False, "citations": [], "caller": {"type": 
 _TOOL_DEFAULTS: Json = {
     "type": "custom",
     "strict": False,
-    "eager_input_streaming": False,
     "defer_loading": False,
     "description": "",
     "allowed_callers": ["direct"],
@@ -24,6 +24,9 @@ _MESSAGE_DEFAULTS: Json = {"clear_at": "never", "output_config": {}}
 # Fields that hold further blocks. Anything else, such as a tool's input, is opaque content.
 _NESTING_FIELDS = frozenset(("content", "source", "tool", "tool_changes", "tool_references"))
 _TEXT_OR_BLOCKS = ("tool_result", "mcp_tool_result", "content")
+# Fields whose JSON the model reads as it is, nulls included.
+_VERBATIM_FIELDS = frozenset(("input", "input_schema", "input_examples", "output_schema", "output_examples"))
+_DEFINING_TYPES = ("tool_addition", "compaction")
 
 _sorted_json = Encoder(order="sorted").encode
 
@@ -31,6 +34,31 @@ _sorted_json = Encoder(order="sorted").encode
 def encoded(value: Any) -> bytes:
     data = _sorted_json(value)
     return _sorted_json(_without_nulls(value)) if b'":null' in data else data
+
+
+def block_forms(block: Json) -> tuple[bytes, bytes]:
+    """A canonical block's bytes under the released rules, and under the revised ones."""
+    data = _sorted_json(block)
+    if b'":null' in data or "caller" in block or block.get("type") in _DEFINING_TYPES:
+        return both_forms(block)
+    return data, data
+
+
+def both_forms(block_or_tool: Json) -> tuple[bytes, bytes]:
+    return encoded(released(block_or_tool)), _sorted_json(_revised(block_or_tool))
+
+
+def released(value: Any) -> Any:
+    """The released rules took `eager_input_streaming: false` for a default."""
+    if type(value) is list:
+        return list(map(released, value))
+    if type(value) is not dict:
+        return value
+    return {
+        name: item if name in _VERBATIM_FIELDS else released(item)
+        for name, item in value.items()
+        if not (name == "eager_input_streaming" and item is False)
+    }
 
 
 def as_blocks(content: Any) -> list[Any]:
@@ -88,7 +116,7 @@ def readable(block: Json) -> str:
     inner = block.get("content")
     if block.keys() == {"type", "tool_use_id", "content"} and type(inner) is list and len(inner) == 1:
         return readable(inner[0])
-    return encoded(_without_signatures(block)).decode()
+    return _sorted_json(_without_signatures(_revised(block))).decode()
 
 
 def message_settings(message: Json) -> Json:
@@ -102,6 +130,23 @@ def _without_defaults(fields: Json, defaults: Json) -> Json:
         for name, value in fields.items()
         if value is not None and name != "cache_control" and value != defaults.get(name)
     }
+
+
+def _revised(value: Any) -> Any:
+    if type(value) is list:
+        return list(map(_revised, value))
+    if type(value) is not dict or value.get("type") == "json":  # Converse's result that is JSON.
+        return value
+    result = {
+        name: item if name in _VERBATIM_FIELDS else _revised(item)
+        for name, item in value.items()
+        if item is not None and name != "caller" and (name, item) != ("input_examples", [])
+    }
+    for name in ("input_schema", "output_schema"):
+        if type(schema := result.get(name)) is dict:
+            unset = [key for key in ("properties", "required") if schema.get(key) is None]
+            result[name] = {key: item for key, item in schema.items() if key not in unset}
+    return result
 
 
 def _without_signatures(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """The prefix check: does a replayed block still have the prefix that its record describes?"""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Literal
 
 from prefixwatch.prefix import keys
@@ -15,6 +16,7 @@ from prefixwatch.prefix.fingerprints import (
 )
 from prefixwatch.prefix.history import ANY_PREDECESSOR, NO_PREDECESSOR, History, ThinkingBlock
 from prefixwatch.prefix.ledger import Ledger
+from prefixwatch.prefix.revising import revise
 
 State = Literal["intact", "stale", "unknown"]
 # A message and its index on the wire.
@@ -25,20 +27,36 @@ _MAX_NESTED_COMPACTIONS = 64
 _TOOLSET = "mcp_toolset:"
 
 
-def all_identical(prefix: Prefix, records: Sequence[Record | None]) -> bool:
-    """The fast path for healthy traffic. Where it is true, `PrefixCheck.state` is "intact" for every block."""
-    system, tools = prefix.system.key, prefix.tools.key
-    for block, record in zip(prefix.history.thinking, records, strict=True):
+def all_identical(prefix: Prefix, records: Sequence[Record | None], model: str) -> bool:
+    """The fast path for healthy traffic. Where it is true, the model reads every block, and each is "intact"."""
+    system, tools, thinking = prefix.system.key, prefix.tools.key, prefix.history.thinking
+    if prefix.history.revised is None:
+        return False
+    siblings: list[int] = []
+    for block, record in zip(thinking, records, strict=True):
         if (
             record is None
-            or record.chain != block.chain
+            or record.revised != block.revised
             or record.system != system
             or record.tools != tools
             or (record.predecessor != block.predecessor and block.predecessor != NO_PREDECESSOR)
             or record.compaction != block.compaction
+            or (record.model != model and record.producer)
+            or (block.listings and _has_other_listing(block, record))
+            or (record.continued_at is not None and is_merged(block, record))
         ):
             return False
-    return True
+        siblings += record.siblings
+    return not siblings or {block.key for block in thinking}.issuperset(siblings)
+
+
+def is_merged(block: ThinkingBlock, record: Record) -> bool:
+    """Whether its reply has been merged into the one that it continued."""
+    return record.continued_at is not None and block.index > record.continued_at
+
+
+def _has_other_listing(block: ThinkingBlock, record: Record) -> bool:
+    return not set(block.listings).issubset(record.listings)
 
 
 def follows(block: ThinkingBlock, record: Record, kept_predecessor: int) -> bool:
@@ -60,18 +78,38 @@ class PrefixCheck:
         self.ledger = ledger
         self._named: dict[str, tuple[int, int]] | None = None
         self._tool_changes: dict[tuple[int, frozenset[str]], list[ToolChange]] = {}
-        self._restored_chains: dict[tuple[int, int, int], dict[int, int]] = {}
+        self._restored_blocks: dict[tuple[int, int, int], dict[int, ThinkingBlock]] = {}
 
     def state(self, block: ThinkingBlock, record: Record, kept_predecessor: int) -> State:
         if not (self.has_system(record.system) and follows(block, record, kept_predecessor)):
             return "stale"
-        chain: int | None = block.chain
-        if record.compaction != block.compaction or (record.fallbacks and chain != record.chain):
-            chain = self._restored_chain(block, record)
-        if chain is not None and chain != record.chain:
+        if is_merged(block, record) or self.missing_neighbour(record):
+            return "stale"
+        restored: ThinkingBlock | None = block
+        if record.compaction != block.compaction or (record.fallbacks and block.chain != record.chain):
+            restored = self._restored(block, record)
+        if restored and not self.has_messages(restored, record):
             return "stale"
         changes = self.tool_changes(record.tools, (block.message, block.index))
-        return "stale" if changes else "unknown" if chain is None or changes is None else "intact"
+        return "stale" if changes else "unknown" if restored is None or changes is None else "intact"
+
+    def has_messages(self, block: ThinkingBlock, record: Record) -> bool:
+        if record.revised is None:
+            revise(record, block, self.prefix.history, self.ledger)
+        if record.revised is None or block.revised is None:
+            return block.chain == record.chain
+        return block.revised == record.revised and not _has_other_listing(block, record)
+
+    def missing_neighbour(self, record: Record) -> int:
+        """A thinking block that stood side by side with this one and is left out, or 0. All of a run go, or none."""
+        for key in record.siblings:
+            if key not in self._sent and (other := self.ledger.get(key, Record)) and other.chain == record.chain:
+                return key
+        return 0
+
+    @cached_property
+    def _sent(self) -> set[int]:
+        return {block.key for block in self.prefix.history.thinking}
 
     def has_system(self, key: int) -> bool:
         if key == self.prefix.system.key:
@@ -126,12 +164,12 @@ class PrefixCheck:
             compaction = next((identity for _, _, identity in reversed(list(_compactions(earlier)))), 0)
         return None
 
-    def _restored_chain(self, block: ThinkingBlock, record: Record) -> int | None:
+    def _restored(self, block: ThinkingBlock, record: Record) -> ThinkingBlock | None:
         question = (block.compaction, record.compaction, record.fallbacks)
-        if question not in self._restored_chains:
+        if question not in self._restored_blocks:
             history = History.of(message for _, message in self.messages_for(block, record) or ())
-            self._restored_chains[question] = {each.key: each.chain for each in history.thinking}
-        return self._restored_chains[question].get(block.key)
+            self._restored_blocks[question] = {each.key: each for each in history.thinking}
+        return self._restored_blocks[question].get(block.key)
 
     def _named_before(self, place: tuple[int, int]) -> frozenset[str]:
         if self._named is None:

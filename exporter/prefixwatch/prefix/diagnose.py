@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from prefixwatch.model.edit import Edit
-from prefixwatch.prefix.check import Placed, PrefixCheck, follows
+from prefixwatch.prefix.check import Placed, PrefixCheck, follows, is_merged
 from prefixwatch.prefix.entries import Record, Turn
 from prefixwatch.prefix.fingerprints import BlockFingerprint, MessageFingerprint
 from prefixwatch.prefix.history import History, ThinkingBlock, TurnKeys
 from prefixwatch.prefix.message_edits import Located, extends, message_edits
 from prefixwatch.prefix.parts import is_slight
 from prefixwatch.prefix.prompt_edits import prompt_edits
+from prefixwatch.prefix.revising import recorded_messages
 
 _RESERIALIZED_MESSAGES = 3
 # Takes the place of a reply with no thinking, so that its prefix is compared as a thinking block's would be.
@@ -57,7 +58,7 @@ def diagnose_turn(check: PrefixCheck, replayed: TurnKeys, turn: Turn) -> list[Ed
     in_prompt = prompt_edits(check, turn.system, turn.tools, (replayed.message, 0))
     if _is_swap(in_prompt):
         return []  # Sending the history with no thinking is the fix for a swap.
-    recorded = check.ledger.messages(turn.history, history) if turn.chain != replayed.chain else None
+    recorded = None if turn.has_messages_of(replayed) else recorded_messages(turn.history, history, check.ledger)
     if not recorded or (history.compaction and History.of(recorded).compaction != history.compaction):
         return in_prompt
     present = [step.message for step in history.steps[: replayed.message]]
@@ -76,15 +77,23 @@ def _is_swap(edits: list[Edit]) -> bool:
 def _message_edits(check: PrefixCheck, stale: Stale) -> list[Located]:
     block, record, history = stale.block, stale.record, check.prefix.history
     is_in_order = follows(block, record, stale.kept_predecessor)
-    if is_in_order and block.chain == record.chain:
+    neighbour, was_merged = check.missing_neighbour(record), is_merged(block, record)
+    if is_in_order and not (neighbour or was_merged) and check.has_messages(block, record):
         return []
-    recorded, present = check.ledger.messages(record.history, history), check.messages_for(block, record)
+    recorded, present = recorded_messages(record.history, history, check.ledger), check.messages_for(block, record)
     if recorded is None or present is None:
         return []
     placed = list(enumerate(recorded))
     edits = message_edits(placed, present, block.key, is_newest=block.message == history.last_reply)
     if edits and extends(placed, present):
         return [Located(Edit("predecessor_missing", block.path, "this thinking block has moved"), range(0))]
+    if was_merged:
+        edit = Edit("message_rewritten", block.path, "it was merged into the reply that it continues", role="assistant")
+        edits.append(Located(edit, range(len(recorded) - 1, len(recorded))))
+    if neighbour and (place := _find(placed, neighbour)):
+        detail = "this thinking block is missing, and the one beside it was kept"
+        edit = Edit("predecessor_missing", f"messages.{place[0]}.content.{place[1]}", detail, role="assistant")
+        return [*edits, Located(edit, range(place[0], place[0] + 1))]
     return edits if is_in_order else _with_predecessor_edit(edits, placed, present, stale)
 
 

@@ -22,6 +22,7 @@ from prefixwatch.prefix.fingerprints import (
     ToolsFingerprint,
     size_in_memory,
 )
+from prefixwatch.prefix.history import TurnKeys
 
 _CALLER_TAG = 7
 
@@ -78,6 +79,13 @@ class Record(Stored, tag=4):
     cache: CacheState | None = None
     layout: int = 0
     """Of that segment."""
+    model: str = ""
+    """The one that produced it, if that was seen."""
+    revised: int | None = None
+    """As in `ThinkingBlock`, like `listings`. See `revising` for a record of 0.1.0 or 0.2.0, which has neither."""
+    listings: tuple[int, ...] = ()
+    continued_at: int | None = None
+    """Its index in its reply, where that reply continued another."""
 
 
 class Segment(Stored, tag=5):
@@ -109,6 +117,13 @@ class Turn(Stored, tag=6):
     layout: int = 0
     context: int = 0
     """Its key in context, which tells it from the same reply elsewhere."""
+    revised: int | None = None
+    """Like `chain`, under the revised rules."""
+
+    def has_messages_of(self, replayed: TurnKeys) -> bool:
+        if self.revised is None or replayed.revised is None:
+            return self.chain == replayed.chain
+        return self.revised == replayed.revised
 
 
 class Conversation(Stored, tag=8):

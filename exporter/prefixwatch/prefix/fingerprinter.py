@@ -26,7 +26,7 @@ from prefixwatch.prefix.history import History, Step, step_of
 from prefixwatch.prefix.line_digests import LineDigester
 from prefixwatch.prefix.recent import RecentHistories
 from prefixwatch.text import label
-from prefixwatch.wire.jsonio import ANY, Json, whole_number
+from prefixwatch.wire.jsonio import ANY, Json, value_at, whole_number
 from prefixwatch.wire.request import ABSENT, Request
 
 MAX_MESSAGES = 100_000
@@ -46,10 +46,11 @@ class Prefix(Struct, frozen=True, gc=False):
     """The digest of Claude Code's attribution block. The Claude API strips it, so it isn't among `system`'s blocks."""
 
     @property
-    def whole_system_key(self) -> int:
-        """With the attribution block."""
+    def released_keys(self) -> tuple[int, int, int]:
+        """Of `system` with its attribution block, `tools` and the messages, as every release makes them."""
         digests = [block.digest for block in self.system.blocks]
-        return keys.system([self.attribution, *digests]) if self.attribution else self.system.key
+        system = keys.system([self.attribution, *digests]) if self.attribution else self.system.key
+        return system, keys.tools([tool.digest for tool in self.tools.tools]), self.history.released_layout
 
 
 class Fingerprinter:
@@ -113,7 +114,7 @@ class Fingerprinter:
     def tool_line_digests(self, prefix: Prefix, wanted: set[int]) -> Iterator[tuple[int, LineDigests]]:
         for raw in _RAW_ITEMS.decode(prefix.raw_tools) or ():
             if (digest := self._tool(raw).digest) in wanted:
-                yield digest, self._line_digester.of_tool(canonical.tool(_OBJECT.decode(raw)))
+                yield digest, self._line_digester.of_tool(canonical.released(canonical.tool(_OBJECT.decode(raw))))
 
     def _new_step(self, raw: Raw) -> Step:
         message = _OBJECT.decode(raw)
@@ -145,7 +146,8 @@ class Fingerprinter:
 
     def _new_toolset(self, raw: Raw) -> ToolsFingerprint:
         tools = sorted(map(self._tool, _RAW_ITEMS.decode(raw) or ()), key=lambda tool: (tool.name, tool.digest))
-        toolset = ToolsFingerprint(keys.tools([tool.digest for tool in tools]), tuple(tools))
+        digests = [tool.digest for tool in tools] + [tool.revised for tool in tools if tool.revised]
+        toolset = ToolsFingerprint(keys.tools(digests), tuple(tools))
         self._toolsets[cache_key(raw)] = toolset
         return toolset
 
@@ -153,13 +155,14 @@ class Fingerprinter:
         if known := self._tools[cache_key(raw)]:
             return known
         definition = canonical.tool(_OBJECT.decode(raw))
-        data = canonical.encoded(definition)
+        data, revised = canonical.both_forms(definition)
         tool = ToolFingerprint(_tool_name(definition), self.digest(data), len(data), canonical.is_deferred(definition))
+        tool.revised = 0 if revised == data else self.digest(revised)
         if definition.get("type") == "mcp_toolset" and "tools" in definition:
             tool.unpinned = self.digest(canonical.encoded(definition | {"tools": None}))
         self._tools[cache_key(raw)] = tool
         if self._keep_text:
-            self._texts[tool.digest] = msgspec.json.format(data, indent=0).decode()
+            self._texts[tool.content] = msgspec.json.format(revised, indent=0).decode()
         return tool
 
     def _blocks(self, originals: Sequence[Any]) -> tuple[BlockFingerprint, ...]:
@@ -184,7 +187,7 @@ class Fingerprinter:
         digest = (self.digest(data) + 1) % PRIME
         if self._keep_text:
             self._texts[digest] = text
-        return BlockFingerprint("text", index, digest, len(data))
+        return BlockFingerprint("text", index, digest, len(data), revised=0)
 
     def _content(self, original: Any, index: int) -> BlockFingerprint | None:
         nested: list[Json] = []
@@ -193,9 +196,10 @@ class Fingerprinter:
             return None
         if len(block) == 2 and block.get("type") == "text" and type(text := block["text"]) is str:
             return self._plain_text(text, index)
-        data = canonical.encoded(block)
+        data, revised = canonical.block_forms(block)
         kind = block.get("type")
         result = BlockFingerprint(intern(label(kind)), index, self.digest(data), len(data))
+        result.revised = 0 if revised == data else self.digest(revised)
         if kind == "text":
             result.size = len(str(block["text"]).encode())
         elif kind == "compaction":
@@ -212,12 +216,17 @@ class Fingerprinter:
                 result.tools_named += (label(inner.get("name") or inner.get("tool_name")),)
             elif inner_kind in ("mcp_tool_reference", "mcp_toolset_reference", "mcp_tool_use"):
                 result.servers_named += (label(inner.get("server_name")),)
+            elif inner_kind in ("toolAddition", "toolRemoval"):  # Converse's.
+                if server := value_at(inner, "value", "tool", "serverName"):
+                    result.servers_named += (label(server),)
+                else:
+                    result.tools_named += (label(value_at(inner, "value", "tool", "name")),)
             elif inner_kind == "url":
                 result.by_url = True
             elif inner_kind in canonical.MEDIA_TYPES and kind not in canonical.MEDIA_TYPES:
                 result.media = keys.media(result.media, self.digest(canonical.encoded(inner)))
         if self._keep_text and not result.media:
-            self._texts[result.digest] = canonical.readable(block)
+            self._texts[result.content] = canonical.readable(block)
         return result
 
 

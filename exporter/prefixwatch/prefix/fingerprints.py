@@ -8,6 +8,7 @@ from collections.abc import Sized
 from msgspec import Struct
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
+LISTING = "mcp_tool_listing"
 
 
 class Stored(Struct, array_like=True, gc=False):
@@ -33,6 +34,13 @@ class BlockFingerprint(Stored):
     tool: str = ""
     """The tool that it calls."""
     servers_named: tuple[str, ...] = ()
+    revised: int | None = None
+    """Its digest under the revised rules of `canonical`, or 0 if that is `digest`. 0.1.0 and 0.2.0 made none."""
+
+    @property
+    def content(self) -> int:
+        """The digest that tells whether it was edited."""
+        return self.revised or self.digest
 
 
 class MessageFingerprint(Stored):
@@ -50,9 +58,18 @@ class ToolFingerprint(Stored):
     deferred: bool = False
     unpinned: int = 0
     """For an MCP toolset that pins its `tools`, the digest that it has without them."""
+    revised: int | None = None
+    """As for a block."""
+
+    @property
+    def content(self) -> int:
+        return self.revised or self.digest
 
     def is_same(self, other: "ToolFingerprint") -> bool:
-        return self.digest in (other.digest, other.unpinned) or self.unpinned == other.digest
+        if self.digest == other.digest and None in (self.revised, other.revised):
+            return True
+        is_pinning = self.digest == other.unpinned or self.unpinned == other.digest
+        return is_pinning or self.content == other.content
 
 
 class SystemFingerprint(Stored, tag=1):

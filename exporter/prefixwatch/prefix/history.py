@@ -1,7 +1,8 @@
 """Chains message fingerprints, to give each thinking block the digest of the messages before it.
 
-The digest is a polynomial over content blocks. So a whole message is applied with one multiplication, and an
-assistant turn counts the same whether it is replayed as one message or, after `pause_turn`, as several.
+The digest is a polynomial over content blocks, so a whole message is applied with one multiplication. There are two.
+`revised` decides what is an edit: it ignores where one message ends and the next of the same role begins. `chain`
+follows the rules of 0.1.0 and 0.2.0, whose records hold no other, and whose services read ours.
 """
 
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from prefixwatch.prefix import keys
 from prefixwatch.prefix.digests import BASE, PRIME
-from prefixwatch.prefix.fingerprints import THINKING_TYPES, BlockFingerprint, MessageFingerprint
+from prefixwatch.prefix.fingerprints import LISTING, THINKING_TYPES, BlockFingerprint, MessageFingerprint
 
 # Values that take the place of a predecessor's key.
 NO_PREDECESSOR = 0
@@ -32,6 +33,10 @@ class ThinkingBlock(Struct, gc=False):
     predecessor: int
     compaction: int
     """The identity of the compaction block that its prefix starts from, or 0."""
+    revised: int | None
+    """None where the prefix holds a fingerprint from an earlier release."""
+    listings: tuple[int, ...]
+    """The digests of the MCP tool listings in its prefix. `revised` leaves them out, since a client may."""
 
     @property
     def path(self) -> str:
@@ -42,10 +47,15 @@ class Step(Struct, gc=False):
     """A message's effect on the chain: `chain * scale + value`."""
 
     message: MessageFingerprint
-    stops: tuple[tuple[int, int, BlockFingerprint], ...]
-    """Each thinking, fallback or compaction block, with the scale and value of the content before it."""
+    stops: tuple[tuple[int, int, int, int, BlockFingerprint], ...]
+    """Each thinking, fallback or compaction block, with both scales and values of the content before it."""
     scale: int
     value: int
+    revised_scale: int
+    revised_value: int
+    revisions: int | None
+    """The sum of its blocks' `revised` digests, or None if an earlier release made them."""
+    listings: tuple[int, ...]
     layout: int
     is_distinctive: bool
     lacks_thinking: bool
@@ -63,27 +73,41 @@ class TurnKeys(Struct, frozen=True, gc=False):
     """Made from its last block alone, so it survives edits around it. If that block is short, it is `in_context`."""
     is_call: bool
     """The last block is a tool call, whose id makes `main` certain."""
+    revised: int | None
 
 
 def step_of(message: MessageFingerprint) -> Step:
     stops = []
-    scale, value, size = 1, 0, 0
+    scale, value, revised_scale, revised_value, size = 1, 0, 1, 0, 0
+    revisions: int | None = 0
+    listings: tuple[int, ...] = ()
     is_reply = lacks_thinking = message.role == "assistant"
+    role = 0 if is_reply else (xxh3_64_intdigest(message.role.encode()) + message.settings) % PRIME
     if not is_reply:
-        scale, value = BASE, (xxh3_64_intdigest(message.role.encode()) + message.settings) % PRIME
+        scale, value = BASE, role
+        if message.settings and not message.blocks:
+            revised_scale, revised_value = BASE, role
     for block in message.blocks:
         kind = block.type
         if kind in THINKING_TYPES or kind == "fallback" or kind == "compaction":
-            stops.append((scale, value, block))
-            scale, value = 1, 0
+            stops.append((scale, value, revised_scale, revised_value, block))
+            scale, value, revised_scale, revised_value = 1, 0, 1, 0
             lacks_thinking = lacks_thinking and kind == "fallback"
             if kind != "compaction":
                 continue
         scale, value = scale * BASE % PRIME, (value * BASE + block.digest) % PRIME
         size += block.size
+        revisions = None if revisions is None or block.revised is None else revisions + block.revised
+        digest = block.revised or block.digest
+        if kind == LISTING:
+            listings += (digest,)
+        else:
+            revised_scale, revised_value = revised_scale * BASE % PRIME, (revised_value * BASE + digest + role) % PRIME
     if not is_reply:
         scale, value = scale * BASE % PRIME, (value * BASE + _ROLE_ENDS) % PRIME
-    return Step(message, tuple(stops), scale, value, keys.layout(message), size >= _DISTINCTIVE_BYTES, lacks_thinking)
+    layout, is_distinctive = keys.layout(message), size >= _DISTINCTIVE_BYTES
+    effects = scale, value, revised_scale, revised_value
+    return Step(message, tuple(stops), *effects, revisions, listings, layout, is_distinctive, lacks_thinking)
 
 
 class History(Struct, frozen=True, gc=False):
@@ -101,6 +125,10 @@ class History(Struct, frozen=True, gc=False):
     compaction: int = 0
     fallbacks: int = 0
     blocks: int = 0
+    revised: int | None = 0
+    listings: tuple[int, ...] = ()
+    released_layout: int = 0
+    """The last of `layouts`, as it is where no block has a `revised` digest."""
 
     @classmethod
     def of(cls, messages: Iterable[MessageFingerprint]) -> "History":
@@ -110,25 +138,34 @@ class History(Struct, frozen=True, gc=False):
         chain, predecessor, compaction, fallbacks = self.chain, self.predecessor, self.compaction, self.fallbacks
         steps, layouts, blocks = self.steps + added, list(self.layouts), self.blocks
         thinking, compacted, turns = list(self.thinking), self.compacted_thinking, list(self.turns_without_thinking)
-        layout = layouts[-1]
+        layout, released_layout, revised, listings = layouts[-1], self.released_layout, self.revised, self.listings
         for position, step in enumerate(added, len(self.steps)):
-            for scale, value, block in step.stops:
+            if step.revisions is None:
+                revised = None
+            if step.listings:
+                listings = tuple({*listings, *step.listings})
+            for scale, value, revised_scale, revised_value, block in step.stops:
                 if scale != 1:
                     chain = (chain * scale + value) % PRIME
+                    revised = None if revised is None else (revised * revised_scale + revised_value) % PRIME
                 if block.type == "compaction":
                     chain, predecessor, compaction = 0, NO_PREDECESSOR, block.identity
+                    revised, listings = (None if step.revisions is None else 0), ()
                     thinking, compacted, turns = [], (*compacted, *thinking), []
                 elif block.type == "fallback":
                     predecessor, fallbacks = ANY_PREDECESSOR, fallbacks + 1
                 else:
-                    thinking.append(ThinkingBlock(block.digest, position, block.index, chain, predecessor, compaction))
+                    prefix = chain, predecessor, compaction, revised, listings
+                    thinking.append(ThinkingBlock(block.digest, position, block.index, *prefix))
                     predecessor = block.digest
             chain = (chain * step.scale + step.value) % PRIME
-            layout = (layout * BASE + step.layout) % PRIME
+            revised = None if revised is None else (revised * step.revised_scale + step.revised_value) % PRIME
+            released_layout = (released_layout * BASE + step.layout) % PRIME
+            layout = (layout * BASE + step.layout + (step.revisions or 0)) % PRIME
             layouts.append(layout)
             blocks += len(step.message.blocks) + 1
             if step.lacks_thinking:
-                turns.append(_turn_keys(steps, position, chain))
+                turns.append(_turn_keys(steps, position, chain, revised))
         return History(
             steps,
             tuple(layouts),
@@ -140,11 +177,14 @@ class History(Struct, frozen=True, gc=False):
             compaction,
             fallbacks,
             blocks,
+            revised,
+            listings,
+            released_layout,
         )
 
     @property
     def last_turn(self) -> TurnKeys:
-        return _turn_keys(self.steps, len(self.steps) - 1, self.chain)
+        return _turn_keys(self.steps, len(self.steps) - 1, self.chain, self.revised)
 
     @property
     def last_reply(self) -> int:
@@ -159,11 +199,11 @@ class History(Struct, frozen=True, gc=False):
 EMPTY = History()
 
 
-def _turn_keys(steps: tuple[Step, ...], position: int, chain: int) -> TurnKeys:
+def _turn_keys(steps: tuple[Step, ...], position: int, chain: int, revised: int | None) -> TurnKeys:
     step, context = steps[position], chain
     if step.is_distinctive and position:
         context = steps[position - 1].value
-        for scale, value, _ in step.stops:
+        for scale, value, *_ in step.stops:
             context = context * scale + value
         context = context * step.scale + step.value
     last = step.message.blocks[-1] if step.message.blocks else None
@@ -171,4 +211,4 @@ def _turn_keys(steps: tuple[Step, ...], position: int, chain: int) -> TurnKeys:
     in_context = keys.turn_in_context(context)
     is_unique = last is not None and (is_call or last.size >= _DISTINCTIVE_BYTES)
     main = keys.turn_by_last_block(last.digest) if last and is_unique else in_context
-    return TurnKeys(position, chain, in_context, main, is_call)
+    return TurnKeys(position, chain, in_context, main, is_call, revised)

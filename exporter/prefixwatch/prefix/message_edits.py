@@ -12,7 +12,7 @@ from prefixwatch.prefix.align import align
 from prefixwatch.prefix.check import Placed
 from prefixwatch.prefix.fingerprints import BlockFingerprint
 from prefixwatch.prefix.parts import block_pairs, part_of, size_change
-from prefixwatch.prefix.stretches import Message, Stretch, content_of, messages_before, stretches
+from prefixwatch.prefix.stretches import Message, Stretch, comparable, content_of, stretches
 from prefixwatch.text import count_of
 
 # Text that loses fewer bytes than this was reworded, and lost no reminder.
@@ -28,14 +28,12 @@ class Located(Struct, gc=False):
 
 def message_edits(recorded: Sequence[Placed], present: Sequence[Placed], block: int, is_newest: bool) -> list[Located]:
     """The edits before the thinking block with this key, in order. `is_newest`: it is in the request's last reply."""
-    openers = {message.blocks[0].digest for _, message in recorded if message.blocks}
-    old, new = messages_before(recorded, block), messages_before(present, block, openers)
-    return list(_Comparison(old, new, is_newest).edits())
+    return list(_Comparison(*comparable(recorded, present, block), is_newest).edits())
 
 
 def extends(recorded: Sequence[Placed], present: Sequence[Placed]) -> bool:
     """Whether the request only appends to the recorded history, thinking aside."""
-    old, new = content_of(messages_before(recorded, None)), content_of(messages_before(present, None))
+    old, new = map(content_of, comparable(recorded, present, None))
     return old == new[: len(old)]
 
 
@@ -163,4 +161,4 @@ def _whole(action: str, count: int) -> str:
 
 
 def _blocks(message: Message) -> list[Hashable]:
-    return [(message.role, block.digest) for block in message.blocks]
+    return [(message.role, block.content) for block in message.blocks]

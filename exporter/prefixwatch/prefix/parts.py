@@ -12,15 +12,16 @@ BlockPair = tuple[BlockFingerprint | None, BlockFingerprint | None]
 
 def block_pairs(old: Sequence[BlockFingerprint], new: Sequence[BlockFingerprint]) -> Iterator[BlockPair]:
     """Each block that changed, vanished or appeared."""
-    for removed, added in align(old, new, (lambda block: (block.digest,), _identity, lambda block: (block.type,))):
-        start, end = differing_middle([block.digest for block in removed], [block.digest for block in added])
+    for removed, added in align(old, new, (lambda block: (block.content,), _identity, lambda block: (block.type,))):
+        start, end = differing_middle([block.content for block in removed], [block.content for block in added])
         yield from zip_longest(removed[start : len(removed) - end], added[start : len(added) - end])
 
 
 def part_of(item: BlockFingerprint | ToolFingerprint | None) -> Part | None:
     if item is None:
         return None
-    return Part(item.type if isinstance(item, BlockFingerprint) else "tool", item.size, f"{item.digest:016x}")
+    kind = item.type if isinstance(item, BlockFingerprint) else "tool"
+    return Part(kind, item.size, f"{item.content:016x}")
 
 
 def size_change(before: BlockFingerprint | None, after: BlockFingerprint | None, name: str = "") -> str:
@@ -32,6 +33,8 @@ def size_change(before: BlockFingerprint | None, after: BlockFingerprint | None,
         return f"{name} of {block.size:,} bytes was {'added' if after else 'removed'}"
     if before.type != after.type:
         return f"{name} of {before.size:,} bytes became {after.type} of {after.size:,} bytes"
+    if before.digest == after.digest:
+        return f"{name} differs only in a null, or in eager_input_streaming: false"
     if before.size == after.size:
         return f"{name} changed, and is still {after.size:,} bytes"
     return f"{name} went from {before.size:,} to {after.size:,} bytes"

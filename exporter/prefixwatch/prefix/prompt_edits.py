@@ -48,6 +48,8 @@ def _tool_edit(ledger: Ledger, tools: ToolChange) -> Edit:
     edit = Edit("tool_schema_changed", path, "the definition differs", part_of(before), part_of(after))
     if not (before and after):
         return replace(edit, cause="tool_set_changed", detail=f"the tool was {'added' if after else 'removed'}")
+    if before.digest == after.digest:
+        return replace(edit, detail="only a null in a schema or example, or eager_input_streaming: false, differs")
     for change in _changes(ledger, before.digest, after.digest, changed_fields):
         return replace(edit, field=change.field, only=change.only, detail=f"{change.field}: {_words(change)}")
     return edit

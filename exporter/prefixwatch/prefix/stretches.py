@@ -1,12 +1,13 @@
 """Splits two histories into stretches of messages that correspond."""
 
 from collections.abc import Container, Hashable, Iterator, Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
 from prefixwatch.prefix.align import align, common_length, differing_middle
 from prefixwatch.prefix.check import Placed
-from prefixwatch.prefix.fingerprints import THINKING_TYPES, BlockFingerprint, MessageFingerprint
+from prefixwatch.prefix.fingerprints import LISTING, THINKING_TYPES, BlockFingerprint, MessageFingerprint
 
 
 class Message(Struct, gc=False):
@@ -22,25 +23,51 @@ class Message(Struct, gc=False):
 Stretch = Sequence[Message]
 
 
-def messages_before(placed: Sequence[Placed], key: int | None, openers: Container[int] = ()) -> list[Message]:
-    """The prefix of the thinking block with this key: from the last compaction block up to the block itself.
+def comparable(
+    recorded: Sequence[Placed], present: Sequence[Placed], key: int | None
+) -> tuple[list[Message], list[Message]]:
+    """Both prefixes of the thinking block with this key, without the differences that the API ignores.
 
-    A message is split before each thinking block in `openers`, to undo a client's merging of adjacent replies.
+    Where one side has merged two messages of a role, it is split again.
     """
+    merged = (_followers(recorded) & _inner_blocks(present)) | (_followers(present) & _inner_blocks(recorded))
+    replies = {each.blocks[0].digest for _, each in recorded if each.blocks and each.blocks[0].type in THINKING_TYPES}
+    ignored = _listings(recorded) if _listings(present) <= _listings(recorded) else ()
+    return _messages_before(recorded, key, merged, ignored), _messages_before(present, key, merged | replies, ignored)
+
+
+def _followers(placed: Sequence[Placed]) -> set[int]:
+    """The first block of each message that follows one of the same role."""
+    pairs = pairwise([message for _, message in placed])
+    return {second.blocks[0].content for first, second in pairs if first.role == second.role and second.blocks}
+
+
+def _inner_blocks(placed: Sequence[Placed]) -> set[int]:
+    return {block.content for _, message in placed for block in message.blocks[1:]}
+
+
+def _listings(placed: Sequence[Placed]) -> set[int]:
+    return {block.content for _, message in placed for block in message.blocks if block.type == LISTING}
+
+
+def _messages_before(
+    placed: Sequence[Placed], key: int | None, openers: Container[int], ignored: Container[int]
+) -> list[Message]:
+    """From the last compaction block up to the block with this key. A message is split before each of `openers`."""
     messages: list[Message] = []
     for index, message in placed:
         blocks: list[BlockFingerprint] = []
         identities: list[int] = []
         reached = False
         for block in message.blocks:
+            if blocks and block.content in openers:
+                messages.append(_message(index, message, blocks, identities))
+                blocks, identities = [], []
             if block.type in THINKING_TYPES:
-                if blocks and block.digest in openers:
-                    messages.append(_message(index, message, blocks, identities))
-                    blocks, identities = [], []
-                identities.append(block.digest)
-                if reached := block.digest == key:
+                identities.append(block.content)
+                if reached := block.content == key:
                     break
-            elif block.type != "fallback":
+            elif block.type != "fallback" and block.content not in ignored:
                 if block.type == "compaction":
                     messages, blocks = [], []
                 blocks.append(block)
@@ -58,7 +85,7 @@ def content_of(messages: Stretch) -> list[Hashable]:
     return [
         digest
         for message in messages
-        for digest in ([block.digest for block in message.blocks] if message.role == "assistant" else [message.digest])
+        for digest in ([block.content for block in message.blocks] if message.role == "assistant" else [message.digest])
     ]
 
 
@@ -84,7 +111,7 @@ def stretches(old: list[Message], new: list[Message]) -> Iterator[tuple[Stretch,
 
 
 def _message(index: int, whole: MessageFingerprint, blocks: list[BlockFingerprint], identities: list[int]) -> Message:
-    digest = (whole.role, whole.settings, *[block.digest for block in blocks])
+    digest = (whole.role, whole.settings, *[block.content for block in blocks])
     return Message(index, whole.role, whole.settings, blocks, identities, digest)
 
 

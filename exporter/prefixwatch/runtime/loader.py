@@ -75,7 +75,7 @@ class Loader:
         """Made from what the exchange says, so that the same capture, renamed or saved another way, has the same."""
         prefix, response, position = parsed.prefix, parsed.response, parsed.exchange.position
         listed = None if response.entries is None else list(response.entries)
-        request = (prefix.whole_system_key, prefix.tools.key, prefix.history.layouts[-1]) if prefix else listed
+        request = prefix.released_keys if prefix else listed
         # A bare body's reply is unknown until its log grows, so it is used only where nothing else is unique.
         is_unique = response.id or (prefix and (prefix.history.thinking or prefix.history.compacted_thinking))
         reply = 0 if is_unique else self._analyzer.fingerprinter.of_reply(response.blocks).layout

@@ -32,3 +32,9 @@ def decode(decoder: "Decoder[T]", data: bytes | msgspec.Raw) -> T:
         raise
     except msgspec.DecodeError:
         return decoder.decode(_ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], bytes(data)))
+
+
+def value_at(value: Any, *path: str) -> Any:
+    for name in path:
+        value = value.get(name) if type(value) is dict else None
+    return value

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from prefixwatch.model.transformations import Transformation
-from prefixwatch.wire.jsonio import Json
+from prefixwatch.wire.jsonio import Json, value_at
 
 
 class Message(Struct, gc=False):
@@ -38,19 +38,13 @@ class Message(Struct, gc=False):
 
     @property
     def cache_miss_reason(self) -> str:
-        return str(_at(self.diagnostics, ("cache_miss_reason", "type")) or "")
+        return str(value_at(self.diagnostics, "cache_miss_reason", "type") or "")
 
     @property
     def has_context_edits(self) -> bool:
-        return bool(_at(self.context_management, ("applied_edits",)))
+        return bool(value_at(self.context_management, "applied_edits"))
 
 
 def tokens(usage: Any, *path: str) -> int:
-    value = _at(usage, path)
+    value = value_at(usage, *path)
     return value if type(value) is int and 0 <= value < 2**31 else 0
-
-
-def _at(value: Any, path: tuple[str, ...]) -> Any:
-    for name in path:
-        value = value.get(name) if type(value) is dict else None
-    return value
