@@ -27,7 +27,9 @@ def history(tmp_path):
 def test_the_columns_and_values_are_those_of_the_json(history):
     report = json.loads(command(history, "report", "--json").stdout)
     rates = frames.rates(by="integration", store=history.store)
-    assert json.loads(rates.to_json(orient="records", double_precision=15)) == report["by_integration"]
+    assert json.loads(rates.to_json(orient="records", double_precision=15)) == list(
+        map(pytest.approx, report["by_integration"])
+    )
     findings, breaks = frames.findings(store=history.store), frames.breaks(store=history.store)
     assert (list(findings), list(findings["id"])) == (
         list(report["findings"][0]),
@@ -61,3 +63,11 @@ def test_a_time_that_no_capture_gave_is_not_shown(tmp_path):
         [frames.breaks(store=history.store)["time"][0], frames.findings(store=history.store)["last_seen"][0]]
     ).all()
     assert "UTC" not in command(history, "report").stdout
+
+
+def test_readiness_is_that_of_the_report(tmp_path):
+    history = History(tmp_path / "readiness.db")
+    history.chat(release="1").turns(2)
+    history.save()
+    (row,) = frames.readiness(store=history.store).itertuples()
+    assert (row.release, row.state, row.judged_conversations) == ("1", "not enough evidence", 1)

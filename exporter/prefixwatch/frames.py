@@ -13,7 +13,8 @@ import msgspec
 from prefixwatch.errors import SettingsError
 from prefixwatch.insights.findings import ORDERS, Finding, Order, findings_in, ranked
 from prefixwatch.insights.garbage import collection_paused
-from prefixwatch.insights.report import grouped, with_rates
+from prefixwatch.insights.readiness import Readiness
+from prefixwatch.insights.report import build_report, grouped, with_rates
 from prefixwatch.insights.times import filter_of
 from prefixwatch.model.dimensions import DIMENSIONS
 from prefixwatch.model.occurrence import Occurrence
@@ -26,7 +27,7 @@ try:
 except ImportError as error:
     raise ImportError("prefixwatch.frames needs pandas: pip install pandas") from error
 
-__all__ = ["breaks", "findings", "rates"]
+__all__ = ["breaks", "findings", "rates", "readiness"]
 
 Store = str | os.PathLike[str] | None
 When = str | date | None
@@ -80,6 +81,11 @@ def rates(
         raise SettingsError(f"Rates are split by {', '.join(DIMENSIONS)}, and not by {unknown[0]!r}.")
     queries, where = _open(store, since, until, labels)
     return _rates(names, grouped(queries.tallies(where), lambda series: tuple(getattr(series, name) for name in names)))
+
+
+def readiness(*, store: Store = None, since: When = None, until: When = None, **labels: Labels) -> pd.DataFrame:
+    """One row for each running release."""
+    return of_structs(Readiness, build_report(*_open(store, since, until, labels), break_limit=0).readiness)
 
 
 def of_occurrences(occurrences: Sequence[Occurrence], finding: str = "") -> pd.DataFrame:

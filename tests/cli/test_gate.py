@@ -60,7 +60,7 @@ def test_a_release_must_reach_the_turn_at_which_an_open_finding_shows(history, o
         history.chat(minutes_ago=60, release=old).turns(6).turns(system="Be kind.")
     serve(history, new, 10, healthy=30)
     code, words = gate(history, only)
-    assert (code, "usually shows at turn 7. 0 conversations got that far" in words) == (2, True)
+    assert (code, "usually shows at turn 7, which 0 conversations reached" in words) == (2, True)
     assert saved_report(history).readiness[0].state == ("not enough evidence" if new else "not ready")
     serve(history, new, 5, healthy=19, turns=7)
     assert "Send 1 more" in gate(history, only)[1]
@@ -93,6 +93,20 @@ def test_mismatches_that_were_not_analysed_count(history):
     assert (code, "3 requests whose analysis was skipped" in words) == (1, True)
     report = saved_report(history)
     assert (report.readiness[0].state, report.totals.coverage) == ("not ready", 61 / 64)
+
+
+def test_breaks_in_the_range_fail_it_even_if_their_finding_is_gone(history):
+    serve(history, "1", 60, broken=5)
+    serve(history, "2", 30, healthy=20)
+    code, words = gate(history)
+    assert (code, "give --release or --since" in words, gate(history, "--release=2")[0]) == (1, True, 0)
+
+
+def test_a_stopped_release_that_showed_a_finding_is_not_cleared_by_another(history):
+    serve(history, "1", 300, broken=5)
+    serve(history, "1", 200, 190, healthy=20, turns=2)
+    serve(history, "2", 30, healthy=20)
+    assert gate(history, "--release=1", "--since=4h")[0] == 2
 
 
 def test_corrupted_400s_are_noted(history):

@@ -90,4 +90,4 @@ def test_readiness_says_what_traffic_would_settle_it(run, tmp_path):
     for _ in range(20):
         history.chat(release="2").turns(2)
     history.save()
-    assert "usually shows at turn 7. 0 conversations got that far" in run(history.store, "readiness")
+    assert "usually shows at turn 7, which 0 conversations reached" in run(history.store, "readiness")

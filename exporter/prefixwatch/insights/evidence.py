@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from math import inf
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from prefixwatch.insights.depth import Depth
 from prefixwatch.insights.findings import Finding
-from prefixwatch.insights.releases import ENOUGH_CONVERSATIONS, Releases
+from prefixwatch.insights.releases import ENOUGH_CONVERSATIONS, Release, Releases
 from prefixwatch.insights.status import Standings, usual_turn
 from prefixwatch.model.occurrence import public_id
 from prefixwatch.model.tally import Tally, ratio
-from prefixwatch.store.queries import Filter
+from prefixwatch.store.queries import Filter, FindingRow, TurnRow
 from prefixwatch.text import count_of
 
 State = Literal["not ready", "not enough evidence", "ready"]
@@ -42,17 +42,13 @@ class Result(Struct, kw_only=True):
     """What went wrong in this traffic, and doesn't count."""
 
 
-class _OpenEdit(NamedTuple):
-    id: str
-    cause: str
-    turn: int
-
-
 class Evidence:
     def __init__(self, releases: Releases, where: Filter, findings: list[Finding]) -> None:
         """`findings` are those in view."""
         self._releases, self._where, self._depth = releases, where, Depth(releases, where)
+        self._standings = Standings(releases, ())
         self.findings: defaultdict[ReleaseKey, list[Finding]] = defaultdict(list)
+        self._gone = {finding.id for finding in findings if finding.is_over}
         for finding in findings:
             for release in finding.by_release:
                 self.findings[finding.integration, release].append(finding)
@@ -82,6 +78,8 @@ class Evidence:
         judged = total.judged_conversations + max(broken - total.broken_conversations, 0)
         is_over = broken > 0 and broken / judged > limit
         reasons = [*(_why_over(broken, judged, limit, total) if is_over else self._what_is_missing(tallies, judged))]
+        if is_over and counted and counts_fixed and self._gone.issuperset(counted):
+            reasons.append("What broke them is gone. To judge only the traffic since, give --release or --since.")
         return Result(
             state="not ready" if is_over else "not enough evidence" if reasons else "ready",
             broken_conversations=broken,
@@ -113,30 +111,37 @@ class Evidence:
                 f"{count_of(judged, 'conversation')} could be judged, and it takes {ENOUGH_CONVERSATIONS}. "
                 f"Send {ENOUGH_CONVERSATIONS - judged} more, each long enough to replay thinking."
             )
-        since, until = self._where.since or 0, self._where.until or inf
         for integration in dict.fromkeys(key[0] for key in tallies):
             releases = [each for each in self._releases.of(integration).values() if (integration, each.name) in tallies]
-            # Traffic that settles the deepest finding settles the others.
-            if edit := max(self._open_edits[integration], key=lambda each: each.turn, default=None):
-                reached = int(sum([self._depth.reached(each, edit.turn, since, until) for each in releases]))
-                if reached < ENOUGH_CONVERSATIONS:
-                    yield (
-                        f"In {integration}, finding {edit.id} ({edit.cause}) isn't gone, and usually shows at turn "
-                        f"{edit.turn}. {count_of(reached, 'conversation')} got that far, and it takes "
-                        f"{ENOUGH_CONVERSATIONS}. Send {ENOUGH_CONVERSATIONS - reached} more that long."
-                    )
+            if untested := self._deepest_untested(integration, releases):
+                finding, turn, reached = untested
+                yield (
+                    f"In {integration}, finding {finding.id} ({finding.cause}) usually shows at turn {turn}, which "
+                    f"{count_of(reached, 'conversation')} reached. It takes {ENOUGH_CONVERSATIONS} to rule it out. "
+                    f"Send {ENOUGH_CONVERSATIONS - reached} more that long."
+                )
+
+    def _deepest_untested(self, integration: str, releases: list[Release]) -> tuple[FindingRow, int, int] | None:
+        """An open edit, in view or not, its usual turn, and how few got there. Traffic that tests it tests the rest."""
+        since, until = self._where.since or 0, self._where.until or inf
+        for turn, shown in sorted(self._edits[integration].items(), reverse=True):
+            reached = int(sum([self._depth.reached(each, turn, since, until) for each in releases]))
+            for finding in self._releases.queries.findings(shown) if reached < ENOUGH_CONVERSATIONS else ():
+                gone = self._standings.gone(finding, shown[finding.id])
+                if finding.first_seen < until and (not gone or any(each.name in gone.open_in for each in releases)):
+                    return finding, turn, reached
+        return None
 
     @cached_property
-    def _open_edits(self) -> defaultdict[str, list[_OpenEdit]]:
-        """By integration, in view or not. A deploy's own breaks are left out, since no depth of traffic tests them."""
+    def _edits(self) -> defaultdict[str, dict[int, dict[str, list[TurnRow]]]]:
+        """By integration and usual turn, those that aren't ignored, each with the turns at which it showed."""
         queries = self._releases.queries
-        ids = queries.finding_ids("edit") - queries.ignored().keys()
-        standings, turns = Standings(self._releases, ids), queries.turns(ids)
-        edits: defaultdict[str, list[_OpenEdit]] = defaultdict(list)
-        for row in queries.findings(ids):
-            shown, had_begun = turns.get(row.id, []), row.first_seen < (self._where.until or inf)
-            if had_begun and not row.across_releases and not standings.is_gone(row, shown):
-                edits[row.integration].append(_OpenEdit(row.id, row.cause, usual_turn(shown)))
+        integrations, ignored = queries.recurring_edits(), queries.ignored()
+        turns = queries.turns(integrations)
+        edits: defaultdict[str, dict[int, dict[str, list[TurnRow]]]] = defaultdict(dict)
+        for id in integrations.keys() - ignored.keys():
+            shown = turns.get(id, [])
+            edits[integrations[id]].setdefault(usual_turn(shown), {})[id] = shown
         return edits
 
 

@@ -76,8 +76,9 @@ class Standings:
         course = _Course(finding, shown, self.releases, self._depth)
         return course.gone() or course.back(self._showings[finding.id]) or Standing(status, "", course.open_in)
 
-    def is_gone(self, finding: FindingRow, shown: list[TurnRow]) -> bool:
-        return _Course(finding, shown, self.releases, self._depth).gone() is not None
+    def gone(self, finding: FindingRow, shown: list[TurnRow]) -> Standing | None:
+        """For any finding but a deploy's own."""
+        return _Course(finding, shown, self.releases, self._depth).gone()
 
     def still_fails(self, finding: FindingRow) -> bool:
         """Whether conversations that it broke earlier got a 400 in the last hour of traffic."""
@@ -94,7 +95,7 @@ class Standings:
         releases, recent = self.releases, self.releases.recent
         showings: defaultdict[str, list[_Showing]] = defaultdict(list)
         for where, step in grains(releases.latest, Filter(), _BACK_FOR):
-            for period in releases.queries.finding_periods(where, step, self._ids):
+            for period in releases.queries.finding_periods(where, step, self._ids, ("conversations",)):
                 if period.tally.conversations and period.end <= recent.since:
                     showings[period.labels[0]].append(_Showing(period.start, period.end, period.tally.conversations))
         first: dict[tuple[int, int], float] = {}

@@ -151,14 +151,16 @@ class Queries:
             tallies[key[0]][series_of(key[1:])] = FindingTally(*counts)
         return {public_id(key): each for key, each in tallies.items()}
 
-    def finding_periods(self, where: Filter, step: int, ids: Iterable[str]) -> list[Period[FindingTally]]:
-        """Each has one label, its finding's id."""
+    def finding_periods(
+        self, where: Filter, step: int, ids: Iterable[str], fields: Sequence[str] = schema.FINDING_COUNTS
+    ) -> list[Period[FindingTally]]:
+        """Each has one label, its finding's id. Fields not asked for are zero."""
+        sums: rollups.Sums = {}
         with self.database.connect() as connection:
-            sums = rollups.sums_over_time(
-                connection, rollups.FINDINGS, where, step, ("finding",), schema.FINDING_COUNTS, _keys(ids)
-            )
+            for keys in bulk.chunks(_keys(ids), _MAX_LISTED_KEYS):
+                sums |= rollups.sums_over_time(connection, rollups.FINDINGS, where, step, ("finding",), fields, keys)
         return [
-            Period(start, end, (public_id(finding),), FindingTally(*counts))
+            Period(start, end, (public_id(finding),), FindingTally(**dict(zip(fields, counts, strict=True))))
             for (start, end, finding), counts in sorted(sums.items())
         ]
 
@@ -167,8 +169,11 @@ class Queries:
         rows = self._grouped(table.c.id, ids, FindingRow.__struct_fields__[1:])
         return [FindingRow(id, *row[:-1], example=_OCCURRENCE.decode(row[-1])) for id, (row,) in rows.items()]  # type: ignore[misc]
 
-    def finding_ids(self, kind: Kind) -> set[str]:
-        return {public_id(key) for (key,) in self._all(select(schema.findings.c.id).filter_by(kind=kind))}
+    def recurring_edits(self) -> dict[str, str]:
+        """The integration of each finding that has broken a conversation, but for those that a deploy made."""
+        table = schema.findings
+        rows = self._all(select(table.c.id, table.c.integration).filter_by(kind="edit", across_releases=False))
+        return {public_id(key): integration for key, integration in rows}
 
     def require_finding(self, finding: str) -> None:
         if not self.findings([finding]):
