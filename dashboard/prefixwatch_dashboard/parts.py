@@ -74,7 +74,8 @@ def edit_card(edit: Edit, view: View, integration: str) -> Html:
         return tag("div.card", tag("p", edit_line(edit)))
     excerpt = excerpt_of(edit, view.queries, context=120, limit=2400)
     before, after = (_marked(excerpt.before, "del"), _marked(excerpt.after, "ins")) if excerpt else ("", "")
-    note: object = "" if excerpt else "No text is stored for this edit. Content capture, which is opt-in, keeps it."
+    record = tag("code", "prefixwatch run --record FILE -- COMMAND")
+    note: object = "" if excerpt else join(("No text is stored for this edit. To see it, run ", record, "."))
     if excerpt and integration == view.opted_in:
         note = join((chip("opted in", "violet"), f" {integration} has content capture on. By default no text is kept."))
     return tag(

@@ -5,10 +5,13 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from contextlib import suppress
 
 import anthropic
 import pytest
 
+from prefixwatch.insights.diagnostics import finding_as_markdown
+from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.testing import PrefixGuard, Reply, StandIn, ToolCall
 from support.programs import BIN, ROOT, cli, get, running
 from support.watch import DROP_BLOCK, ENFORCING_MODEL, Chat
@@ -53,11 +56,76 @@ def test_the_fixture_in_a_users_suite(pytester):
 
         def test_no_request(prefix_guard):
             pass
+
+        def test_one_call(prefix_guard):
+            talk("{ENFORCING_MODEL}", "One.")
+
+        def test_too_shallow(prefix_guard):
+            prefix_guard.require(depth=3)
+            talk("{ENFORCING_MODEL}", "One.", "One.")
         """
     )
     result = pytester.runpytest_subprocess("--tb=short")
-    result.assert_outcomes(passed=3, failed=2)
-    result.stdout.fnmatch_lines(["*error?system_rerendered?*", "*No request reached prefix_guard*"])
+    result.assert_outcomes(passed=3, failed=4)
+    result.stdout.fnmatch_lines(
+        ["*error?system_rerendered?*", "*No request reached prefix_guard*", "*second turn*", "*turn 2, * depth of 3*"]
+    )
+
+
+def test_an_agent_that_strips_all_thinking_fails():
+    guard = PrefixGuard()
+    chat = Chat(guard.client())
+    for _ in range(3):
+        chat.turn()
+        chat.strip_thinking()
+    assert "strips thinking blocks" in guard.failure()
+
+
+def test_the_depth_is_that_of_one_conversation():
+    guard = PrefixGuard()
+    guard.require(depth=3)
+    chats = [Chat(guard.client()).turns(2) for _ in range(2)]
+    assert "reached turn 2" in guard.failure()
+    chats[0].turn()
+    assert guard.failure() == ""
+
+
+class Agent:
+    def __init__(self, client, bug=None):
+        self.chat, self.bug = Chat(client), bug
+
+    def run(self, question):
+        self.chat.messages[-1]["content"] = question
+        if self.bug and len(self.chat.messages) > 7:
+            self.bug(self.chat)
+        self.chat.turn()
+
+
+def keep_three_turns(chat):
+    del chat.messages[:2]
+
+
+@pytest.mark.parametrize("bug", [keep_three_turns, Chat.strip_thinking])
+def test_a_findings_own_test_fails_until_the_bug_is_fixed(api, watch, bug):
+    agent = Agent(api.client(), bug)
+    for number in range(7):
+        agent.run(f"Production {number}.")
+    (finding,) = watch.report().findings
+    markdown = finding_as_markdown(finding, Queries.open(str(watch.store)), Filter())
+    assert ("--record FILE" in markdown) == (bug is keep_three_turns)
+    source = markdown.partition("### A test")[2].split("```python\n")[1].partition("```")[0]
+    assert "depth=5" in source
+
+    def passes(bug):
+        guard = PrefixGuard()
+        names = {"make_agent": lambda: Agent(guard.client(), bug)}
+        exec(source, names)
+        with suppress(AssertionError):
+            names[f"test_{finding.cause}"](guard)
+            return not guard.failure()
+        return False
+
+    assert (passes(bug), passes(None)) == (False, True)
 
 
 @pytest.mark.parametrize(

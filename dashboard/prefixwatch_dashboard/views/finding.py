@@ -6,6 +6,7 @@ import msgspec
 import streamlit as st
 
 from prefixwatch import frames
+from prefixwatch.insights import regression
 from prefixwatch.insights.diagnostics import finding_as_markdown
 from prefixwatch.insights.findings import Finding, examples_of, findings_in
 from prefixwatch.insights.words import (
@@ -130,6 +131,9 @@ def _fix(finding: Finding, example: Occurrence) -> None:
         code(finding.fix_code, finding.fix_language)
     if advice := recovery_advice(example, finding):
         show(tag("p.muted", f"Is a conversation getting the 400 now? {advice}"))
+    if test := regression.regression_test(finding):
+        heading("A test", regression.ADVICE)
+        code(test, "python")
 
 
 def _charts(view: View, finding: Finding) -> None:

@@ -9,7 +9,7 @@ from textwrap import wrap
 from rich.console import Console
 from rich.text import Text
 
-from prefixwatch.insights import words
+from prefixwatch.insights import regression, words
 from prefixwatch.insights.excerpt import Piece, excerpt_of
 from prefixwatch.insights.findings import Finding, examples_of
 from prefixwatch.insights.words import Note
@@ -21,6 +21,8 @@ from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.text import count_of, printable
 
 OUTSIDE_FILTERS = "No example is kept under these filters, so this one is from outside them."
+_HOW_TO_SEE_TEXT = "to see it, run `prefixwatch run --record FILE -- COMMAND`, or give the proxy `--record FILE`"
+
 _OTHER_EDITS_SHOWN = 5
 _REPEATS_SHOWN = 8
 _WIDEST = 110
@@ -99,6 +101,7 @@ def finding_as_markdown(finding: Finding, queries: Queries, where: Filter) -> st
     where = queries.bounds(where)
     (example,) = examples_of(finding, queries, where, 1)
     fix = _fix(example, example.edit_of(finding.id))
+    test = regression.regression_test(finding)
     only = [f"{name} {' or '.join(values)}" for name, values in where.labels.items()]
     notes = [
         ("integration", finding.integration),
@@ -117,6 +120,7 @@ def finding_as_markdown(finding: Finding, queries: Queries, where: Filter) -> st
         fix.words,
         fix.code and _code_block(fix.code, fix.language),
         words.recovery_advice(example, finding),
+        test and f"### A test\n\n{regression.ADVICE}\n\n{_code_block(test, 'python')}",
         f"After deploying the fix, see whether it held: `prefixwatch report --finding {finding.id}`.",
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
@@ -147,7 +151,9 @@ def _lines(found: Occurrence, finding: str, queries: Queries, more: Sequence[Not
         for sign, pieces, colour in (("-", excerpt.before, "red"), ("+", excerpt.after, "green")):
             if pieces:
                 yield Text.assemble((f" {sign}", colour), (" | ", "blue"), *_styled(pieces, colour))
-    for name, note in (*_other_edits(found, edit), *words.facts(found, edit), *more):
+    lacks_text = (edit.before or edit.after) and not excerpt and found.request is None  # Not one from a capture.
+    no_text = ("text", _HOW_TO_SEE_TEXT if lacks_text else "")
+    for name, note in (no_text, *_other_edits(found, edit), *words.facts(found, edit), *more):
         label = f"   = {name}: "
         lines = wrap(printable(note), max(20, width - len(label)), break_on_hyphens=False, break_long_words=False)
         for number, line in enumerate(lines):

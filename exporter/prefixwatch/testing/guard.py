@@ -14,6 +14,23 @@ from prefixwatch.testing.standin import Response, StandIn
 from prefixwatch.wire.headers import labels_from_headers
 from prefixwatch.wire.rejections import BETA
 
+_NO_REQUEST = (
+    "No request reached prefix_guard, so nothing was checked. Make the client inside the test, or give it "
+    "base_url=prefix_guard.url."
+)
+_TOO_SHALLOW = (
+    "The longest conversation reached turn {}, and the test requires a depth of {}. Go on for more turns of the same "
+    "conversation."
+)
+_NO_SECOND_TURN = (
+    "No thinking was ever replayed, so nothing was checked: no conversation had a second turn. Call the agent again, "
+    "with its history."
+)
+_NO_THINKING = (
+    "No thinking was ever replayed, so nothing was checked. Either the agent strips thinking blocks from its history, "
+    "which loses the reasoning, or thinking is off."
+)
+
 
 class PrefixGuard(StandIn):
     url = ""
@@ -26,6 +43,26 @@ class PrefixGuard(StandIn):
         self.on_exchange = self._observe
         self._loader = Loader.temporary()
         self.requests = 0
+        self._has_replayed = False
+        self._depth = self._required_depth = 0
+
+    def require(self, *, depth: int) -> None:
+        """Fail the test unless one conversation reaches this turn. Each reply is a turn, and so is a tool call."""
+        if type(depth) is not int or depth < 1:
+            raise ValueError(f"depth is a number of turns, from 1, and not {depth!r}")
+        self._required_depth = depth
+
+    def failure(self) -> str:
+        """Why a test that ends now must fail. Empty if it may pass."""
+        if self.breaks:
+            return f"The conversation's history didn't come back as it was.\n\n{self.diagnosis()}"
+        if not self.requests:
+            return _NO_REQUEST
+        if self._depth < self._required_depth:
+            return _TOO_SHALLOW.format(self._depth, self._required_depth)
+        if not self._has_replayed:
+            return _NO_SECOND_TURN if self._depth < 2 else _NO_THINKING
+        return ""
 
     def diagnosis(self, breaks: list[Occurrence] | None = None) -> str:
         with self._lock:
@@ -52,5 +89,8 @@ class PrefixGuard(StandIn):
             call_site=call_site(),
             position=Position("", self.requests),
         )
-        occurrences = [found for observation in self._loader.add([exchange]) for found in observation.notable]
-        self.breaks += [found for found in occurrences if found.kind in ("edit", "corrupted")]
+        for observation in self._loader.add([exchange]):
+            self.breaks += [found for found in observation.notable if found.kind in ("edit", "corrupted")]
+            if observation.verdict != "error" or observation.occurrences:
+                self._depth = max(self._depth, observation.turn)
+                self._has_replayed |= bool(observation.shape and observation.shape.thinking_blocks)

@@ -13,7 +13,7 @@ _GUARD = pytest.StashKey["PrefixGuard"]()
 
 @pytest.fixture
 def prefix_guard(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator["PrefixGuard"]:
-    """A stand-in for the Claude API. The test fails, with a diagnosis, if the code under test edits its history."""
+    """A stand-in for the Claude API. The test fails if the agent edits its history, or replays no thinking."""
     from prefixwatch.testing import PrefixGuard, serve
 
     guard = request.node.stash[_GUARD] = PrefixGuard()
@@ -34,11 +34,5 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         if guard and guard.breaks:
             error.add_note(guard.diagnosis())
         raise
-    if guard and guard.breaks:
-        pytest.fail(f"The conversation's history didn't come back as it was.\n\n{guard.diagnosis()}", pytrace=False)
-    if guard and not guard.requests:
-        pytest.fail(
-            "No request reached prefix_guard, so nothing was checked. Make the client inside the test, or give it "
-            "base_url=prefix_guard.url.",
-            pytrace=False,
-        )
+    if guard and (failure := guard.failure()):
+        pytest.fail(failure, pytrace=False)
