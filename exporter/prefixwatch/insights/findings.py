@@ -10,15 +10,15 @@ from msgspec.structs import replace
 
 from prefixwatch.insights.garbage import collection_paused
 from prefixwatch.insights.prices import HourEntry, cost_of, hour_entry
+from prefixwatch.insights.projection import months_of, with_traffic
 from prefixwatch.insights.releases import Releases
-from prefixwatch.insights.status import Standing, Standings, Status, usual_turn
+from prefixwatch.insights.status import Standings, Status, usual_turn
 from prefixwatch.model.causes import Cause, Kind, describe
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.occurrence import LOSING, OUTCOMES, Occurrence
-from prefixwatch.model.tally import HOUR, FindingTally
+from prefixwatch.model.tally import FindingTally
 from prefixwatch.recipes.fixes import fix_at
-from prefixwatch.settings import DAY
 from prefixwatch.store.examples import latest_examples
 from prefixwatch.store.queries import Filter, FindingRow, Ignored, Queries, TurnRow
 
@@ -34,7 +34,6 @@ LATENT = (
     "once there is thinking to lose."
 )
 _LOCATIONS_LISTED = 5
-_MONTH = 30 * DAY
 _cached_fix = lru_cache(maxsize=4096)(fix_at)
 
 
@@ -168,7 +167,7 @@ def findings_in(
         return []
     releases = releases or Releases(queries)
     turns, locations, ignored = queries.turns(tallies), queries.locations(tallies), queries.ignored()
-    standings, period = Standings(releases, tallies), _with_traffic(queries, where)
+    standings, period = Standings(releases, tallies), with_traffic(queries, where)
     rows, counted = queries.findings(tallies), queries.bounds(where)
     examples = {row.id: row.example for row in rows if counted.includes(row.example)}
     examples |= latest_examples(queries.database, counted, tallies.keys() - examples.keys())
@@ -217,7 +216,7 @@ def _finding(
     standing = standings.of(row, turns)
     by_release = _by_release(tallies)
     cost = cost_of([(series.model, tally) for series, tally in tallies.items()])
-    months = _months_of(row, standing, *period)
+    months = months_of(row, standing, *period)
     fix = _cached_fix(row.cause, example.broken_by)
     by_turn: dict[int, int] = {}
     for each in turns:
@@ -288,20 +287,3 @@ def _by_release(tallies: dict[Series, FindingTally]) -> dict[str, InRelease]:
 
 def _has_broken(tally: FindingTally) -> bool:
     return bool(tally.breaks or tally.failed_requests or tally.later_dropped)
-
-
-def _with_traffic(queries: Queries, where: Filter) -> tuple[float, float]:
-    """The part of the range in which the store has traffic."""
-    (first, last), where = queries.span() or (0, 0), queries.bounds(where)
-    return max(where.since or first, first), min(where.until or last, last)
-
-
-def _months_of(row: FindingRow, standing: Standing, since: float, until: float) -> float | None:
-    """For how long the finding has run in the range. None if that shows no rate: traffic varies through a day."""
-    is_steady = standing.status != "gone" and standing.returned <= since
-    has_lasted = row.last_seen - max(row.first_seen, standing.returned) >= DAY
-    seconds = until - max(row.first_seen, since)
-    # The last 24 hours hold a little under a day of traffic.
-    return (
-        seconds / _MONTH if row.example.time_is_known and is_steady and has_lasted and seconds >= DAY - HOUR else None
-    )
