@@ -1,10 +1,11 @@
 """A finding's cost follows what later happens to its blocks."""
 
+import anthropic
 import pytest
 
 from support.history import History
 from support.reports import saved_report
-from support.watch import DROP_BLOCK, ENFORCING_MODEL
+from support.watch import DROP_BLOCK, ENFORCING_MODEL, Chat
 
 
 @pytest.fixture
@@ -49,3 +50,18 @@ def test_a_400_counts_once_in_each_finding_whose_blocks_it_carries(history):
         "tool_set_changed": 2,
     }
     assert sum(each.lost_tokens for each in report.findings) == report.totals.lost_tokens == 5 * 120
+
+
+def test_metrics_spans_and_the_log_follow_the_blocks(watch, api, caplog):
+    chat = Chat(api.client())
+    chat.turns(2)
+    chat.turns(2, system="Be kind.")
+    for _ in range(3):
+        with pytest.raises(anthropic.BadRequestError):
+            chat.turn(system="Be kind.", model=ENFORCING_MODEL)
+    (finding,) = watch.report().findings
+    assert watch.metric("failed_requests_total", cause="system_rerendered", model=ENFORCING_MODEL) == 3
+    assert watch.metric("escalations_total", outcome="rejected") == 1
+    assert watch.metric("lost_thinking_tokens_total", loss="break") == finding.lost_tokens > 0
+    assert watch.spans[-1].attributes["prefixwatch.findings.ids"] == (finding.id,)
+    assert caplog.text.count(f"is now rejected. finding={finding.id}") == 1

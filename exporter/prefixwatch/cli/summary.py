@@ -1,10 +1,10 @@
 """Prints `report`."""
 
 from collections.abc import Iterable, Sequence
+from textwrap import fill, indent
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -75,7 +75,7 @@ def _print_readiness(console: Console, report: Report) -> None:
         lines = [*(row.reasons or [f"None of {row.judged_conversations:,} judged conversations broke."]), *row.notes]
         for label, ids in (("Fix first", row.fix_first), ("Latent", row.latent)):
             lines += [f"{label}: {', '.join(f'{causes[each]} ({each})' for each in ids[:2])}."] if ids else []
-        console.print(Padding(Text(" ".join(lines)), (0, 0, 0, 2), expand=False))
+        console.print(indent(fill(" ".join(lines), console.width - 2, break_on_hyphens=False), "  "), soft_wrap=True)
     console.print(f"and {len(rows) - _ROWS_SHOWN:,} more\n" if len(rows) > _ROWS_SHOWN else "")
 
 

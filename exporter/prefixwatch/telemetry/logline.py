@@ -8,13 +8,14 @@ from msgspec import Struct
 
 from prefixwatch.logs import log
 from prefixwatch.model.edit import Edit
-from prefixwatch.model.observation import Observation
+from prefixwatch.model.observation import FindingShare, Observation
 from prefixwatch.model.occurrence import Occurrence
 from prefixwatch.model.tally import HOUR
-from prefixwatch.recipes.fixes import fix_at
+from prefixwatch.recipes.fixes import AFTER_A_400, fix_at
 
 _IN_FULL = "%s at %s (%s) %s. finding=%s kind=%s integration=%s model=%s conversation=%s caller=%s. Fix: %s%s"
 _COUNT = "%s has now occurred %d times in this process. finding=%s integration=%s"
+_LATER = "thinking that %s put at risk is now %s. finding=%s integration=%s model=%s%s"
 _HOW_TO_SEE_TEXT = " To see the text: `prefixwatch run --record FILE -- COMMAND`."
 _MAX_FINDINGS = 10_000
 
@@ -31,6 +32,7 @@ class FindingLog:
     def __init__(self, *, text_is_kept: bool) -> None:
         self._ending = "" if text_is_kept else _HOW_TO_SEE_TEXT
         self._seen: dict[str, _Seen] = {}
+        self._escalated: set[tuple[str, str]] = set()
 
     def add(self, observations: Iterable[Observation]) -> None:
         if not log.isEnabledFor(logging.WARNING):
@@ -39,6 +41,18 @@ class FindingLog:
             for found in observation.notable if observation.occurrences else ():
                 for finding in found.findings:
                     self._note(found, finding)
+            for share in observation.shares:
+                if share.tally.later_rejected or share.tally.later_dropped:
+                    self._note_escalation(observation, share)
+
+    def _note_escalation(self, observation: Observation, share: FindingShare) -> None:
+        outcome, advice = ("rejected", f". {AFTER_A_400}") if share.tally.later_rejected else ("dropped", "")
+        if (share.finding, outcome) not in self._escalated and len(self._escalated) < _MAX_FINDINGS:
+            self._escalated.add((share.finding, outcome))
+            series, extra = observation.series, {"prefixwatch_cause": share.cause, "prefixwatch_finding": share.finding}
+            log.warning(
+                _LATER, share.cause, outcome, share.finding, series.integration, series.model, advice, extra=extra
+            )
 
     def _note(self, found: Occurrence, finding: str) -> None:
         edit, seen, now = found.edit_of(finding), self._seen.get(finding), time.monotonic()

@@ -162,12 +162,15 @@ def _attributes(observation: Observation) -> dict[str, Any]:
             "prefixwatch.break.outcome": found.outcome,
             "prefixwatch.break.finding": found.finding,
         }
-    if findings := [(id, each.kind, each.edit_of(id)) for each in observation.occurrences for id in each.findings]:
+    if observation.shares:
+        # A request that pays for an earlier break has no edit of its own, so its path is the finding's place.
+        paths = {id: each.edit_of(id).path for each in observation.occurrences for id in each.findings}
+        shares = {share.finding: share for share in observation.shares}.values()
         attributes |= {
-            "prefixwatch.findings.ids": [id for id, _, _ in findings],
-            "prefixwatch.findings.kinds": [kind for _, kind, _ in findings],
-            "prefixwatch.findings.causes": [edit.cause for _, _, edit in findings],
-            "prefixwatch.findings.paths": [edit.path for _, _, edit in findings],
+            "prefixwatch.findings.ids": [each.finding for each in shares],
+            "prefixwatch.findings.kinds": [each.kind for each in shares],
+            "prefixwatch.findings.causes": [each.cause for each in shares],
+            "prefixwatch.findings.paths": [paths.get(each.finding, each.place) for each in shares],
             "prefixwatch.conversation": public_id(observation.conversation),
         }
     return attributes
