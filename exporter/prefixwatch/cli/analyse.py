@@ -30,6 +30,10 @@ def check(
     sort: Sort = "harm",
     fail_over: FailOver = None,
     min_cache_hits: MinCacheHits = None,
+    verify: Annotated[
+        bool, Option("--verify", help="Ask the API's free count_tokens too, and list where it and we differ.")
+    ] = False,
+    yes: options.Yes = False,
     *,
     where: "Filter",
 ) -> None:
@@ -41,6 +45,13 @@ def check(
 
     limit, least_hits = rate_of(fail_over, "--fail-over"), rate_of(min_cache_hits, "--min-cache-hits")
     loader = Loader.temporary(keep_text=not as_json)
+    verification = None
+    if verify:
+        from prefixwatch.cli.live.verify import Verification
+
+        if as_json:
+            raise SettingsError("Give --json or --verify, and not both.")
+        verification = Verification(loader, where)
     problems = load_files(loader, files, Labels())
     queries = Queries(loader.database)
     result = build_report(queries, where, None, sort, fail_over=limit)
@@ -55,7 +66,7 @@ def check(
         print_check(console(), result, queries, where, is_complete=not problems)
     kinds, code = {finding.kind for finding in result.findings}, announce(result.gate) if result.gate else 0
     has_failed = "corrupted" in kinds or (code == FOUND if result.gate else "edit" in kinds)
-    code = worst(code, announce_cache_hits(result.totals, least_hits))
+    code = worst(code, announce_cache_hits(result.totals, least_hits), verification.run(yes=yes) if verification else 0)
     # A break is certain even if the file's end is missing. That there is none isn't.
     if any(not (problem.is_cut and has_failed) for problem in problems):
         raise typer.Exit(BAD_INPUT)

@@ -31,6 +31,7 @@ app.command(context_settings={"allow_interspersed_args": False})(reporting_error
 app.command()(reporting_errors(serve.proxy))
 app.command()(reporting_errors(serve.mock))
 app.command()(reporting_errors(operate.doctor))
+app.command()(reporting_errors(operate.probe))
 app.command()(reporting_errors(operate.migrate))
 app.command()(reporting_errors(bundle.grafana))
 

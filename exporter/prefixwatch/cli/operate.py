@@ -1,9 +1,11 @@
-"""`doctor` and `migrate`."""
+"""`doctor`, `probe` and `migrate`."""
+
+from typing import Annotated
 
 import typer
 
 from prefixwatch.cli import options
-from prefixwatch.cli.console import FOUND, console
+from prefixwatch.cli.console import BAD_INPUT, FOUND, console
 
 
 def doctor(store: options.Store = None) -> None:
@@ -21,6 +23,16 @@ def doctor(store: options.Store = None) -> None:
         )
         failed |= result.state == "FAIL"
     raise typer.Exit(FOUND if failed else 0)
+
+
+def probe(
+    model: Annotated[str, typer.Option(metavar="NAME", help="The model, as your route names it.")],
+    yes: options.Yes = False,
+) -> None:
+    """Ask the API, in three or four small requests, what your key and route do with a mismatch. Exit 2: can't tell."""
+    from prefixwatch.cli.live.probe import run_probe
+
+    raise typer.Exit(0 if run_probe(model, yes=yes) else BAD_INPUT)
 
 
 def migrate(store: options.Store = None) -> None:

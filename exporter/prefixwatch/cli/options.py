@@ -12,6 +12,7 @@ Record = Annotated[
     Path | None, Option(metavar="FILE", help="Also add the traffic, with its text, to this capture, for `check`.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Send the requests without asking first.")]
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int, Option(min=0, max=65_535, help="The port to listen on.")]
 

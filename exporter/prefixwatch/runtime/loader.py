@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -32,6 +32,7 @@ class Loader:
         self.read = self.added = 0
         self.unusable: list[tuple[Position, str]] = []
         """Each request that a break could have hidden in, and why."""
+        self.on_batch: Callable[[list[Exchange], list[Observation]], None] | None = None
         self._writer = Writer(database, key, settings)
         self._analyzer = Analyzer(key, self._writer, keep_text=settings.capture_content)
         self._skip_repeats = skip_repeats
@@ -69,6 +70,8 @@ class Loader:
         faults = [(parsed.exchange.position, _fault(parsed)) for parsed in requests]
         faults += [(each.position, _OUT_OF_ORDER) for each in batch.observations if each.was_replayed_earlier]
         self.unusable += [(position, words) for position, words in faults if position and words]
+        if self.on_batch:
+            self.on_batch(exchanges, batch.observations)
         return batch.observations
 
     def _receipt(self, parsed: ParsedExchange) -> int:
