@@ -28,6 +28,7 @@ def instrument(
     account: str | None = None,
     release: str | None = None,
     recipes: str | os.PathLike[str] | None = None,
+    model_aliases: str | None = None,
     store: str | os.PathLike[str] | None = None,
     key: str | None = None,
     metrics_port: int | None = None,
@@ -61,9 +62,11 @@ def instrument(
         from prefixwatch.runtime.observer import Observer
         from prefixwatch.settings import Settings
         from prefixwatch.taps.attach import attach
+        from prefixwatch.wire.models import try_aliases
 
         settings = Settings.load(given, on_error=lambda error: log.error("%s Its default applies.", error))
         try_recipes(settings.recipes)
+        try_aliases(settings.model_aliases)
         attach(lambda: Observer(settings, registry, tracer_provider, meter_provider))
     except Exception as error:
         log.error("nothing is observed, since prefixwatch couldn't start: %s: %s", type(error).__name__, error)

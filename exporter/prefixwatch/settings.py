@@ -24,6 +24,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     account: str = ""
     release: str = ""
     recipes: str = ""
+    model_aliases: str = ""
     store: str = ""
     key: str = ""
     metrics_port: Annotated[int, Meta(ge=0, le=65_535)] | None = None

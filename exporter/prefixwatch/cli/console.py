@@ -52,6 +52,10 @@ def reporting_errors(command: Callable[P, None]) -> Callable[P, None]:
                 from prefixwatch.recipes.frameworks import use_recipes
 
                 use_recipes(recipes)
+            if aliases := os.environ.get("PREFIXWATCH_MODEL_ALIASES"):
+                from prefixwatch.wire.models import use_aliases
+
+                use_aliases(aliases)
             command(*args, **kwargs)
         except PrefixwatchError as error:
             complain(error)

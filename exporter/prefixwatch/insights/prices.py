@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from prefixwatch.model.dimensions import Series
 from prefixwatch.model.tally import FindingTally, Tally
-from prefixwatch.wire.models import model_of
+from prefixwatch.wire.models import alias_of, model_of
 
 # Few enough tokens to stay below any long-context tier.
 _SAMPLE = 1000
@@ -44,12 +44,18 @@ class HourEntry(Struct, frozen=True):
     """Negative if it would have cost more. At standard prices."""
 
 
-@lru_cache(maxsize=4096)
 def prices_of(model: str) -> Prices | None:
-    """genai-prices spells some older names as the API does, and not as our table does."""
-    return _listed(model_of(model).name or model) or _listed(model)
+    """An alias with a price of its own pays its model's multiples of that price for the cache."""
+    alias = alias_of(model)
+    # genai-prices spells some older names as the API does, and not as our table does.
+    listed = _listed(model_of(model).name or model) or _listed(alias.model if alias else model)
+    if not (alias and alias.price):
+        return listed
+    (for_input, for_output), like = alias.price, listed or _RATIOS
+    return Prices(*[each / like.input * for_input / 1e6 for each in like])._replace(output=for_output / 1e6)
 
 
+@lru_cache(maxsize=4096)
 def _listed(model: str) -> Prices | None:
     from genai_prices import Usage, calc_price  # Its data takes longer to load than most reports take to make.
 

@@ -1,12 +1,16 @@
 """The one table of what we know about each model. A new model is a new row."""
 
+import os
 import re
 from functools import lru_cache
 from typing import Literal, get_args
 
 from msgspec import Struct
 
+from prefixwatch.errors import SettingsError
+from prefixwatch.logs import log
 from prefixwatch.text import label
+from prefixwatch.wire.aliases import Alias, parse_aliases
 from prefixwatch.wire.routes import Platform
 
 Feature = Literal[
@@ -111,6 +115,8 @@ _VERSION = r"(?P<major>\d\d?(?!\d)|preview)(?:-0|-(?P<minor>[1-9]\d?))?(?![\dkm]
 _SPELLINGS = re.compile(f"claude-{_VERSION}-{_FAMILY}"), re.compile(f"{_FAMILY}-?{_VERSION}")
 _BEFORE_FAMILY_NAMES = re.compile(r"claude-(?:v?[12]\b|instant)")
 
+_aliases: dict[str, Alias] | None = None
+
 
 @lru_cache(maxsize=1024)
 def plain_name(model: str) -> str:
@@ -119,9 +125,42 @@ def plain_name(model: str) -> str:
     return re.sub(r"@(?=\d{8}$)", "-", model) or "unknown"
 
 
+def use_aliases(setting: str) -> None:
+    global _aliases
+    aliases = parse_aliases(setting)
+    for alias in aliases:
+        if _row(alias.model) is UNKNOWN:
+            raise SettingsError(
+                f"model_aliases maps {alias.name!r} to {alias.model!r}, which is no model that prefixwatch knows. "
+                f"Name the one that it is most like, such as {MODELS[0].name}."
+            )
+    _aliases = {plain_name(alias.name).lower(): alias for alias in aliases}
+    model_of.cache_clear()
+
+
+def try_aliases(setting: str) -> None:
+    try:
+        use_aliases(setting)
+    except SettingsError as error:
+        log.error("%s No alias applies.", error)
+        use_aliases("")
+
+
+def alias_of(name: str) -> Alias | None:
+    """Until `use_aliases` is called, the environment has the user's aliases."""
+    if _aliases is None:
+        try_aliases(os.environ.get("PREFIXWATCH_MODEL_ALIASES", ""))
+    return _aliases.get(plain_name(name).lower()) if _aliases else None
+
+
 @lru_cache(maxsize=1024)
 def model_of(name: str) -> Model:
-    """The row for a name as Anthropic, a cloud or a router spells it, such as `anthropic/claude-4.5-sonnet`."""
+    """The row for a user's alias, or a name as any cloud or router spells it, such as `anthropic/claude-4.5-sonnet`."""
+    alias = alias_of(name)
+    return _row(alias.model if alias else name)
+
+
+def _row(name: str) -> Model:
     name = re.sub(r"[._ ]", "-", label(name).lower())
     for spelling in _SPELLINGS:
         if match := spelling.search(name):
