@@ -18,10 +18,13 @@
     if (!stays) scroller().scrollTop = 0;
     redraw(stays ? undefined : 0);
     window.prefixwatch.reveals = link.dataset.reveals;
-    // On a narrow screen the sidebar covers the page that it has just opened.
-    if (matchMedia("(max-width: 767px)").matches) {
-      link.closest('[data-testid="stSidebar"]')?.querySelector('[data-testid="stSidebarCollapseButton"] button').click();
-    }
+    uncover();
+  }
+
+  // On a narrow screen the sidebar covers the page, and Streamlit leaves it open, even from an earlier visit.
+  function uncover() {
+    const open = '[data-testid="stSidebar"][aria-expanded="true"] [data-testid="stSidebarCollapseButton"] button';
+    if (matchMedia("(max-width: 767px)").matches) document.querySelector(open)?.click();
   }
 
   // A redraw replaces our links and buttons, so the one that takes the focused one's place gets the focus.
@@ -59,6 +62,7 @@
     document.addEventListener("focusin", ({ target }) => (window.prefixwatch.focused = target.closest(".pw-root") && target));
     document.addEventListener("pointerdown", () => (window.prefixwatch.focused = null));
     new MutationObserver(keepFocus).observe(document.body, { childList: true, subtree: true });
+    uncover();
     addEventListener("popstate", (event) => (window.prefixwatch.scrollTop = event.state?.scrollTop));
   }
 

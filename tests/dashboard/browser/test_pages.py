@@ -40,14 +40,18 @@ def test_awkward_and_long_names_stay_text_and_push_nothing_off_the_page(page, si
         assert timeline["x"] + timeline["width"] <= edit["x"] or timeline["y"] + timeline["height"] <= edit["y"]
 
 
-def test_on_a_phone_the_sidebar_closes_once_a_page_is_chosen(page, site):
-    page.set_viewport_size({"width": 390, "height": 844})
-    main, sidebar = opened(page, f"{site}/conversation?id=12", "Conversation"), page.get_by_test_id("stSidebar")
-    assert main.evaluate(OVERFLOWING) == []
-    page.get_by_test_id("stExpandSidebarButton").click()
-    sidebar.get_by_role("link", name="Findings").click()
-    settled(page, "Findings")
-    expect(sidebar).to_have_attribute("aria-expanded", "false")
+def test_on_a_phone_the_sidebar_closes_once_a_page_is_chosen(browser, site):
+    # A context of its own, since Streamlit remembers whether the sidebar was open.
+    with browser.new_context(viewport={"width": 390, "height": 844}) as context:
+        page = context.new_page()
+        sidebar = page.get_by_test_id("stSidebar")
+        assert opened(page, f"{site}/conversation?id=12", "Conversation").evaluate(OVERFLOWING) == []
+        for leave in (sidebar.get_by_role("link", name="Findings").click, page.reload):
+            page.get_by_test_id("stExpandSidebarButton").click()
+            expect(sidebar).to_have_attribute("aria-expanded", "true")
+            leave()
+            settled(page, "Findings")
+            expect(sidebar).to_have_attribute("aria-expanded", "false")
 
 
 def test_an_upload_shows_its_file_and_line_and_no_invented_time(page, site, tmp_path):
