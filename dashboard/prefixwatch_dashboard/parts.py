@@ -18,7 +18,7 @@ _TONES = {
     **dict.fromkeys(("rejected", "corrupted", "back", "new", "not ready"), "red"),
     **dict.fromkeys(("mismatch", "dropped", "allowed", "ongoing"), "amber"),
     **dict.fromkeys(("predicted", "predicted_mismatch"), "violet"),
-    **dict.fromkeys(("latent", "stripped", "routing"), "blue"),
+    **dict.fromkeys(("latent", "stripped", "routing", "cache"), "blue"),
     **dict.fromkeys(("clean", "predicted_clean", "gone", "ready"), "green"),
 }
 # These edits span whole messages, and only the first block of them is stored.

@@ -159,9 +159,9 @@ def test_enforcement_is_only_what_the_api_chose(api, watch):
 
 def test_cost_comes_from_observed_usage(api, watch):
     api.script(Reply(thinking_tokens=100), Reply(thinking_tokens=250))
-    chat = Chat(api.client(), thinking=DROP_BLOCK).turns(2)
-    written = chat.turn(system="Be kind.").usage.cache_creation_input_tokens
-    chat.turn(system="Be kind.")
+    chat = Chat(api.client(), thinking=DROP_BLOCK, cache_control={"type": "ephemeral"}).turns(2)
+    written = chat.turn(system="Be kind." * 500).usage.cache_creation_input_tokens
+    chat.turn(system="Be kind." * 500)
     Chat(api.client(), system="Another finding.\nAllowed.", tools=[]).turns(1).turn(
         tools=[{"name": "t", "input_schema": {}}]
     )

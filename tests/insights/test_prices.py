@@ -11,10 +11,12 @@ import sys
 import pytest
 
 from prefixwatch.insights import words
-from prefixwatch.insights.prices import cost_of
+from prefixwatch.insights.prices import cost_of, prices_of
 from prefixwatch.model.tally import FindingTally, hour_of
+from prefixwatch.wire.models import MODELS
 from support.history import History
 from support.reports import saved_report
+from support.traffic import Traffic
 
 SONNET, HAIKU, UNKNOWN = "claude-sonnet-4-5", "claude-haiku-4-5-20251001", "claude-novel-9"
 
@@ -39,10 +41,53 @@ def test_worked_examples(tallies, expected):
     assert ((wasted, lost), unpriced) == (pytest.approx(expected[:2]), expected[2])
 
 
+@pytest.mark.parametrize(
+    ("model", "tokens", "billing", "per_million"),
+    [
+        (SONNET, 100_000, {}, 3.45),
+        (SONNET, 100_000, {"speed": "fast"}, 6.90),
+        (SONNET, 100_000, {"service_tier": "batch"}, 1.725),
+        (SONNET, 300_000, {}, 6.90),
+        (SONNET, 300_000, {"service_tier": "batch"}, 3.45),
+        (SONNET, 100_000, {"speed": "fast", "cache_creation": {"ephemeral_1h_input_tokens": 100_000}}, 11.40),
+        ("claude-haiku-5-5", 150_000, {}, 0.575),
+    ],
+)
+def test_fast_mode_batches_and_long_prompts_change_the_price(model, tokens, billing, per_million):
+    traffic, usage = Traffic(model=model), {"cache_creation_input_tokens": tokens} | billing
+    traffic.time = 1_800_000_000
+    (share,) = traffic.send(usage=usage).send(usage=usage, system="Other.").observations[-1].shares
+    assert cost_of([(model, share.tally)]).wasted == pytest.approx(per_million * tokens / 1e6)
+
+
+@pytest.mark.parametrize("model", [model for model in MODELS if prices_of(model.name)], ids=lambda model: model.name)
+def test_the_tables_long_context_tiers_are_those_of_the_price_list(model):
+    from genai_prices import Usage, calc_price
+
+    tier, prices = model.long_context, prices_of(model.name)
+    for tokens in (tier.over, tier.over + 1) if tier else (900_000,):
+        on_input, on_output = (tier.on_input, tier.on_output) if tier and tokens > tier.over else (1, 1)
+        listed = calc_price(Usage(input_tokens=tokens, output_tokens=1000), model.name, provider_id="anthropic")
+        assert float(listed.total_price) == pytest.approx(
+            tokens * prices.input * on_input + 1000 * prices.output * on_output
+        )
+
+
+def test_a_price_for_part_of_the_tokens_does_not_look_whole(tmp_path):
+    history = History(tmp_path / "store.db")
+    for number, model in enumerate((SONNET, UNKNOWN)):
+        waste_some(history, history.now - 600 - number, model)
+    (finding,) = saved_report(history).findings
+    assert (finding.unpriced_cache_tokens, words.wasted_money([finding])) == (10_001, "≥ $0.03")
+    assert "at least $0.03" in words.waste(finding)
+
+
 def waste_some(history, time, model):
-    """The prompt is 10,000 tokens, and the first message 5 more."""
-    chat = history.chat(minutes_ago=(history.now - time) / 60, model=model, system="a" * 40_000)
-    chat.turns().turns(system="b" * 40_000)
+    """The prompt is 10,000 tokens, and the first message 1 more."""
+    chat = history.chat(
+        minutes_ago=(history.now - time) / 60, model=model, system="a" * 40_000, cache_control={"type": "ephemeral"}
+    )
+    chat.turns().turns(system=f"{time:b<40000}")
 
 
 def test_a_monthly_rate_takes_a_day_of_the_finding_and_leaves_out_the_time_before_it(tmp_path):
@@ -52,21 +97,21 @@ def test_a_monthly_rate_takes_a_day_of_the_finding_and_leaves_out_the_time_befor
     for minute in (0, 13):
         waste_some(history, start + 60 * minute, SONNET)
     (finding,) = saved_report(history).findings
-    assert (finding.wasted_cache_tokens, finding.wasted_usd) == (20_010, pytest.approx(20_010 * 3.45e-6))
+    assert (finding.wasted_cache_tokens, finding.wasted_usd) == (20_002, pytest.approx(20_002 * 3.45e-6))
     assert finding.wasted_usd_per_month is None
 
     waste_some(history, start + 48 * 3600 - 60, SONNET)
     (finding,) = saved_report(history).findings
-    assert finding.wasted_usd_per_month == pytest.approx(30_015 * 3.45e-6 * 15, rel=0.001)
+    assert finding.wasted_usd_per_month == pytest.approx(30_003 * 3.45e-6 * 15, rel=0.001)
     assert saved_report(history, since=start + 47 * 3600).findings[0].wasted_usd_per_month is None
-    assert words.waste(finding) == "30,015 cached tokens written again: $0.10, or $1.55 a month"
+    assert words.waste(finding) == "30,003 cached tokens written again: $0.10, or $1.55 a month"
 
 
 def test_a_model_with_no_price_shows_tokens_and_no_dollars(tmp_path):
     history = History(tmp_path / "store.db")
     waste_some(history, history.now - 60, UNKNOWN)
     (finding,) = saved_report(history).findings
-    assert words.waste(finding) == f"10,005 cached tokens written again (no price is known for {UNKNOWN})"
+    assert words.waste(finding) == f"10,001 cached tokens written again (no price is known for {UNKNOWN})"
 
 
 def test_prices_and_pandas_load_only_when_they_are_used():

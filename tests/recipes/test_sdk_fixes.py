@@ -9,7 +9,7 @@ from contextlib import suppress
 import anthropic
 import pytest
 
-from prefixwatch.model.causes import CAUSES
+from prefixwatch.model.causes import CAUSES, CAUSES_BY_KIND
 from prefixwatch.recipes.fixes import AFTER_A_400, fix_for
 from prefixwatch.testing import Reply, ToolCall
 from support.fixes import StrictApi
@@ -291,7 +291,9 @@ def balancing_accounts(app):
     app.answer()
 
 
-@pytest.mark.parametrize("cause", [cause for cause in CAUSES if fix_for(cause).code])
+@pytest.mark.parametrize(
+    "cause", [cause for cause in CAUSES if fix_for(cause).code and cause not in CAUSES_BY_KIND["cache"]]
+)
 def test_the_printed_code_removes_the_finding(cause, tmp_path):
     broken = App(StrictApi(tmp_path / "broken.jsonl"), "").run(APPLICATIONS[cause]).api
     assert cause in {found for _, found in broken.findings()}

@@ -15,6 +15,7 @@ from anthropic import Anthropic, BadRequestError
 from prefixwatch.wire.jsonio import Json
 
 _DROP_BLOCK = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+_CACHE = {"type": "ephemeral"}
 _SUPPORT_QUESTIONS = ("Where is my order?", "Can I still change the address?", "When will I get my refund?")
 # About 8,000 tokens, so that a missed cache costs what it would in a real application.
 _HANDBOOK = "".join(
@@ -49,7 +50,7 @@ class Chat:
         return range(self.random.randint(fewest, most))
 
     def request(self, **options: Any) -> Any:
-        return {"model": self.model, "max_tokens": 4096, "messages": self.messages} | options
+        return {"model": self.model, "max_tokens": 4096, "cache_control": _CACHE, "messages": self.messages} | options
 
     def append(self, response: Any) -> None:
         content = [block.to_dict() for block in response.content]
@@ -169,6 +170,15 @@ def translator(chat: Chat) -> Conversation:
         moment = yield
         system = f"Translate for the user.\nIt is {datetime.fromtimestamp(moment.time, UTC):%H:%M:%S}.{_HANDBOOK}"
         chat.append(chat.client.messages.create(**chat.request(system=system, thinking={"type": "disabled"})))
+
+
+def travel_planner(chat: Chat) -> Conversation:
+    """Lists its tools in the order that their servers answer. That breaks nothing, and misses the prompt cache."""
+    tools = [_tool("find_flight", "Finds flights."), _tool("find_hotel", "Finds hotels.")]
+    for _ in chat.turns(3, 4):
+        yield
+        chat.random.shuffle(tools)
+        chat.append(chat.client.messages.create(**chat.request(system=f"Plan the trip.{_HANDBOOK}", tools=tools)))
 
 
 def meeting_notes(chat: Chat) -> Conversation:

@@ -43,4 +43,5 @@ FLEET = (
     Deployment("mobile-chat", agents.mobile_chat, "claude-haiku-5-5", "us-prod", 12, {0: "8.2.0"}),
     Deployment("translator", agents.translator, "claude-haiku-5-5", "eu-prod", 10, {0: "2.0.1"}),
     Deployment("meeting-notes", agents.meeting_notes, "claude-sonnet-5-5", "labs", 8, {0: "0.3.0"}),
+    Deployment("travel-planner", agents.travel_planner, "claude-opus-5-5", "us-prod", 8, {0: "1.2.0"}),
 )

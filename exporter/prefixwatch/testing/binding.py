@@ -102,7 +102,7 @@ class Binder:
         kept = next((each.key for each in reversed(before.thinking) if each.path not in gone), NO_PREDECESSOR)
         after = replace(prefix, history=before.extended((self._fingerprinter.of_reply(content),)))
         ledger.keep(prefix.tools.key, prefix.tools)
-        if content[0]["type"] == "compaction":
+        if content and content[0]["type"] == "compaction":
             summarised = Snapshot(0, 0, ledger.put_history(before), checked=checked)
             ledger.put(keys.summary(after.history.compaction), summarised)
         for block in after.history.thinking[len(before.thinking) :]:

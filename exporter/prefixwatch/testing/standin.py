@@ -15,7 +15,7 @@ from msgspec import Struct
 from prefixwatch.model.transformations import DROPPED
 from prefixwatch.testing.binding import Binder, RefusalError, Routing, new_signature
 from prefixwatch.testing.events import as_sse, events_of
-from prefixwatch.testing.prompt_cache import BYTES_PER_TOKEN, PromptCache
+from prefixwatch.testing.prompt_cache import BYTES_PER_TOKEN, PromptCache, check_markers
 from prefixwatch.testing.script import Reply
 from prefixwatch.wire.jsonio import UNREADABLE, Json
 from prefixwatch.wire.models import always_enforces, plain_name
@@ -138,6 +138,7 @@ class StandIn:
             )
         routing = Routing(plain_name(fields["model"]), self.organization, betas)
         unset = unset or ("error" if self.enforce or always_enforces(routing.model) else "allow")
+        check_markers(fields)
         self._binder.check_integrity(fields["messages"])
         prefix = self._binder.prefix_of(request, routing)
         entries = self._binder.check(prefix, routing, request.mismatch_behavior or unset)
@@ -149,6 +150,8 @@ class StandIn:
             content = [
                 {"type": "compaction", "content": "A summary of the conversation.", "signature": new_signature()}
             ]
+        elif request.max_tokens == 0:  # It only renews the prompt cache.
+            reply, content, stop = Reply("", thinking=None), [], "max_tokens"
         else:
             reply = self._script.popleft() if self._script else self.default_reply(fields)
             if reply.status != 200:
@@ -158,7 +161,7 @@ class StandIn:
         message_id = f"msg_{secrets.token_hex(12)}"
         gone = {entry.path for entry in entries if entry.type == DROPPED}
         self._binder.bind(prefix, routing, content, gone, message_id if request.thread else "")
-        thinking_tokens = reply.thinking_tokens if content[0]["type"] == "thinking" else 0
+        thinking_tokens = reply.thinking_tokens if content and content[0]["type"] == "thinking" else 0
         message = {
             "id": message_id,
             "type": "message",
@@ -168,8 +171,8 @@ class StandIn:
             "stop_reason": stop,
             "stop_sequence": None,
             "usage": {
-                "input_tokens": 4,
-                **self.prompt_cache.usage(prefix, routing.model),
+                **self.prompt_cache.usage(fields, prefix, routing, gone),
+                **({"speed": request.speed} if request.speed else {}),
                 "output_tokens": thinking_tokens + len(reply.text) // BYTES_PER_TOKEN,
                 "output_tokens_details": {"thinking_tokens": thinking_tokens},
             },
