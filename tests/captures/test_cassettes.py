@@ -2,12 +2,13 @@
 
 import gzip
 import json
+import re
 
 import pytest
 import yaml
 
-from support.captures import BREAK, check, edited, exchanges_in, found, saved
-from support.traffic import CLAUDE_API
+from support.captures import BREAK, check, edited, exchanges_in, found, lines, saved
+from support.traffic import CLAUDE_API, Traffic
 
 DATE = "Fri, 01 Jan 2027 09:00:00 GMT"
 
@@ -116,3 +117,16 @@ def test_settings_files_in_a_folder_are_passed_over(tmp_path):
     saved(tmp_path, b"[project]\nname = 'x'\n", "pyproject.toml")
     saved(tmp_path, CASSETTES["cassetter"](edited()), "test.yaml")
     assert found(tmp_path) == [BREAK]
+
+
+@pytest.mark.parametrize("start", [0, 1_800_000_000])
+@pytest.mark.parametrize("edits", [0, 1])
+def test_cassettes_with_the_same_placeholders_are_judged_apart(tmp_path, start, edits):
+    for name in "ab":
+        traffic = Traffic(system=f"You serve {name}.").turns(2)
+        traffic.send(system=f"You serve {name}." + "!" * edits)
+        data = lines(each | {"time": start and start + n} for n, each in enumerate(traffic.captured))
+        for number, signature in enumerate(dict.fromkeys(re.findall(rb"signature-\d+", data))):
+            data = data.replace(signature, b"signature_REDACTED_%d" % number)
+        saved(tmp_path, data, f"{name}.jsonl")
+    assert found(tmp_path) == [(3, "predicted", "system_rerendered")] * 2 * edits

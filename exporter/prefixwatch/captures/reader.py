@@ -13,6 +13,7 @@ from prefixwatch.captures.documents import documents
 from prefixwatch.captures.files import lines_of
 from prefixwatch.captures.formats import DocumentReader
 from prefixwatch.captures.ordering import OnProgress, in_order
+from prefixwatch.captures.placeholders import Placeholders
 from prefixwatch.captures.problems import Fault, Problem, Problems, fault_in
 from prefixwatch.captures.saved import Foreign, NotACaptureError, Saved, Unusable
 from prefixwatch.captures.sources import Source, Sources
@@ -48,6 +49,7 @@ class _Reader:
         self._folder: Path | None = None
         self._group = self._requests = 0
         self._has_bare = False
+        self._placeholders = Placeholders()
 
     def records(self) -> Iterator[tuple[int, Saved]]:
         """Each with the number of its group: its file, or its folder if the files there hold one each."""
@@ -71,6 +73,7 @@ class _Reader:
         folder = source.path.parent if source.path and len(first) == 1 else None
         if folder is None or folder != self._folder:
             self._group, self._requests, self._has_bare = self._group + 1, 0, False
+            self._placeholders = Placeholders()
         self._folder = folder
         for line, item in chain(first, items):
             if isinstance(item, Foreign):
@@ -81,6 +84,7 @@ class _Reader:
             self._requests += not (item.part == "response" and self._has_bare)
             item.exchange.position = Position(source.name, self._requests, 0 if item.is_nested else line)
             item.exchange.labels = self._labels.over(item.exchange.labels)
+            self._placeholders.mark(item.exchange)
             yield self._group, item
 
     def _items(self, source: Source, file: IO[bytes]) -> Iterator[tuple[int, Saved | Foreign]]:

@@ -13,17 +13,17 @@ from prefixwatch.wire.jsonio import UNREADABLE, decode
 from prefixwatch.wire.routes import route_of
 from prefixwatch.wire.stream import sse_payloads
 
+REDACTION = rb"(?i:redacted|filtered|scrubbed|masked|\*\*\*)"
+TAIL_BYTES = 16_384
+
 _LOOKS_LIKE_CLAUDE = re.compile(rb'"type"\s*:\s*"message(?:_start)?"|bound to a different conversation')
 _NOT_CLAUDE = re.compile(rb'"object"\s*:\s*"(?:response|chat\.completion)|"type"\s*:\s*"response\.')
 # One placeholder for every signature. Those with a number in them still tell the blocks apart.
-_REDACTED_SIGNATURE = re.compile(
-    rb'"signature"\s*:\s*"[^"\d]{0,20}(?i:redacted|filtered|scrubbed|masked|\*\*\*)[^"\d]{0,20}"'
-)
+_REDACTED_SIGNATURE = re.compile(rb'"signature"\s*:\s*"[^"\d]{0,20}%s[^"\d]{0,20}"' % REDACTION)
 # An application may shorten a tool's result, but only a logger shortens a signature.
 _CUT_SIGNATURE = re.compile(
     rb'"signature"\s*:\s*"[A-Za-z0-9+/]{16,}\s*(?:\.\.\.|\xe2\x80\xa6|\\u2026|[\[<(][^"]{0,20}(?i:truncated))'
 )
-_TAIL_BYTES = 16_384
 _OBJECT_START = re.compile(rb'\s*\{\s*(?:["}]|$)')
 _ANY_JSON = Decoder(Raw)
 
@@ -86,7 +86,7 @@ def _damage(exchange: Exchange) -> Unusable | None:
         return _CUT_REQUEST
     if exchange.status not in (0, 200):
         return None  # A damaged signature that the API refused is the application's doing.
-    body = exchange.response or memoryview(request)[-_TAIL_BYTES:]
+    body = exchange.response or memoryview(request)[-TAIL_BYTES:]
     if _CUT_SIGNATURE.search(body):
         return _CUT_STRINGS
     return _REDACTED if _REDACTED_SIGNATURE.search(body) else None
