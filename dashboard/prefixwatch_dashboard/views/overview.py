@@ -42,6 +42,7 @@ def draw(view: View) -> None:
         heading("No traffic matches these filters", "Widen the time range, or clear a filter.")
         return
     show(tag("p.muted", _INTRODUCTION))
+    parts.notices([each for each in report.notices if each.fails_calls][:20])
     summary_tiles(report)
     by = url.choice("by", METRIC_DIMENSIONS, "integration")
     show(tabs("Split by", [(f"By {each}", url.changed(by=each), each == by) for each in METRIC_DIMENSIONS]))
@@ -60,9 +61,9 @@ def draw(view: View) -> None:
         _outcomes_and_coverage(view, counts)
     _split(report, by)
     _entries(report)
-    if report.notices:
+    if others := [each for each in report.notices if not each.fails_calls]:
         heading("Also worth knowing")
-        parts.notices(report.notices[:20])
+        parts.notices(others[:20])
 
 
 def summary_tiles(report: Report) -> None:

@@ -17,6 +17,10 @@ class Notice(Struct):
     integration: str
     message: str
 
+    @property
+    def fails_calls(self) -> bool:
+        return self.kind == "block_binding_refused"
+
 
 def notices_for(integration: str, tally: Tally, *, is_capture: bool) -> Iterator[Notice]:
     if tally.dropped >= _ENOUGH and tally.drop_block_requests >= _NEARLY_ALL * tally.replaying:
