@@ -7,9 +7,9 @@ from importlib import import_module
 from pathlib import Path
 
 PARTS = {
-    "sdk": ("in_process", "run"),
-    "shapes": ("in_process", "run_other_shapes"),
-    "http": ("in_process", "run_http"),
+    "sessions": ("in_process", "run"),
+    "captured": ("in_process", "run_captured"),
+    "shapes": ("in_process", "run_shapes"),
     "aged": ("aged", "run"),
     "proxy": ("proxy", "run"),
     "captures": ("files", "run"),

@@ -17,7 +17,7 @@ from sqlalchemy import Connection, func, select
 
 from benchmarks.harness import ENVIRONMENT, against, bytes_written, table
 from benchmarks.lockstep import Rounds, Subject, Traffic
-from benchmarks.workload import PEER_SHAPES, Workload
+from benchmarks.workload import SHAPES, Workload
 from prefixwatch.model.exchange import Exchange
 from prefixwatch.runtime.loader import Loader
 from prefixwatch.settings import DAY, Settings
@@ -44,7 +44,7 @@ _DIALECTS = {
 
 
 def _exchanges() -> Iterator[Exchange]:
-    for request, response in islice(Workload(PEER_SHAPES["small"], broken=False).interleaved(), _SAMPLE):
+    for request, response in islice(Workload(SHAPES["small"], broken=False).interleaved(), _SAMPLE):
         bodies = {"request": msgspec.json.encode(request), "response": msgspec.json.encode(response)}
         yield Exchange(url="/v1/messages", status=200, **bodies)
 

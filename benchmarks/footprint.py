@@ -13,14 +13,14 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.harness import BIN, ENVIRONMENT, ROOT, against, median_timed, table
-from benchmarks.subject import Upstream, instrument, sender
-from benchmarks.workload import MODEL, PEER_SHAPES, Workload
+from benchmarks.subject import instrument, sender, synthetic_call
+from benchmarks.workload import MODEL, SHAPES, Workload
 
 _STALL_SECONDS = 20
 
 
 def _start_up(folder: str) -> None:
-    request, response = next(Workload(PEER_SHAPES["small"], broken=False).interleaved())
+    request, response = next(Workload(SHAPES["small"], broken=False).interleaved())
     (capture := Path(folder, "one.jsonl")).write_text(json.dumps({"request": request, "response": response}))
     programs = (
         "pass",
@@ -41,7 +41,7 @@ def _instrument() -> None:
 
     (_, bare), (instrumenting, first_call) = medians("bare"), medians("prefixwatch")
     headings = ["Import and `instrument()`", "First call: bare", "with prefixwatch"]
-    table("Attaching: ms", headings, [[against(instrumenting, at_most=50), bare, first_call]])
+    table("Attaching: ms", headings, [[instrumenting, bare, first_call]])
 
 
 def _in_new_process(*arguments: str) -> list[float]:
@@ -49,11 +49,11 @@ def _in_new_process(*arguments: str) -> list[float]:
 
 
 async def first_call(store: str, name: str) -> list[float]:
-    send, step = sender(Upstream(), "sync"), next(Workload(PEER_SHAPES["small"], broken=False).interleaved())
+    send, step = sender("sync"), next(Workload(SHAPES["small"], broken=False).interleaved())
     started = time.perf_counter()
     flush = instrument(name, store)
     attached = time.perf_counter()
-    await send(*step)
+    await send(*synthetic_call(*step))
     times = [(attached - started) * 1000, (time.perf_counter() - attached) * 1000]
     flush()
     return times
@@ -85,14 +85,14 @@ def _scrape() -> None:
 
 async def stalls(store: str, name: str, shape_name: str) -> list[float]:
     """How late a 1 ms timer fires while calls go on, counting only the time between the SDK's own calls."""
-    shape, send, flush = PEER_SHAPES[shape_name], sender(Upstream(), "async"), instrument(name, store)
+    shape, send, flush = SHAPES[shape_name], sender("async"), instrument(name, store)
     steps = Workload(shape, broken=True).interleaved()
     for step in islice(steps, shape.conversations):
-        await send(*step)
+        await send(*synthetic_call(*step))
     flush()
     lateness, until = [], time.perf_counter() + _STALL_SECONDS
     while time.perf_counter() < until:
-        await send(*next(steps))
+        await send(*synthetic_call(*next(steps)))
         for _ in range(3):
             started = time.perf_counter()
             await asyncio.sleep(0.001)

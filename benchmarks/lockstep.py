@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.harness import BIN, ENVIRONMENT, ROOT, ROUNDS, against, figure
-from benchmarks.workload import SHAPES
 
 CALLS = 20_000
-SECONDS = float(os.environ.get("SECONDS_A_ROUND", 60))
+SECONDS = float(os.environ.get("SECONDS_A_ROUND", 30))
+_WARM_UP_CALLS = 60
 # Long enough that most of our worker's batches compete with the caller, as they do in production.
 _TURN_SECONDS = 0.1
 _BELOW_NOISE = "below noise"
@@ -28,12 +28,14 @@ _KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHO
 
 
 class Traffic(NamedTuple):
-    shape: str
-    health: str = "healthy"
+    name: str
+    """Of some sessions, or of a synthetic shape with or without ", broken"."""
+    pace: int = 0
+    """Calls a second. 0 is flat out."""
     client: str = "sync"
 
     def __str__(self) -> str:
-        return ", ".join(word for word in self if word not in ("healthy", "sync"))
+        return self.name + (", async" if self.client == "async" else "")
 
 
 class Subject(NamedTuple):
@@ -84,13 +86,13 @@ class Rounds:
 
 
 def _round(traffic: Traffic, subjects: dict[str, Subject]) -> dict[str, dict[str, float]]:
-    shape, seed = SHAPES[traffic.shape], str(random.getrandbits(32))
+    seed = str(random.getrandbits(32))
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         processes = {}
         for number, (title, subject) in enumerate(subjects.items()):
-            command = [subject.programs / "python", "-m", "benchmarks.subject", subject.name, *traffic, seed]
+            command = [subject.programs / "python", "-m", "benchmarks.subject", subject.name, traffic.name]
             process = subprocess.Popen(
-                [*command, subject.store or f"{folder}/{number}.db"],
+                [*command, traffic.client, seed, subject.store or f"{folder}/{number}.db"],
                 cwd=ROOT,
                 env=ENVIRONMENT | _KEEP_FREED_MEMORY | {"PYTHONHASHSEED": seed},
                 stdin=subprocess.PIPE,
@@ -102,12 +104,12 @@ def _round(traffic: Traffic, subjects: dict[str, Subject]) -> dict[str, dict[str
         def take_turns(calls: int) -> dict[str, str]:
             return {title: _ask(processes[title], calls) for title in random.sample(list(processes), len(processes))}
 
-        take_turns(shape.conversations)
+        take_turns(_WARM_UP_CALLS)
         take_turns(0)
         made, calls, started = 0, 1, time.monotonic()
         while made < CALLS and (seconds := time.monotonic() - started) < SECONDS:
-            if shape.pause:
-                time.sleep(max(0.0, made * shape.pause - seconds))
+            if traffic.pace:
+                time.sleep(max(0.0, made / traffic.pace - seconds))
             elif made:
                 calls = min(CALLS - made, max(1, round(_TURN_SECONDS * len(processes) * made / seconds)))
             take_turns(calls)

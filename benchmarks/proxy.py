@@ -17,12 +17,12 @@ import uvloop
 
 from benchmarks.harness import BIN, ENVIRONMENT, ROOT, ROUNDS, against, environment_with, peak_megabytes, table
 from benchmarks.load import KEY, Load
-from benchmarks.workload import MODEL, PEER_SHAPES
+from benchmarks.workload import MODEL, SHAPES
 from support.programs import free_port
 
 _SECONDS = 25
 _CONNECTIONS = 32
-_SHAPES = {name: PEER_SHAPES[name] for name in ("small", "medium")}
+_ROWS = {name: SHAPES[name] for name in ("small", "medium")}
 _LITELLM_LISTS = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "AUTOROUTER_PRESETS", "POLICY_TEMPLATES")
 _LITELLM_SETTINGS = {f"LITELLM_LOCAL_{each}": "True" for each in _LITELLM_LISTS} | {
     "LITELLM_LOG": "ERROR",
@@ -99,14 +99,14 @@ async def _measure(name: str, load: Load, folder: str) -> dict[str, float]:
 
 
 def run() -> None:
-    rows = [(shape, broken) for broken in (False, True) for shape in _SHAPES]
+    rows = [(shape, broken) for broken in (False, True) for shape in _ROWS]
     # LiteLLM does the same work whether or not a conversation is broken.
-    subjects = [(*row, "prefixwatch") for row in rows] + [(shape, False, "litellm") for shape in _SHAPES]
+    subjects = [(*row, "prefixwatch") for row in rows] + [(shape, False, "litellm") for shape in _ROWS]
     runs = defaultdict(list)
     for _ in range(ROUNDS):
         for shape, broken, name in random.sample(subjects, len(subjects)):
             with tempfile.TemporaryDirectory() as folder:
-                runs[shape, broken, name].append(uvloop.run(_measure(name, Load(_SHAPES[shape], broken), folder)))
+                runs[shape, broken, name].append(uvloop.run(_measure(name, Load(_ROWS[shape], broken), folder)))
 
     def median(key: str, *subject: object) -> float:
         return statistics.median(run[key] for run in runs[subject])

@@ -16,7 +16,7 @@ from prometheus_client import REGISTRY
 
 import prefixwatch
 from benchmarks.harness import table
-from benchmarks.subject import Upstream, sender
+from benchmarks.subject import sender, synthetic_call
 from benchmarks.workload import Shape, Workload
 from prefixwatch.insights.report import build_report
 from prefixwatch.settings import DAY
@@ -39,14 +39,14 @@ async def _send(number: int, options: argparse.Namespace, waiting, results) -> N
         retention_days=options.retention_seconds / DAY,
         beta_header="on",
     )
-    send = sender(Upstream(), "sync")
+    send = sender("sync")
     healthy, broken = (Workload(_SHAPE, each, seed=time.time_ns() + number).interleaved() for each in (False, True))
     sent, started = {"requests": options.requests // _PROCESSES, "breaks": 0, "conversations": 0}, time.monotonic()
     for count in range(sent["requests"]):
         if (early := started + count * _PROCESSES / options.rate - time.monotonic()) > 0:
             time.sleep(early)
         request, response = next(broken if count % 10 == 9 else healthy)
-        await send(request, response)
+        await send(*synthetic_call(request, response))
         sent["breaks"] += bool(response["input_transformations"])
         sent["conversations"] += len(request["messages"]) == 1
         if count % 200 == 0:

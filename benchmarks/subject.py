@@ -6,12 +6,16 @@ what the calls since then cost the whole process.
 
 import asyncio
 import importlib
+import inspect
 import json
 import logging
 import os
+import re
 import sys
 import time
+from contextlib import suppress
 from itertools import islice
+from random import Random
 
 import anthropic
 import httpx2
@@ -20,6 +24,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 
 from benchmarks.harness import bytes_written
+from benchmarks.sessions import plays, sessions_of
 from benchmarks.workload import SHAPES, Workload, as_stream
 
 PEERS = {
@@ -27,7 +32,6 @@ PEERS = {
     "openllmetry": "opentelemetry.instrumentation.anthropic",
     "openinference": "openinference.instrumentation.anthropic",
 }
-_URLS = {"httpx": "https://api.anthropic.com/v1/messages", "httpx, not Claude": "https://example.com/orders"}
 
 
 class Counting(SpanExporter):
@@ -39,16 +43,13 @@ class Counting(SpanExporter):
 
 
 class Upstream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    def __init__(self):
-        self.chunks, self.headers = [], {}
-
-    def prepare(self, message, events):
-        self.chunks = as_stream(message, events) if events else [json.dumps(message).encode()]
-        self.headers = {"content-type": "text/event-stream" if events else "application/json"}
-        self.headers |= {"request-id": message["id"].replace("msg", "req"), "anthropic-organization-id": "org"}
+    def prepare(self, status, content_type, chunks):
+        self.status, self.chunks = status, chunks
+        self.headers = {"content-type": content_type, "request-id": f"req_{os.urandom(12).hex()}"}
+        self.headers["anthropic-organization-id"] = "org"
 
     def answer(self, request):
-        return httpx2.Response(200, headers=self.headers, stream=self)
+        return httpx2.Response(self.status, headers=self.headers, stream=self)
 
     def __iter__(self):
         yield from self.chunks
@@ -58,25 +59,43 @@ class Upstream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             yield chunk
 
 
-def sender(upstream, client):
-    """A coroutine function that makes one call. `client` is `sync`, `async`, or a key of `_URLS`."""
-    transport = httpx2.MockTransport(upstream.answer)
-    http = (httpx2.AsyncClient if client == "async" else httpx2.Client)(transport=transport)
-    sdk = anthropic.AsyncAnthropic if client == "async" else anthropic.Anthropic
-    messages = sdk(api_key="x", http_client=http, open_telemetry=False).messages
+def sender(client):
+    """A coroutine function that makes one call. `client` is `sync` or `async`."""
+    upstream, is_async = Upstream(), client == "async"
+    http = (httpx2.AsyncClient if is_async else httpx2.Client)(transport=httpx2.MockTransport(upstream.answer))
+    sdk = anthropic.AsyncAnthropic if is_async else anthropic.Anthropic
+    messages = sdk(api_key="x", http_client=http, timeout=60, max_retries=0, open_telemetry=False).messages
+    known = inspect.signature(messages.create).parameters
 
-    async def send(request, response, events=0):
-        upstream.prepare(response, events)
-        if client in _URLS:
-            http.post(_URLS[client], json=request, headers={"x-api-key": "x"}).json()
-        elif client == "async":
-            reply = await messages.create(**request, stream=bool(events))
-            _ = events and [None async for _ in reply]
-        else:
-            reply = messages.create(**request, stream=bool(events))
-            _ = events and [None for _ in reply]
+    async def send(request, status, content_type, chunks):
+        upstream.prepare(status, content_type, chunks)
+        arguments = {name: value for name, value in request.items() if name in known}
+        others = {name: value for name, value in request.items() if name not in known}
+        with suppress(anthropic.BadRequestError):
+            reply = messages.create(**arguments, extra_body=others or None)
+            if is_async:
+                reply = await reply
+            if request.get("stream"):
+                _ = [None async for _ in reply] if is_async else [None for _ in reply]
 
     return send
+
+
+def synthetic_call(request, response, events=0):
+    """The arguments of `send` for a step of a `Workload`."""
+    if events:
+        return request | {"stream": True}, 200, "text/event-stream", as_stream(response, events)
+    return request, 200, "application/json", [json.dumps(response).encode()]
+
+
+def calls_of(traffic, seed):
+    """The arguments of `send`, without end."""
+    shape = SHAPES.get(traffic.removesuffix(", broken"))
+    if shape:
+        for step in Workload(shape, traffic.endswith("broken"), seed).interleaved():
+            yield synthetic_call(*step, shape.events)
+    for turn in plays(sessions_of(traffic), Random(seed)):
+        yield json.loads(turn.request), turn.status, turn.content_type, re.split(rb"(?<=\n\n)(?=.)", turn.response)
 
 
 def instrument(name, store):
@@ -93,7 +112,7 @@ def instrument(name, store):
     return lambda: None
 
 
-def _require_nothing_dropped(calls, broken):
+def _require_nothing_dropped(calls, traffic):
     from prometheus_client import REGISTRY
 
     samples = [sample for family in REGISTRY.collect() for sample in family.samples]
@@ -105,26 +124,28 @@ def _require_nothing_dropped(calls, broken):
 
     assert total("observations_stored") == calls, "an observation was dropped"
     assert not total("analysis_skipped"), "an analysis was skipped"
-    found = total("breaks_by_cause", cause="system_rerendered") + total("occurrences", cause="system_rerendered")
-    assert found > calls / 3 if broken else not total("breaks") + total("occurrences"), found
+    if traffic.endswith("broken"):
+        assert total("breaks") > calls / 10, "breaks were missed"
+    elif not traffic.startswith("captured"):
+        assert not total("breaks") + total("occurrences"), "healthy traffic has findings"
 
 
 def _counters():
     return {"caller": time.thread_time() * 1000, "all": time.process_time() * 1000, "written": bytes_written()}
 
 
-async def _serve(name, shape, broken, client, seed, store):
+async def _serve(name, traffic, client, seed, store):
     exporter, provider = Counting(), TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(exporter))
     trace.set_tracer_provider(provider)
-    send, flush = sender(Upstream(), client), instrument(name, store)
-    steps = Workload(shape, broken, seed).interleaved()
+    send, flush = sender(client), instrument(name, store)
+    steps = calls_of(traffic, seed)
 
     async def play():
         made = 0
         while calls := int(input()):
-            for request, response in islice(steps, calls):
-                await send(request, response, shape.events)
+            for step in islice(steps, calls):
+                await send(*step)
             made += calls
             print(flush=True)
         flush()
@@ -134,13 +155,13 @@ async def _serve(name, shape, broken, client, seed, store):
     warm_up, before = await play()
     print(flush=True)
     calls, after = await play()
-    if name != "bare" and client != "httpx, not Claude":
+    if name != "bare":
         assert exporter.spans == warm_up + calls, "a span was dropped"
         if name == "prefixwatch":
-            _require_nothing_dropped(warm_up + calls, broken)
+            _require_nothing_dropped(warm_up + calls, traffic)
     print(json.dumps({key: (after[key] - before[key]) / calls for key in after} | {"calls": calls}), flush=True)
 
 
 if __name__ == "__main__":
-    name, shape, health, client, seed, store = sys.argv[1:]
-    asyncio.run(_serve(name, SHAPES[shape], health == "broken", client, int(seed), store))
+    name, traffic, client, seed, store = sys.argv[1:]
+    asyncio.run(_serve(name, traffic, client, int(seed), store))

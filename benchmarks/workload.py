@@ -22,7 +22,6 @@ _WORDS = [
     "a",
     "of",
 ]
-_NON_ASCII = ["订单", "退款", "résumé", "naïve", "заказ", "注文", "🙂", "مرحبا"]
 
 
 @dataclass(frozen=True)
@@ -35,29 +34,18 @@ class Shape:
     conversations: int
     """Interleaved."""
     events: int = 0
-    tools: int = 0
     image_bytes: int = 0
     system_lines: int = 6
-    non_ascii: bool = False
-    threaded: bool = False
-    thinking: bool = True
-    pause: float = 0.0
 
 
 _SMALL, _MEDIUM, _LARGE = Shape(1, 3, 400, 50), Shape(40, 60, 1700, 20), Shape(290, 310, 3100, 6)
-PEER_SHAPES = {"small": _SMALL, "medium": _MEDIUM, "large": _LARGE, "stream": replace(_SMALL, events=500)}
-OTHER_SHAPES = {
-    "small, no thinking": replace(_SMALL, thinking=False),
-    "medium, no thinking": replace(_MEDIUM, thinking=False),
-    "200 tools": Shape(1, 10, 400, 20, tools=200),
-    "base64 images": Shape(1, 10, 400, 10, image_bytes=200_000),
-    "non-ASCII": replace(_MEDIUM, non_ascii=True),
-    "1,000 turns": Shape(990, 1010, 200, 4),
-    "500-line system prompt": Shape(1, 10, 400, 20, system_lines=500),
-    "thread of 100 turns": Shape(1, 100, 1700, 3, threaded=True),
-    "5 requests a second": replace(_SMALL, conversations=2, pause=0.2),
+SHAPES = {
+    "small": _SMALL,
+    "medium": _MEDIUM,
+    "large": _LARGE,
+    "stream": replace(_SMALL, events=500),
+    "images": Shape(1, 10, 400, 10, image_bytes=200_000),
 }
-SHAPES = PEER_SHAPES | OTHER_SHAPES
 
 
 class Workload:
@@ -67,19 +55,10 @@ class Workload:
         self.shape, self.broken = shape, broken
         self.random = random.Random(seed)
         self._clock = count()
-        self._words = " ".join(self.random.choices(_NON_ASCII if shape.non_ascii else _WORDS, k=50_000))
+        self._words = " ".join(self.random.choices(_WORDS, k=50_000))
         self._system = "\n".join(f"Rule {n}: {self.text(50)}" for n in range(shape.system_lines))
-        schema = {
-            "type": "object",
-            "properties": {f"field_{n}": {"type": "string", "description": self.text(60)} for n in range(4)},
-        }
-        self._tools = [
-            {"name": f"tool_{n}", "description": self.text(200), "input_schema": schema} for n in range(shape.tools)
-        ]
-        self._previous: dict[int, str] = {}
 
     def text(self, size: int) -> str:
-        size //= 2 if self.shape.non_ascii else 1
         start = self.random.randrange(len(self._words) - size)
         return f"{self._words[start : start + size]} {self.random.random()}"
 
@@ -100,8 +79,7 @@ class Workload:
         tick = next(self._clock) if self.broken else 0
         clock = f"\nThe time is {tick // 3600 % 24:02}:{tick // 60 % 60:02}:{tick % 60:02}."
         request = {"model": MODEL, "max_tokens": 1024, "system": self._system + clock, "messages": list(messages)}
-        request |= {"tools": self._tools} if self._tools else {}
-        stale = range(1, len(messages), 2) if self.broken and self.shape.thinking else ()
+        stale = range(1, len(messages), 2) if self.broken else ()
         response = {
             "id": self.id("msg"),
             "type": "message",
@@ -110,7 +88,7 @@ class Workload:
             "content": self._answer(),
         }
         response["stop_reason"] = "end_turn"
-        details = {"thinking_tokens": 100 * self.shape.thinking}
+        details = {"thinking_tokens": 100}
         response["usage"] = {"input_tokens": 9, "output_tokens": 200, "output_tokens_details": details}
         response["input_transformations"] = [
             {
@@ -120,17 +98,6 @@ class Workload:
             }
             for n in stale
         ]
-        if self.shape.threaded:
-            request["extra_body"] = {"thread": {"type": "create"}}
-            if len(messages) > 1:
-                thread = {"type": "continue", "previous_message_id": self._previous[id(messages)]}
-                request = {
-                    "model": MODEL,
-                    "max_tokens": 1024,
-                    "messages": messages[-1:],
-                    "extra_body": {"thread": thread},
-                }
-            self._previous[id(messages)] = response["id"]
         messages += [{"role": "assistant", "content": response["content"]}, self._question()]
         return request, response
 
@@ -152,8 +119,6 @@ class Workload:
 
     def _answer(self) -> list[dict]:
         text = {"type": "text", "text": self.text(self.shape.text_bytes)}
-        if not self.shape.thinking:
-            return [text]
         signature = base64.b64encode(self.random.randbytes(300)).decode()
         return [{"type": "thinking", "thinking": "", "signature": signature}, text]
 
@@ -176,7 +141,17 @@ def as_stream(message: dict, events: int) -> list[bytes]:
             for a, b in pairwise(cuts)
         ),
         {"type": "content_block_stop", "index": 1},
-        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": message["usage"]},
+        *(event for call in message["content"][2:] for event in _call_events(call)),
+        {"type": "message_delta", "delta": {"stop_reason": message["stop_reason"]}, "usage": message["usage"]},
         {"type": "message_stop"},
     ]
     return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode() for event in stream]
+
+
+def _call_events(call: dict) -> list[dict]:
+    delta = {"type": "input_json_delta", "partial_json": json.dumps(call["input"])}
+    return [
+        {"type": "content_block_start", "index": 2, "content_block": call | {"input": {}}},
+        {"type": "content_block_delta", "index": 2, "delta": delta},
+        {"type": "content_block_stop", "index": 2},
+    ]
