@@ -1,75 +1,194 @@
 """The kinds of panel that the dashboard uses."""
 
-import re
+from string import ascii_uppercase
 from typing import Any
 
-from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat, timeseries
+from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat, table, timeseries
 from grafana_foundation_sdk.models import common as options
-from grafana_foundation_sdk.models.dashboard import FieldColorModeId, Threshold, ThresholdsMode
+from grafana_foundation_sdk.models.dashboard import (
+    DashboardRangeMapOptions,
+    DataTransformerConfig,
+    DynamicConfigValue,
+    FieldColorModeId,
+    RangeMap,
+    Threshold,
+    ThresholdsMode,
+    ValueMap,
+    ValueMappingResult,
+)
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from mixin import config
+from mixin.promql import filtered
+from prefixwatch.model.causes import CAUSES
+from prefixwatch.telemetry.definitions import START_TIME
 
 SOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
+GREY = "#808591"
+REPORTING = f"count({filtered(START_TIME)})"
+_APPROXIMATE = "Prometheus estimates this from samples. The app has the exact figure."
+# Each value of `verdict`, `outcome` and `loss`, and the others that share a chart with them.
+_COLOURS = {
+    "red": ("mismatch", "rejected", "break"),
+    "dark-red": ("rejected later", "corrupted"),
+    "orange": ("predicted_mismatch", "dropped", "stripped"),
+    "dark-orange": ("dropped later",),
+    "yellow": ("allowed", "unknown", "at risk"),
+    "green": ("clean",),
+    "super-light-green": ("predicted_clean",),
+    "purple": ("predicted", "error", "routing"),
+    GREY: ("no_thinking",),
+}
 
 
-def query(expression: str, legend: str = "", *, exemplars: bool = False) -> prometheus.Dataquery:
-    return prometheus.Dataquery().datasource(SOURCE).expr(expression).legend_format(legend).exemplar(exemplars).range()
+def query(expression: str, legend: str = "") -> prometheus.Dataquery:
+    return prometheus.Dataquery().datasource(SOURCE).expr(expression).legend_format(legend).range()
 
 
-def _panel(builder: Any, title: str, description: str, queries: tuple[prometheus.Dataquery, ...], span: int) -> Any:
-    for letter, each in zip("ABCDEF", queries, strict=False):
+def findings_url(**cells: str) -> str:
+    """The app's findings under the dashboard's range and filters. `cells` replaces a filter with a table's cell."""
+    parameters = {f"var-{name}": f"${{{name}:queryparam}}" for name in ("model", "account", "integration")}
+    parameters |= {name: f"{name}=${{__data.fields.{field}:percentencode}}" for name, field in cells.items()}
+    return "${app_url:raw}/findings?from=${__from}&to=${__to}&" + "&".join(parameters.values())
+
+
+def steps(base: str, above: dict[float, str]) -> dashboard.ThresholdsConfig:
+    every = [Threshold(None, base), *(Threshold(value, colour) for value, colour in above.items())]
+    return dashboard.ThresholdsConfig().mode(ThresholdsMode.ABSOLUTE).steps(every)
+
+
+def setting(name: str, value: Any) -> DynamicConfigValue:
+    return DynamicConfigValue(name, value)
+
+
+def fixed(colour: str) -> dashboard.FieldColor:
+    return dashboard.FieldColor().mode(FieldColorModeId.FIXED).fixed_color(colour)
+
+
+def _panel(builder: Any, title: str, description: str, queries: list[prometheus.Dataquery]) -> Any:
+    for letter, each in zip(ascii_uppercase, queries, strict=False):
         builder.with_target(each.ref_id(letter))
-    return builder.title(title).description(description).datasource(SOURCE).span(span).height(8).min(0)
-
-
-def _range_panel(builder: Any, title: str, description: str, target: prometheus.Dataquery, span: int) -> Any:
-    """One value for each series over the whole range. Its `$__interval` is the step in which restarts are found."""
-    panel = _panel(builder, title, description, (target.instant(),), span)
-    return panel.interval(config.RUN_STEP).max_data_points(config.MAX_RUN_STEPS).reduce_options(_last_value())
+    return builder.title(title).description(description).datasource(SOURCE).span(8).height(8)
 
 
 def _last_value() -> common.ReduceDataOptions:
     return common.ReduceDataOptions().calcs(["lastNotNull"])
 
 
-def _one_colour(colour: str) -> dashboard.FieldColor:
-    return dashboard.FieldColor().mode(FieldColorModeId.FIXED).fixed_color(colour)
-
-
-def figure(title: str, description: str, expression: str, unit: str, warn_from: float | None = None) -> stat.Panel:
-    steps = [Threshold(None, "text"), *([Threshold(warn_from, "orange")] if warn_from else [])]
-    panel: stat.Panel = _range_panel(stat.Panel(), title, description, query(expression), 4)
+def figure(title: str, description: str, *queries: prometheus.Dataquery) -> stat.Panel:
+    """A query's legend shows only beside a second value."""
+    panel: stat.Panel = _panel(stat.Panel(), title, description, [each.instant() for each in queries])
     return (
-        panel.height(4)
-        .unit(unit)
-        .decimals(1 if unit == "percentunit" else 0)
-        .no_value("No traffic")
+        panel.span(3)
+        .height(3)
+        .no_value("No data")
+        .reduce_options(_last_value())
         .graph_mode(options.BigValueGraphMode.NONE)
-        .thresholds(dashboard.ThresholdsConfig().mode(ThresholdsMode.ABSOLUTE).steps(steps))
+        .orientation(options.VizOrientation.HORIZONTAL)
+        .text(common.VizTextDisplayOptions().title_size(14).value_size(24))
+        .unit("locale")
     )
 
 
-def lines(title: str, description: str, unit: str, *queries: prometheus.Dataquery, span: int = 8) -> timeseries.Panel:
-    panel: timeseries.Panel = _panel(timeseries.Panel(), title, description, queries, span)
+def count_figure(title: str, description: str, colour: str, *queries: prometheus.Dataquery) -> stat.Panel:
+    none = ValueMap(options={"0": ValueMappingResult("None", "text")})
+    panel = figure(title, f"{description} {_APPROXIMATE}", *queries)
+    return panel.mappings([none]).thresholds(steps(GREY, {0: colour}))
+
+
+def share_figure(title: str, description: str, unjudged: str, *queries: prometheus.Dataquery) -> stat.Panel:
+    """`unjudged` is shown for a negative value, which a query gives when it has nothing to divide by."""
+    negative = RangeMap(DashboardRangeMapOptions(None, -1, ValueMappingResult(unjudged, "text")))
+    panel = figure(title, f"{description} {_APPROXIMATE}", *queries)
+    return panel.span(4).unit("percentunit").decimals(1).mappings([negative])
+
+
+def lines(title: str, description: str, unit: str, *queries: prometheus.Dataquery) -> timeseries.Panel:
+    """A name has the same colour in every chart."""
+    panel: timeseries.Panel = _panel(timeseries.Panel(), title, description, list(queries))
     legend = common.VizLegendOptions().show_legend(True).display_mode(options.LegendDisplayMode.LIST)
     tooltip = common.VizTooltipOptions().mode(options.TooltipDisplayMode.MULTI).sort(options.SortOrder.DESCENDING)
-    return panel.unit(unit).interval(config.MIN_CHART_STEP).span_nulls(False).legend(legend).tooltip(tooltip)
-
-
-def bars(
-    title: str, description: str, expression: str, legend: str, span: int = 8, *, buckets: bool = False
-) -> bargauge.Panel:
-    """With `buckets`, Grafana turns a histogram's cumulative counts into one bar for each bucket."""
-    target = query(expression, legend).format(PromQueryFormat.HEATMAP if buckets else PromQueryFormat.TIME_SERIES)
-    panel: bargauge.Panel = _range_panel(bargauge.Panel(), title, description, target, span)
     return (
-        panel.unit("short")
+        panel.unit(unit)
+        .min(0)
+        .axis_soft_max(0.1 if unit == "percentunit" else 1)
+        .line_width(2)
+        .color_scheme(dashboard.FieldColor().mode(FieldColorModeId.PALETTE_CLASSIC_BY_NAME))
+        .legend(legend)
+        .tooltip(tooltip)
+    )
+
+
+def shares(
+    title: str, description: str, *queries: prometheus.Dataquery, limit: float = 0, low_is_bad: bool = False
+) -> timeseries.Panel:
+    """The legend lists the worst first. `limit` is drawn as a line."""
+    worst = "min" if low_is_bad else "max"
+    legend = common.VizLegendOptions().show_legend(True).display_mode(options.LegendDisplayMode.TABLE)
+    legend.calcs([worst, "lastNotNull"]).sort_by(worst.capitalize()).sort_desc(not low_is_bad)
+    panel = lines(title, description, "percentunit", *queries).legend(legend).no_value("Too little data")
+    if limit:
+        line = common.GraphThresholdsStyleConfig().mode(options.GraphThresholdsStyleMode.DASHED)
+        panel.thresholds(steps("transparent", {limit: "orange"})).thresholds_style(line).axis_soft_max(
+            min(1, 2 * limit)
+        )
+    return panel.axis_soft_max(1) if low_is_bad else panel
+
+
+def stacked(title: str, description: str, *queries: prometheus.Dataquery) -> timeseries.Panel:
+    """Events per minute, in colours that say how bad they are."""
+    panel = lines(title, description, "short", *queries).line_width(0).fill_opacity(75)
+    for colour, names in _COLOURS.items():
+        panel.override_by_regexp(f"/^({'|'.join(names)})$/", [setting("color", fixed(colour).build())])
+    panel.show_points(options.VisibilityMode.NEVER)
+    return panel.stacking(common.StackingConfig().mode(options.StackingMode.NORMAL))
+
+
+def histogram(title: str, description: str, expression: str) -> bargauge.Panel:
+    """The heatmap format turns cumulative counts into one bar for each bucket."""
+    target = query(expression, "{{le}}").format(PromQueryFormat.HEATMAP).instant()
+    panel: bargauge.Panel = _panel(bargauge.Panel(), title, description, [target])
+    panel.with_transformation(
+        DataTransformerConfig("renameByRegex", options={"regex": r"^(\d+)(\.0)?$", "renamePattern": "≤ $1"})
+    )
+    return (
+        panel.unit("locale")
         .decimals(0)
-        # Without a display name, a bar gauge leaves its only bar unnamed.
-        .display_name(re.sub(r"\{\{(\w+)\}\}", r"${__field.labels.\1}", legend))
-        .no_value("None")
+        .min(0)
+        .no_value("No breaks, or no data")
+        .reduce_options(_last_value())
         .display_mode(options.BarGaugeDisplayMode.BASIC)
-        .orientation(options.VizOrientation.VERTICAL if buckets else options.VizOrientation.HORIZONTAL)
-        .color_scheme(_one_colour("blue"))
+        .orientation(options.VizOrientation.VERTICAL)
+        .text(common.VizTextDisplayOptions().title_size(12).value_size(16))
+        .color_scheme(fixed("blue"))
+    )
+
+
+def ranking(title: str, description: str, labels: dict[str, str], counts: dict[str, str]) -> table.Panel:
+    """`labels` maps each label to its heading, and `counts` each heading to its query. The first count ranks first."""
+    queries = [query(each).format(PromQueryFormat.TABLE).instant() for each in counts.values()]
+    panel: table.Panel = _panel(table.Panel(), title, f"{description} {_APPROXIMATE}", queries)
+    values = [f"Value #{letter}" for letter in ascii_uppercase[: len(counts)]] if len(counts) > 1 else ["Value"]
+    headings = labels | dict(zip(values, counts, strict=True))
+    columns = {"excludeByName": {"Time": True}, "indexByName": {name: place for place, name in enumerate(headings)}}
+    panel.with_transformation(DataTransformerConfig("merge", options={}))
+    panel.with_transformation(DataTransformerConfig("organize", options=columns))
+    for name, heading in headings.items():
+        count = [setting("noValue", "-"), setting("custom.width", 150)] if name in values else []
+        panel.override_by_name(name, [*count, setting("displayName", heading)])
+    panel.sort_by([common.TableSortByFieldState().display_name(heading).desc(True) for heading in counts])
+    return panel.span(24).unit("locale").decimals(0).cell_height(options.TableCellHeight.SM)
+
+
+def causes(title: str, description: str, counts: dict[str, str]) -> table.Panel:
+    """Each query is by integration and cause, and each row opens the app at them."""
+    labels = {"integration": "Integration", "title": "What happened", "cause": "Cause"}
+    # A link would get the mapped text of a cell, so the titles are mapped on a copy of the cause.
+    with_title = {name: f'label_replace({each} > 0, "title", "$1", "cause", "(.*)")' for name, each in counts.items()}
+    titles = ValueMap(options={cause: ValueMappingResult(each.title) for cause, each in CAUSES.items()})
+    url = findings_url(**{"var-integration": "integration", "cause": "cause"})
+    link = {"title": "Open the finding and its fix", "url": url, "targetBlank": True}
+    return (
+        ranking(title, description, labels, with_title)
+        .override_by_name("title", [setting("mappings", [titles]), setting("custom.minWidth", 380)])
+        .override_by_field_type("string", [setting("links", [link])])
     )

@@ -1,218 +1,155 @@
-"""The dashboard's panels, row by row."""
+"""The collapsed rows under the first screen."""
 
 from typing import Any
 
-from grafana_foundation_sdk.builders import common
-
 from mixin import config
-from mixin.panels import bars, figure, lines, query
-from mixin.promql import share
-from mixin.queries import coverage, in_range, per_minute, verdict_share
+from mixin.first_screen import COVERAGE, coverage, requests
+from mixin.panels import causes, histogram, lines, query, ranking, shares, stacked
+from mixin.promql import RANGE, RATE_INTERVAL, counted, filtered, increase, share, total
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.telemetry import definitions as metric
 
-_COVERAGE = "Of the requests that replay thinking, those that were judged, with a record of every block."
+# A pushed metric has one sample a minute, and a query's least step is what Grafana takes for the scrape interval.
+_LEAST_STEP = "1m"
 
 
-def _ranked(title: str, description: str, name: str, by: str, span: int = 8) -> Any:
-    legend = ": ".join(f"{{{{{label}}}}}" for label in by.split(", "))
-    return bars(title, description, f"sort_desc({in_range(name, by=by)} > 0)", legend, span)
+def _per_minute(name: str, legend: str, by: str = "") -> Any:
+    return query(f"60 * {total(f'rate({filtered(name)}[$__rate_interval])', by)}", legend).interval(_LEAST_STEP)
 
 
-def _headline() -> list[Any]:
-    return [
-        figure(
-            "Conversations broken",
-            "Of the conversations that replayed thinking, those in which an edit invalidated it, predictions included.",
-            share(in_range(metric.BROKEN_CONVERSATIONS), in_range(metric.JUDGED_CONVERSATIONS)),
-            "percentunit",
-            config.MAX_BROKEN_SHARE,
-        ),
-        figure(
-            "Mismatch rate",
-            "Of the requests that replay thinking and that the API judged, those with a stale block.",
-            verdict_share(in_range, "mismatch", "mismatch|clean"),
-            "percentunit",
-            config.MAX_BROKEN_SHARE,
-        ),
-        figure("Breaks", "Requests on which a block failed for the first time.", in_range(metric.BREAKS), "short"),
-        figure("Rejected requests", "400s from the prefix check.", in_range(metric.REJECTED_REQUESTS), "short", 1),
-        figure(
-            "Thinking tokens lost",
-            "An estimate, over every way of losing them.",
-            in_range(metric.LOST_TOKENS),
-            "short",
-        ),
-        figure(
-            "Coverage",
-            _COVERAGE,
-            coverage(in_range),
-            "percentunit",
-        ),
-    ]
+def _rare_per_minute(name: str, legend: str, by: str = "") -> Any:
+    events = counted(filtered(name), RATE_INTERVAL, by)
+    return query(f"{events} * 60000 / $__rate_interval_ms", legend).interval(_LEAST_STEP)
 
 
-def _rates() -> list[Any]:
-    def by_each(title: str, description: str, part: str, whole: str) -> list[Any]:
-        return [
-            lines(
-                f"{title} by {label}",
-                description,
-                "percentunit",
-                query(verdict_share(per_minute, part, whole, label), f"{{{{{label}}}}}"),
-            )
-            for label in METRIC_DIMENSIONS
-        ]
-
-    dashed = common.LineStyle().fill("dash").dash([6, 4])
-    reported = by_each("Mismatch rate", "By the API's verdict. A gap means no verdicts.", "mismatch", "mismatch|clean")
-    predicted = by_each("Predicted rate", "Where the API gave no verdict.", "predicted_mismatch", "predicted_.*")
-    counts = [
-        bars(f"{title} by {label}", description, in_range(name, *matchers, by=label), f"{{{{{label}}}}}", span=4)
-        for label in METRIC_DIMENSIONS
-        for title, description, name, matchers in (
-            ("Requests", "All requests in the range.", metric.REQUESTS, ()),
-            ("Mismatches", "Requests in the range that the API failed.", metric.REQUESTS, ('verdict="mismatch"',)),
-        )
-    ]
-    return reported + [panel.line_style(dashed) for panel in predicted] + counts
+def _share(part: str, whole: str, by: str = "integration") -> Any:
+    counts = (increase(series, "$window", by) for series in (part, whole))
+    return query(share(*counts, least=config.MIN_CHART_REQUESTS), f"{{{{{by}}}}}")
 
 
 def _breaks() -> list[Any]:
     return [
-        lines(
+        stacked(
             "Breaks per minute, by outcome",
-            "Each exemplar opens the trace of a breaking request.",
-            "short",
-            query(per_minute(metric.BREAKS, by="outcome"), "{{outcome}}", exemplars=True),
-            span=12,
+            "`later` is thinking that an earlier break only put at risk. An exemplar opens a breaking conversation.",
+            _rare_per_minute(metric.BREAKS, "{{outcome}}", "outcome").exemplar(True),
+            _rare_per_minute(metric.ESCALATIONS, "{{outcome}} later", "outcome"),
+        ),
+        shares(
+            "Conversations broken, by integration",
+            "Those that broke in the window, over those first judged in it. The line is the alert's threshold.",
+            _share(filtered(metric.BROKEN_CONVERSATIONS), filtered(metric.JUDGED_CONVERSATIONS)),
+            limit=config.MAX_BROKEN_SHARE,
+        ),
+        stacked(
+            "Thinking tokens lost or at risk, per minute",
+            "An estimate. Tokens that were at risk count again when they are lost.",
+            _rare_per_minute(metric.LOST_TOKENS, "{{loss}}", "loss"),
+            _rare_per_minute(metric.AT_RISK_TOKENS, "at risk"),
         ),
         lines(
-            "Entries per minute, by type and reason",
-            "input_transformations as the API listed them. Only prefix_binding_mismatch is an edit.",
+            "input_transformations per minute",
+            "Entries as the API listed them. Only prefix_binding_mismatch is an edit.",
             "short",
-            query(per_minute(metric.TRANSFORMATIONS, by="transformation, reason"), "{{transformation}}: {{reason}}"),
-            span=12,
+            _per_minute(metric.TRANSFORMATIONS, "{{transformation}}: {{reason}}", "transformation, reason"),
         ),
-        _ranked("Causes", "Breaks by their first invalidating edit.", metric.BREAKS_BY_CAUSE, "integration, cause"),
-        bars(
-            "Where the first failing block sits",
+        histogram(
+            "Message of the first failing block",
             "Breaks by message index, up to each bound. Index 1 points to the system prompt, the tools or truncation.",
-            in_range(metric.FIRST_FAILING_MESSAGE, by="le"),
-            "{{le}}",
-            buckets=True,
+            counted(filtered(metric.FIRST_FAILING_MESSAGE), RANGE, "le"),
         ),
-        bars(
+        histogram(
             "Turn of the first break",
             "Conversations by the turn on which they broke, up to each bound.",
-            in_range(metric.FIRST_BREAK_TURN, by="le"),
-            "{{le}}",
-            buckets=True,
+            counted(filtered(metric.FIRST_BREAK_TURN), RANGE, "le"),
         ),
     ]
 
 
-def _other_losses() -> list[Any]:
+def _traffic() -> list[Any]:
+    by = "integration, model, account"
     return [
-        figure(
-            "Corrupted requests",
-            "400s for a thinking block that didn't come back as it was received.",
-            in_range(metric.CORRUPTED_REQUESTS),
-            "short",
-            1,
-        ).height(8),
-        lines(
-            "Other findings per minute",
-            "Latent edits, and thinking that was stripped, corrupted or dropped in routing. None is a mismatch.",
-            "short",
-            query(per_minute(metric.OCCURRENCES, by="kind"), "{{kind}}"),
-            span=10,
-        ),
-        _ranked("Other findings", "Their occurrences, by cause.", metric.OCCURRENCES, "integration, kind, cause", 10),
-        _ranked("Thinking tokens lost, by kind", "An estimate.", metric.LOST_TOKENS, "loss", 4),
-        lines(
-            "Wasted cache tokens per minute",
-            "Tokens that were in the prompt cache, and were written again because of a finding.",
-            "short",
-            query(per_minute(metric.WASTED_CACHE_TOKENS, by="integration"), "{{integration}}"),
-            span=10,
-        ),
-        _ranked("Wasted cache tokens", "The app prices them.", metric.WASTED_CACHE_TOKENS, "integration, cause", 10),
-    ]
-
-
-def _coverage() -> list[Any]:
-    return [
-        lines(
+        stacked(
             "Requests per minute, by verdict",
             "`unknown` is traffic that can't be judged. It is in no rate.",
-            "short",
-            query(per_minute(metric.REQUESTS, by="verdict"), "{{verdict}}"),
+            _per_minute(metric.REQUESTS, "{{verdict}}", "verdict"),
         ),
-        lines(
+        shares(
             "Coverage by integration",
-            _COVERAGE,
-            "percentunit",
-            query(coverage(per_minute, "integration"), "{{integration}}"),
+            COVERAGE,
+            query(coverage("$window", "integration", config.MIN_CHART_REQUESTS), "{{integration}}"),
+            low_is_bad=True,
         ),
+        shares(
+            "Beta header not arriving, by integration",
+            "Responses without input_transformations, of those that should have it. The line is the alert's threshold.",
+            _share(filtered(metric.RESPONSES, 'array="missing"'), filtered(metric.RESPONSES)),
+            limit=config.MAX_HEADER_MISSING_SHARE,
+        ),
+        ranking(
+            "Requests",
+            "All traffic in the range.",
+            {label: label.capitalize() for label in by.split(", ")},
+            {
+                "Mismatches": requests("mismatch", RANGE.duration, by),
+                "Predicted": requests("predicted_mismatch", RANGE.duration, by),
+                "Requests": increase(filtered(metric.REQUESTS), RANGE.duration, by),
+            },
+        ),
+    ]
+
+
+def _cache() -> list[Any]:
+    read, every = filtered(metric.INPUT_TOKENS, 'cache="read"'), filtered(metric.INPUT_TOKENS)
+    wasted = counted(filtered(metric.WASTED_CACHE_TOKENS), RANGE, "integration, cause")
+    return [
+        *(
+            shares(f"Cache hit rate by {by}", "Tokens read, of all input.", _share(read, every, by), low_is_bad=True)
+            for by in METRIC_DIMENSIONS
+        ),
+        causes("Wasted cache tokens", "Tokens that were paid for again because of a finding.", {"Tokens": wasted})
+        .span(16)
+        .no_value("No waste reported"),
         lines(
-            "Beta header arriving",
-            "Responses that carried input_transformations, of those that should have.",
-            "percentunit",
-            query(
-                share(
-                    per_minute(metric.RESPONSES, 'array="present"', by="integration"),
-                    per_minute(metric.RESPONSES, by="integration"),
-                ),
-                "{{integration}}",
-            ),
+            "Wasted cache tokens per minute",
+            "Tokens that were paid for again, with and without a finding that explains it.",
+            "short",
+            _per_minute(metric.WASTED_CACHE_TOKENS, "in a finding"),
+            _per_minute(metric.UNATTRIBUTED_CACHE_TOKENS, "in no finding"),
         ),
     ]
 
 
 def _exporter() -> list[Any]:
-    delay = per_minute(metric.DELAY, by="le")
     return [
         lines(
-            "Observations per minute",
-            "Made and stored part only while the store is down or observations are dropped.",
+            "Processes reporting, by job",
+            "A process reports whether or not it has traffic.",
             "short",
-            query(per_minute(metric.OBSERVATIONS), "made"),
-            query(per_minute(metric.STORED), "stored"),
-            span=6,
-        ),
+            query(f"count by (job) ({filtered(metric.START_TIME)})", "{{job}}"),
+        ).decimals(0),
         lines(
             "Problems per minute",
-            "All of these should be zero. The runbook says what to do about each.",
+            "All should be zero, but for requests that the proxy can't judge, such as those to /v1/chat/completions.",
             "short",
-            query(per_minute(metric.OBSERVATIONS_DROPPED, by="reason"), "dropped: {{reason}}"),
-            query(per_minute(metric.SKIPPED, by="reason"), "not analysed: {{reason}}"),
-            query(per_minute(metric.STORE_ERRORS), "store errors"),
-            query(per_minute(metric.PROXY_TURNED_AWAY), "turned away by the proxy"),
-            span=6,
+            _per_minute(metric.OBSERVATIONS_DROPPED, "dropped: {{reason}}", "reason"),
+            _per_minute(metric.STORE_ERRORS, "store errors"),
+            _per_minute(metric.SKIPPED, "not analysed"),
+            _per_minute(metric.PROXY_UNOBSERVED, "passed the proxy"),
+            _per_minute(metric.PROXY_TURNED_AWAY, "turned away"),
         ),
         lines(
             "Delay",
             "From a response to its observation.",
             "s",
-            query(f"histogram_quantile(0.95, {delay})", "95th percentile"),
-            span=6,
-        ),
-        lines(
-            "Passing the proxy unobserved, per minute",
-            "Requests that the proxy forwarded but can't judge, such as those to /v1/chat/completions.",
-            "short",
-            query(per_minute(metric.PROXY_UNOBSERVED, by="reason"), "{{reason}}"),
-            span=6,
+            query(f"histogram_quantile(0.95, {increase(filtered(metric.DELAY), '$window', 'le')})", "95th percentile"),
         ),
     ]
 
 
 ROWS = {
-    "In this range": _headline,
-    "Rates": _rates,
-    "Breaks": _breaks,
-    "Other losses, and the prompt cache": _other_losses,
-    "Coverage": _coverage,
+    "Breaks and lost thinking": _breaks,
+    "Traffic and coverage": _traffic,
+    "Prompt cache": _cache,
     "prefixwatch itself": _exporter,
 }

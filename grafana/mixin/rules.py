@@ -3,11 +3,12 @@
 from typing import Any
 
 from mixin import config
+from mixin.dashboard import UID
 from mixin.promql import Window, counted, select, share, total
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.telemetry import definitions as metric
 from prefixwatch.telemetry.cardinality import OVERFLOW
-from prefixwatch.telemetry.runbook import APP_URL, RUNBOOK_URL
+from prefixwatch.telemetry.runbook import APP_URL, GRAFANA_URL, RUNBOOK_URL
 
 _SERIES = ", ".join(METRIC_DIMENSIONS)
 _SHORT, _LONG = config.WINDOW, config.CONVERSATION_WINDOW
@@ -17,7 +18,7 @@ _COUNTS: list[dict[str, str]] = []
 def _recorded(level: str, name: str, by: str, window: str = _SHORT) -> str:
     """Add a rule that counts a metric's events in a window, and return its name."""
     record = f"{level}:{name.removesuffix('_total')}:increase{window}"
-    _COUNTS.append({"record": record, "expr": counted(name, Window.of(window, config.RUN_STEP), by=by)})
+    _COUNTS.append({"record": record, "expr": counted(name, Window.of(window), by)})
     return record
 
 
@@ -25,12 +26,15 @@ _REQUESTS = _recorded("series_verdict", metric.REQUESTS, f"{_SERIES}, verdict")
 _REJECTED = _recorded("series", metric.REJECTED_REQUESTS, _SERIES)
 _CORRUPTED = _recorded("integration", metric.CORRUPTED_REQUESTS, "integration")
 _CAUSES = _recorded("integration_cause", metric.BREAKS_BY_CAUSE, "integration, cause")
+_FAILED = _recorded("integration_kind_cause", metric.FAILED_REQUESTS, "integration, kind, cause")
+_ESCALATED = _recorded("integration", metric.ESCALATIONS, "integration")
 _RESPONSES = _recorded("integration_array", metric.RESPONSES, "integration, array")
 _JUDGED = _recorded("integration", metric.JUDGED_CONVERSATIONS, "integration", _LONG)
 _BROKEN = _recorded("integration", metric.BROKEN_CONVERSATIONS, "integration", _LONG)
 _OBSERVED = _recorded("instance", metric.OBSERVATIONS, "job, instance")
 _DROPPED = _recorded("instance", metric.OBSERVATIONS_DROPPED, "job, instance")
 _TURNED_AWAY = _recorded("instance", metric.PROXY_TURNED_AWAY, "job, instance")
+_UPTIME = "job:prefixwatch_uptime_seconds:max"
 
 # Templates of the links to the app. The app has the real names of the integrations that metrics call `__other__`.
 _FINDINGS = (
@@ -38,11 +42,15 @@ _FINDINGS = (
     "&integration={{ $labels.integration | urlquery }}{{ end }}"
 )
 _FINDINGS_OF_CAUSE = _FINDINGS + "&cause={{ $labels.cause | urlquery }}"
-# For an alert with no cause of its own. A stuck conversation's break may be much older than the alert.
-_FINDINGS_OF_RECENT_CAUSES = (
-    f'{_FINDINGS}&kind=edit{{{{ range printf "max_over_time({_CAUSES}{{integration=%q}}[{config.CAUSE_LOOKBACK}]) > 0"'
-    ' $labels.integration | query | sortByLabel "cause" }}&cause={{ .Labels.cause | urlquery }}{{ end }}'
-)
+
+
+def _findings_of_causes(record: str, *matchers: str) -> str:
+    """For an alert with no cause of its own: the integration's causes that this rule counted lately."""
+    recent = f"max_over_time({select(record, 'integration=%q', *matchers)}[{_LONG}]) > 0"
+    return (
+        f"{_FINDINGS}&kind=edit{{{{ range printf `{recent}` $labels.integration"
+        ' | query | sortByLabel "cause" }}&cause={{ .Labels.cause | urlquery }}{{ end }}'
+    )
 
 
 def _requests(verdicts: str, by: str = _SERIES) -> str:
@@ -52,6 +60,7 @@ def _requests(verdicts: str, by: str = _SERIES) -> str:
 def recording_rules() -> dict[str, Any]:
     rules = [
         *_COUNTS,
+        {"record": _UPTIME, "expr": f"max by (job) (time() - {metric.START_TIME})"},
         {
             "record": f"series:prefixwatch_mismatch:ratio{_SHORT}",
             "expr": share(_requests("mismatch"), _requests("mismatch|clean")),
@@ -65,7 +74,13 @@ def recording_rules() -> dict[str, Any]:
 
 
 def _alert(name: str, severity: str, wait: str, expression: str, summary: str, link: str = "") -> dict[str, Any]:
-    annotations = {"summary": summary, "runbook_url": f"{RUNBOOK_URL}#{name.lower()}"}
+    """An alert with a link to the app is about an integration, and any other is about a job."""
+    label = "integration" if link else "job"
+    annotations = {
+        "summary": summary,
+        "runbook_url": f"{RUNBOOK_URL}#{name.lower()}",
+        "dashboard_url": f"{GRAFANA_URL}/d/{UID}?from=now-6h&to=now&var-{label}={{{{ $labels.{label} | urlquery }}}}",
+    }
     return {
         "alert": name,
         "expr": expression,
@@ -79,6 +94,7 @@ def alerts() -> dict[str, Any]:
     rejected, responses = total(_REJECTED, "integration"), total(_RESPONSES, "integration")
     missing = total(select(_RESPONSES, 'array="missing"'), "integration")
     causes = select(_CAUSES, 'cause!="unobserved"')
+    longest_run = f"max_over_time({_UPTIME}[1d])"
     rules = [
         _alert(
             "PrefixwatchRequestsRejected",
@@ -87,7 +103,7 @@ def alerts() -> dict[str, Any]:
             f"{share(rejected, _requests('mismatch|clean', 'integration'))} > {config.MAX_REJECTED_SHARE}"
             f" and {rejected} >= {config.MIN_REJECTED_REQUESTS}",
             "The API is rejecting {{ $value | humanizePercentage }} of {{ $labels.integration }}'s replaying requests.",
-            _FINDINGS_OF_RECENT_CAUSES,
+            _findings_of_causes(_FAILED, 'kind="edit"'),
         ),
         _alert(
             "PrefixwatchThinkingCorrupted",
@@ -104,7 +120,15 @@ def alerts() -> dict[str, Any]:
             "10m",
             f"{share(_BROKEN, _JUDGED)} > {config.MAX_BROKEN_SHARE} and {_JUDGED} >= {config.MIN_CONVERSATIONS}",
             "{{ $value | humanizePercentage }} of {{ $labels.integration }}'s judged conversations are breaking.",
-            _FINDINGS_OF_RECENT_CAUSES,
+            _findings_of_causes(_CAUSES),
+        ),
+        _alert(
+            "PrefixwatchBreaksEscalating",
+            "warning",
+            "2m",
+            f"{_ESCALATED} >= {config.MIN_REJECTED_REQUESTS}",
+            "The API now rejects or drops thinking from {{ $labels.integration }} that it had allowed.",
+            f"{_FINDINGS}&kind=edit",
         ),
         _alert(
             "PrefixwatchNewCause",
@@ -122,6 +146,14 @@ def alerts() -> dict[str, Any]:
             f" and {responses} >= {config.MIN_RESPONSES}",
             "{{ $labels.integration }}'s beta header isn't reaching the API, so its verdicts are predictions.",
             _FINDINGS,
+        ),
+        _alert(
+            "PrefixwatchSilent",
+            "warning",
+            "15m",
+            f"({longest_run} > {config.SCRAPED_SERVICE_SECONDS} and on (job) up\n"
+            f" or {longest_run} > {config.ANY_SERVICE_SECONDS})\nunless {_UPTIME}",
+            "No process of {{ $labels.job }} is reporting, so its breaks would go unseen.",
         ),
         _alert(
             "PrefixwatchObservationsDropped",

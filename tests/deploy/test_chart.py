@@ -8,7 +8,7 @@ import tomllib
 import pytest
 import yaml
 
-from prefixwatch.telemetry.runbook import APP_URL
+from prefixwatch.telemetry.runbook import APP_URL, GRAFANA_URL
 from support.kubernetes import CHART, Helm
 from support.programs import ROOT, need
 
@@ -47,10 +47,13 @@ def test_on_sqlite_there_is_one_replica_and_no_migration(helm):
 
 
 def test_the_rules_and_dashboard_are_the_mixins_with_this_apps_address(helm, tmp_path):
-    objects = helm.render(app={"url": "https://watch.example/"}, **MIXIN)
+    app = {"url": "https://watch.example/"}
+    assert "localhost" not in json.dumps(helm.render(app=app, **MIXIN)["PrometheusRule", "prefixwatch"])
+    objects = helm.render(app=app, **MIXIN | {"prometheusRule": {"enabled": True, "grafanaUrl": "https://g.example/"}})
 
     def shipped(path):
-        return (ROOT / "grafana" / path).read_text().replace(APP_URL, "https://watch.example")
+        text = (ROOT / "grafana" / path).read_text()
+        return text.replace(APP_URL, "https://watch.example").replace(GRAFANA_URL, "https://g.example")
 
     rules = objects["PrometheusRule", "prefixwatch"]["spec"]
     assert rules == yaml.safe_load(shipped("rules/prefixwatch.yaml"))

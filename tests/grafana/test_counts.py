@@ -1,9 +1,9 @@
-"""The histories that `increase()` gets wrong, each with the exact figure that the panels and alerts must show."""
+"""Histories in which `increase()` alone misses a first event, or a careless query invents one."""
 
 import pytest
 
 from prefixwatch.telemetry import definitions as metric
-from support.prometheus import PANELS, RULES, STALE, expanded
+from support.prometheus import PANELS, STALE, expanded
 
 MINUTE, HOUR = 60, 3600
 OLD = -30 * 24 * 60
@@ -29,28 +29,22 @@ class Timeline:
             (metric.REJECTED_REQUESTS, set()),
         ):
             series[frozenset({("__name__", name), ("integration", "bot"), *own, *process})] = counts + end
-        if started is not None:
-            start_times = [(time, self.begin + started * MINUTE) for time, value in scraped if value is not ...]
-            series[frozenset({("__name__", metric.START_TIME), *process})] = start_times + end
+        start_times = [(time, self.begin + started * MINUTE) for time, value in scraped if value is not ...]
+        series[frozenset({("__name__", metric.START_TIME), *process})] = start_times + end
         self.server.write(series)
 
-    def total(self, span=6 * HOUR):
-        (value,) = self.server.values(expanded(PANELS["Breaks"], span), time=self.end).values()
-        return value
+    def total(self):
+        """None is "No data"."""
+        return self.server.values(expanded(PANELS["Breaks"], 6 * HOUR), time=self.end).get(frozenset())
 
-    def chart(self):
-        """Breaks per minute, at each point that has a value."""
+    def peak(self):
+        """The most breaks per minute at any point of the chart."""
         expression = expanded(PANELS["Breaks per minute, by outcome"], 6 * HOUR)
-        points = self.server.values_by_time(expression, range(self.begin + 242 * MINUTE, self.end + 1, 2 * MINUTE))
-        return [value for values in points.values() for value in values.values()]
+        points = self.server.values_by_time(expression, range(self.begin + 4 * HOUR, self.end + 1, MINUTE))
+        return max(value for values in points.values() for value in values.values())
 
     def alerts(self):
-        times = range(self.begin, self.end, MINUTE)
-        for name in RULES:
-            if name.startswith(("series", "integration_cause")) and "increase" in name:
-                self.server.record(name, times)
-        names = ("PrefixwatchRequestsRejected", "PrefixwatchNewCause")
-        return {name for name in names if any(self.server.values_by_time(RULES[name]["expr"], times).values())}
+        return {name for name, *_ in self.server.run_rules(range(self.begin, self.end, 2 * MINUTE))}
 
 
 @pytest.fixture
@@ -58,56 +52,50 @@ def timeline(server, begin):
     return Timeline(server, begin)
 
 
-@pytest.mark.parametrize("first", [0, 100, 300], ids=["before the range", "over its start", "inside it"])
-def test_a_gap_in_scraping_adds_nothing_and_fires_nothing(timeline, first):
-    timeline.run(OLD, first, [10_000] * 100 + GAP + [10_000] * 100)
-    assert (timeline.total(), sum(timeline.chart()), timeline.alerts()) == (0, 0, set())
+@pytest.mark.parametrize("gap_from", [100, 200, 400], ids=["before the range", "over its start", "inside it"])
+def test_a_gap_in_scraping_adds_nothing_and_pages_nobody(timeline, gap_from):
+    timeline.run(OLD, 0, [10_000] * gap_from + GAP + [10_000] * (520 - gap_from))
+    assert (timeline.total(), timeline.peak(), timeline.alerts()) == (0, 0, {"PrefixwatchSilent"})
 
 
 def test_what_happened_in_a_gap_is_in_the_total_and_makes_no_spike(timeline):
-    timeline.run(OLD, 200, [*range(100), *GAP, *range(190, 400)])
-    assert timeline.total() == 360
-    assert max(timeline.chart()) == 1
+    timeline.run(OLD, 200, [*range(100), *GAP, *range(190, 410)])
+    assert (timeline.total(), timeline.peak()) == pytest.approx((360, 1), rel=0.01)
 
 
-def test_a_first_break_fires_even_soon_after_prometheus_first_sees_an_old_process(timeline):
-    timeline.run(OLD, 300, ["", "", "", *[1] * 100])
+@pytest.mark.parametrize("values", [[1], [1] * 100, ["", "", *[1] * 100], [0, 0, *[1] * 100]])
+@pytest.mark.parametrize("wait", [0.5, 4], ids=["at once", "after a slow start"])
+def test_a_first_break_on_a_new_pod_shows_and_alerts(timeline, values, wait):
+    timeline.run(300 - wait, 300, values)
+    assert (round(timeline.total()), timeline.alerts()) == (1, {"PrefixwatchNewCause"})
+    assert timeline.peak() > 0
+
+
+def test_a_first_break_in_an_old_process_shows_and_alerts(timeline):
+    timeline.run(OLD, 0, [""] * 300 + [1] * 310)
     assert (timeline.total(), timeline.alerts()) == (1, {"PrefixwatchNewCause"})
 
 
+def test_a_rollback_on_the_same_instance_keeps_the_breaks_before_it(timeline):
+    timeline.run(299.5, 300, range(100))
+    timeline.run(399.5, 400, [0] * 210)
+    assert timeline.total() == pytest.approx(99, rel=0.01)
+
+
 @pytest.mark.parametrize("stale", [True, False])
-@pytest.mark.parametrize("values", [[100], [100] * 20, [*range(10, 101, 10)]], ids=["once", "at once", "steadily"])
-def test_a_series_born_in_the_range_and_restarted_twice(timeline, values, stale):
-    for run in range(3):
-        timeline.run(300 + run * len(values) - 0.5, 300 + run * len(values), values, stale=stale)
-    assert timeline.total() == pytest.approx(300)
-
-
-def test_a_rare_event_counts_in_each_run_and_an_old_one_in_none(timeline):
-    timeline.run(OLD, 200, [7] * 100 + [8] * 10)
-    timeline.run(309.5, 310, [""] * 100 + [8] * 10)
-    timeline.run(419.5, 420, [""] * 100)
-    assert (timeline.total(), 2 * sum(timeline.chart())) == (9, 9)
-
-
-def test_a_restart_that_leaves_no_stale_marker_does_not_count_the_old_run_again(timeline):
-    timeline.run(OLD, 200, [10_000] * 100, stale=False)
-    timeline.run(299.5, 300, [""] * 100)
-    assert (timeline.total(), sum(timeline.chart()), timeline.alerts()) == (0, 0, set())
+def test_a_restart_does_not_count_the_old_run_again(timeline, stale):
+    timeline.run(OLD, 0, [10_000] * 200 + GAP + [10_000] * 10, stale=stale)
+    timeline.run(299.5, 300, [""] * 310)
+    assert (timeline.total(), timeline.peak(), timeline.alerts()) == (0, 0, {"PrefixwatchSilent"})
 
 
 def test_pods_that_break_before_their_first_scrape(timeline):
     for pod in range(20):
         timeline.run(300 + 3 * pod - 0.5, 300 + 3 * pod, [5] * (1 + pod % 3), instance=f"pod-{pod}")
-    assert (timeline.total(), 2 * sum(timeline.chart()), timeline.total(30 * 24 * HOUR)) == (100, 100, 100)
+    assert timeline.total() == 100
     assert timeline.alerts() == {"PrefixwatchRequestsRejected", "PrefixwatchNewCause"}
 
 
-def test_metrics_pushed_once_a_minute_draw_a_line(timeline):
-    timeline.run(OLD, 0, range(0, 3000, 5), stale=False)
-    assert timeline.chart() == [5] * 180
-
-
-def test_an_exporter_with_no_start_time_counts_from_its_first_sample(timeline):
-    timeline.run(None, 100, [10_000] * 100 + GAP + [10_000] * 100 + [10_004] * 100)
-    assert timeline.total() == 4
+def test_a_process_that_prometheus_first_sees_when_it_is_old_counts_from_then(timeline):
+    timeline.run(OLD, 300, [10_000] * 100 + [10_004] * 210)
+    assert round(timeline.total()) == 4

@@ -14,7 +14,7 @@ import yaml
 from support.programs import ROOT, eventually, free_port, get, need, running
 
 DASHBOARD = json.loads((ROOT / "grafana" / "dashboards" / "prefixwatch.json").read_text())
-PANELS = {panel["title"]: panel for panel in DASHBOARD["panels"] if panel["type"] != "row"}
+PANELS = {panel["title"]: panel for top in DASHBOARD["panels"] for panel in top.get("panels", [top])}
 RULES = {
     rule.get("record") or rule["alert"]: rule
     for group in yaml.safe_load((ROOT / "grafana" / "rules" / "prefixwatch.yaml").read_text())["groups"]
@@ -28,23 +28,13 @@ def seconds_in(duration):
     return int(duration[:-1]) * {"s": 1, "m": 60, "h": 3600}[duration[-1]]
 
 
-def step_of(panel, span):
-    """Grafana's `$__interval`, but for its rounding, in a panel 1,000 pixels wide."""
-    return max(seconds_in(panel["interval"]), span // panel.get("maxDataPoints", 1000))
-
-
-def with_time_variables(expression, panel, span):
-    """What Grafana's server fills in, for a range of `span` seconds."""
-    step = step_of(panel, span)
-    variables = {"$__interval_ms": step * 1000, "$__interval": f"{step}s", "$__range_s": span, "$__range": f"{span}s"}
+def expanded(panel, span, target=0):
+    """A panel's query with nothing filtered out, for a range of `span` seconds."""
+    variables = {"$__rate_interval_ms": 240_000, "$__rate_interval": "4m", "$__range_s": span, "$__range": f"{span}s"}
+    expression = panel["targets"][target]["expr"].replace("$window", "10m")
     for name, value in variables.items():
         expression = expression.replace(name, str(value))
-    return expression
-
-
-def expanded(panel, span, target=0):
-    """A panel's query with nothing filtered out."""
-    return with_time_variables(re.sub(r'"\$\w+"', '".*"', panel["targets"][target]["expr"]), panel, span)
+    return re.sub(r'"\$\w+"', '".*"', expression)
 
 
 class Prometheus:
@@ -78,15 +68,23 @@ class Prometheus:
         headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
         urllib.request.urlopen(urllib.request.Request(f"{self.url}/api/v1/write", packed, headers), timeout=120).close()
 
-    def record(self, name, times):
-        """Store a recording rule's results for past times, as the server would have."""
-        found = self.values_by_time(RULES[name]["expr"], times)
-        label_sets = {labels for values in found.values() for labels in values}
-        if label_sets:
-            self.write(
-                {each | {("__name__", name)}: [(t, found[t].get(each, STALE)) for t in times] for each in label_sets}
-            )
-        return found
+    def run_rules(self, times):
+        """Store what the rules would have at these past times. Returns each alert that fired, with its labels."""
+        fired = set()
+        for name, rule in RULES.items():
+            found = self.values_by_time(rule["expr"], times)
+            added = {("__name__", name)}
+            if "alert" in rule:
+                waits = range(0, seconds_in(rule["for"]) + 1, times.step)
+                found = {
+                    time: {each: 1 for each in found[time] if all(each in found.get(time - wait, ()) for wait in waits)}
+                    for time in times
+                }
+                fired |= {(name, *sorted(value for _, value in each)) for values in found.values() for each in values}
+                added = {("__name__", "ALERTS"), ("alertname", name), ("alertstate", "firing")}
+            if label_sets := {labels for values in found.values() for labels in values}:
+                self.write({each | added: [(t, found[t].get(each, STALE)) for t in times] for each in label_sets})
+        return fired
 
 
 def _labels(series):
@@ -119,6 +117,7 @@ def prometheus(folder, **config):
         f"--web.listen-address=127.0.0.1:{port}",
         "--web.enable-remote-write-receiver",
         "--enable-feature=exemplar-storage",
+        "--web.user-assets=site",
         # So that samples of any age can be written, in any order of series.
         "--storage.tsdb.min-block-duration=10y",
         "--storage.tsdb.max-block-duration=10y",

@@ -62,7 +62,7 @@ migration:
 # These two need the Prometheus Operator. Give them the labels that your Prometheus selects by.
 serviceMonitor:
   enabled: false
-  # At most 60s, or the rules miss events.
+  # At most 60s, or charts have gaps.
   interval: 30s
   labels: {}
 prometheusRule:
@@ -70,6 +70,8 @@ prometheusRule:
   labels: {}
   # By default the app's own /runbook page.
   runbookUrl: ""
+  # Where people reach Grafana. Without it, alerts have no dashboard_url.
+  grafanaUrl: ""
 
 # A ConfigMap for Grafana's dashboard sidecar.
 grafanaDashboard:

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from prefixwatch.errors import PrefixwatchError
-from prefixwatch.telemetry.runbook import APP_URL, RUNBOOK_URL, grafana_folder
+from prefixwatch.telemetry.runbook import APP_URL, GRAFANA_URL, RUNBOOK_URL, grafana_folder
 
 _PACKAGES = ("prefixwatch", "prefixwatch_dashboard")
 _PARTS = ("compose.yaml", "Dockerfile", "prometheus.yml", "runbook.md", "dashboards", "provisioning", "rules")
@@ -23,13 +23,15 @@ def grafana(
     folder: Annotated[Path, Argument(help="Where to write them.")] = Path("prefixwatch-grafana"),
     app_url: Annotated[str, Option(help="The app's address, for the links in alerts and the dashboard.")] = APP_URL,
     runbook_url: Annotated[str, Option(help="Where you publish runbook.md, if not the app's own copy.")] = "",
+    grafana_url: Annotated[str, Option(help="Grafana's address, for the links in alerts.")] = GRAFANA_URL,
     force: Annotated[bool, Option("--force", help="Replace files that are there.")] = False,
 ) -> None:
     """Write out the Grafana dashboard, Prometheus rules, provisioning and a compose file."""
     app_url = _checked("--app-url", app_url, _ADDRESS).rstrip("/")
     runbook_url = _checked("--runbook-url", runbook_url or f"{app_url}/runbook", _ADDRESS_WITH_QUERY)
-    written = write_bundle(folder, {RUNBOOK_URL: runbook_url, APP_URL: app_url}, force)
-    print(f"Wrote {written} files to {folder}. Alerts link to {app_url} and {runbook_url}.")
+    grafana_url = _checked("--grafana-url", grafana_url, _ADDRESS).rstrip("/")
+    written = write_bundle(folder, {RUNBOOK_URL: runbook_url, APP_URL: app_url, GRAFANA_URL: grafana_url}, force)
+    print(f"Wrote {written} files to {folder}. Alerts link to {app_url}, {grafana_url} and {runbook_url}.")
 
 
 def _checked(option: str, address: str, form: re.Pattern[str]) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 # The addresses in the shipped dashboard and rules. `prefixwatch grafana` and the Helm chart replace them.
 APP_URL = "http://localhost:8501"
+GRAFANA_URL = "http://localhost:3000"
 RUNBOOK_URL = f"{APP_URL}/runbook"
 
 

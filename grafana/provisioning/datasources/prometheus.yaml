@@ -8,7 +8,7 @@ datasources:
     url: http://prometheus:9090
     isDefault: true
     jsonData:
-      timeInterval: 15s
+      timeInterval: 5s
       exemplarTraceIdDestinations:
         # Opens the conversation in the app. For a tracing backend, replace `url` with its `datasourceUid`.
         - name: trace_id

@@ -88,5 +88,11 @@ securityContext:
 {{- $chart := first . }}
 {{- $app := required "Set app.url to where people reach the app: alerts and the dashboard link to it." $chart.Values.app.url | trimSuffix "/" }}
 {{- $runbook := $chart.Values.prometheusRule.runbookUrl | default (printf "%s/runbook" $app) }}
-{{- $chart.Files.Get (last .) | replace "http://localhost:8501/runbook" $runbook | replace "http://localhost:8501" $app }}
+{{- $text := $chart.Files.Get (last .) }}
+{{- with $chart.Values.prometheusRule.grafanaUrl }}
+{{- $text = replace "http://localhost:3000" (trimSuffix "/" .) $text }}
+{{- else }}
+{{- $text = regexReplaceAll " *dashboard_url: .*\n" $text "" }}
+{{- end }}
+{{- $text | replace "http://localhost:8501/runbook" $runbook | replace "http://localhost:8501" $app }}
 {{- end }}

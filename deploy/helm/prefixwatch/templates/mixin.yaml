@@ -16,6 +16,5 @@ metadata:
   name: {{ include "prefixwatch.name" . }}-dashboard
   labels: {{ merge (fromYaml $labels) .Values.grafanaDashboard.labels | toJson }}
 data:
-  {{- /* Without its indentation, to stay within the 256 KB that `kubectl apply` can record. */}}
-  prefixwatch.json: {{ include "prefixwatch.mixinFile" (list . "files/dashboard.json") | mustFromJson | toRawJson | quote }}
+  prefixwatch.json: {{ include "prefixwatch.mixinFile" (list . "files/dashboard.json") | quote }}
 {{- end }}
