@@ -121,3 +121,45 @@ def test_its_conversations_go_on_with_no_false_break(upgraded, folder):
         "description: the text differs",
         "user text went from 14 to 10 bytes",
     ]
+
+
+@pytest.fixture
+def revised(folder, tmp_path, monkeypatch):
+    """Loads captures into a store from `released/make_revised.py` and reports on it."""
+    monkeypatch.setenv("PREFIXWATCH_KEY", "released")
+    for packed in (folder / "revised").iterdir():
+        (tmp_path / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+
+    def after(*names):
+        for name in names:
+            run("import", "--store", tmp_path / "store.db", tmp_path / f"{name}.jsonl")
+        return report(tmp_path / "store.db")
+
+    return after
+
+
+def test_shapes_that_the_rules_now_read_differently_go_on_with_no_false_break(revised):
+    before, after = revised("earlier"), revised("later")
+    assert (before["totals"]["requests"], before["totals"]["conversations"]) == (46, 17)
+    growth = {name: after["totals"][name] - before["totals"][name] for name in ("conversations", "predicted_clean")}
+    assert growth == {"conversations": 0, "predicted_clean": 15}
+    assert [each["cause"] for each in after["findings"]] == ["model_binding_mismatch"]
+
+
+@pytest.mark.parametrize("captures", [["edited"], ["later", "edited"]], ids=["old records alone", "old and new"])
+def test_their_real_breaks_are_named(revised, captures, tmp_path):
+    shapes = [json.loads(line)["shape"] for line in (tmp_path / "edited.jsonl").read_text().splitlines()]
+    found = {
+        shapes[each["line"] - 1]: [(edit["cause"], edit["path"]) for edit in each["edits"]]
+        for each in revised(*captures)["breaks"]
+    }
+    opening = ("null and a merge", "caller", "caller added", "null in an inline tool", "split", "listing")
+    tools = ("null in a schema", "eager", "no examples", "no examples added")
+    calls = ("null in an input", "null dropped") if "later" in captures else ("null in an input",)
+    assert found == {
+        **{name: [("first_message_rewritten", "messages.0.content.0")] for name in opening},
+        **{name: [("tool_schema_changed", "tools.search")] for name in tools},
+        **{name: [("tool_use_rewritten", "messages.1.content.1")] for name in calls},
+        **{name: [("message_rewritten", "messages.2.content.0")] for name in ("compacted", "listing left out")},
+        "adjacent": [("predecessor_missing", "messages.1.content.0")],
+    }

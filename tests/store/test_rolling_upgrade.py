@@ -46,7 +46,10 @@ def test_old_and_new_services_share_a_conversation(kind, released_source, reques
     store = server.new_database(migrate=False) if server else str(tmp_path / "store.db")
     api, old = StandIn(), {"PYTHONPATH": released_source, "PREFIXWATCH_STORE": store}
     cli("migrate", env=old, check=True)
-    chat = Chat(api.client())
+    # The revised rules give this schema and this input other digests than the old service does.
+    chat = Chat(api.client(), tools=[{"name": "find", "input_schema": {"type": "object", "default": None}}])
+    call = {"type": "tool_use", "id": "toolu_1", "name": "find", "input": {"region": None}}
+    chat.messages[0]["content"] = [{"type": "text", "text": "Hello."}, call]
 
     with (
         serve(api.handle) as url,

@@ -35,6 +35,7 @@ def record_of(block: ThinkingBlock, prefix: Prefix, around: Snapshot) -> Record:
         revised=block.revised,
         listings=block.listings,
         continued_at=block.index if continues else None,
+        has_revised_tools=block.revised is not None,
     )
 
 

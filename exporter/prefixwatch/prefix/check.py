@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from prefixwatch.prefix import keys
-from prefixwatch.prefix.entries import Record, Snapshot
+from prefixwatch.prefix.entries import Record, Snapshot, Turn
 from prefixwatch.prefix.fingerprinter import Prefix
 from prefixwatch.prefix.fingerprints import (
     BlockFingerprint,
@@ -77,7 +77,7 @@ class PrefixCheck:
         self.prefix = prefix
         self.ledger = ledger
         self._named: dict[str, tuple[int, int]] | None = None
-        self._tool_changes: dict[tuple[int, frozenset[str]], list[ToolChange]] = {}
+        self._tool_changes: dict[tuple[int, frozenset[str], bool], list[ToolChange]] = {}
         self._restored_blocks: dict[tuple[int, int, int], dict[int, ThinkingBlock]] = {}
 
     def state(self, block: ThinkingBlock, record: Record, kept_predecessor: int) -> State:
@@ -90,7 +90,7 @@ class PrefixCheck:
             restored = self._restored(block, record)
         if restored and not self.has_messages(restored, record):
             return "stale"
-        changes = self.tool_changes(record.tools, (block.message, block.index))
+        changes = self.tool_changes(record, (block.message, block.index))
         return "stale" if changes else "unknown" if restored is None or changes is None else "intact"
 
     def has_messages(self, block: ThinkingBlock, record: Record) -> bool:
@@ -125,15 +125,15 @@ class PrefixCheck:
         has_attribution = self.prefix.attribution and len(system.blocks) > len(self.prefix.system.blocks)
         return system.blocks[1:] if has_attribution and system.blocks[0].index == 0 else system.blocks
 
-    def tool_changes(self, key: int, place: tuple[int, int]) -> list[ToolChange] | None:
+    def tool_changes(self, record: Record | Turn, place: tuple[int, int]) -> list[ToolChange] | None:
         """Each tool that differs, as a block at this message and index sees them. None if the record is gone."""
-        if key == self.prefix.tools.key:
+        if record.tools == self.prefix.tools.key:
             return []
-        question = (key, self._named_before(place))
+        question = (record.tools, self._named_before(place), record.has_revised_tools)
         if question not in self._tool_changes:
-            if (recorded := self.ledger.get(key, ToolsFingerprint)) is None:
+            if (recorded := self.ledger.get(record.tools, ToolsFingerprint)) is None:
                 return None
-            self._tool_changes[question] = list(_tool_changes(recorded, self.prefix.tools, question[1]))
+            self._tool_changes[question] = list(_tool_changes(recorded, self.prefix.tools, *question[1:]))
         return self._tool_changes[question]
 
     def messages_for(self, block: ThinkingBlock, record: Record) -> list[Placed] | None:
@@ -181,11 +181,13 @@ class PrefixCheck:
         return frozenset(name for name, first in self._named.items() if first < place)
 
 
-def _tool_changes(recorded: ToolsFingerprint, present: ToolsFingerprint, named: frozenset[str]) -> Iterator[ToolChange]:
+def _tool_changes(
+    recorded: ToolsFingerprint, present: ToolsFingerprint, named: frozenset[str], has_revised: bool
+) -> Iterator[ToolChange]:
     old, new = ({tool.name: tool for tool in side.tools} for side in (recorded, present))
     for name in sorted(old.keys() | new.keys()):
         before, after = old.get(name), new.get(name)
-        if before and after and before.is_same(after):
+        if before and after and before.is_same(after, has_revised):
             continue
         before, after = (tool if tool and _is_visible(tool, named) else None for tool in (before, after))
         if before or after:

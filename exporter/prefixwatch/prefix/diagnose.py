@@ -55,7 +55,7 @@ def _edits_before(check: PrefixCheck, first: Stale, last: Stale) -> list[Edit]:
 def diagnose_turn(check: PrefixCheck, replayed: TurnKeys, turn: Turn) -> list[Edit]:
     """The edits before the request's last reply, which has no thinking that could fail."""
     history = check.prefix.history
-    in_prompt = prompt_edits(check, turn.system, turn.tools, (replayed.message, 0))
+    in_prompt = prompt_edits(check, turn, (replayed.message, 0))
     if _is_swap(in_prompt):
         return []  # Sending the history with no thinking is the fix for a swap.
     recorded = None if turn.has_messages_of(replayed) else recorded_messages(turn.history, history, check.ledger)
@@ -67,7 +67,7 @@ def diagnose_turn(check: PrefixCheck, replayed: TurnKeys, turn: Turn) -> list[Ed
 
 
 def _prompt_edits(check: PrefixCheck, stale: Stale) -> list[Edit]:
-    return prompt_edits(check, stale.record.system, stale.record.tools, (stale.block.message, stale.block.index))
+    return prompt_edits(check, stale.record, (stale.block.message, stale.block.index))
 
 
 def _is_swap(edits: list[Edit]) -> bool:

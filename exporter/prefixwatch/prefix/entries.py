@@ -86,6 +86,8 @@ class Record(Stored, tag=4):
     listings: tuple[int, ...] = ()
     continued_at: int | None = None
     """Its index in its reply, where that reply continued another."""
+    has_revised_tools: bool = False
+    """`tools` was made under the revised rules, and not by 0.1.0 or 0.2.0."""
 
 
 class Segment(Stored, tag=5):
@@ -119,6 +121,10 @@ class Turn(Stored, tag=6):
     """Its key in context, which tells it from the same reply elsewhere."""
     revised: int | None = None
     """Like `chain`, under the revised rules."""
+
+    @property
+    def has_revised_tools(self) -> bool:
+        return self.revised is not None
 
     def has_messages_of(self, replayed: TurnKeys) -> bool:
         if self.revised is None or replayed.revised is None:

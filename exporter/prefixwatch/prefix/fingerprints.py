@@ -58,15 +58,15 @@ class ToolFingerprint(Stored):
     deferred: bool = False
     unpinned: int = 0
     """For an MCP toolset that pins its `tools`, the digest that it has without them."""
-    revised: int | None = None
-    """As for a block."""
+    revised: int = 0
+    """As for a block. Every release stores tools under the same keys, so only a record tells whether this is known."""
 
     @property
     def content(self) -> int:
         return self.revised or self.digest
 
-    def is_same(self, other: "ToolFingerprint") -> bool:
-        if self.digest == other.digest and None in (self.revised, other.revised):
+    def is_same(self, other: "ToolFingerprint", has_revised: bool) -> bool:
+        if self.digest == other.digest and not has_revised:
             return True
         is_pinning = self.digest == other.unpinned or self.unpinned == other.digest
         return is_pinning or self.content == other.content

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from prefixwatch.model.edit import Edit
 from prefixwatch.prefix import keys
 from prefixwatch.prefix.check import PrefixCheck, ToolChange
+from prefixwatch.prefix.entries import Record, Turn
 from prefixwatch.prefix.fingerprints import BlockFingerprint, LineDigests
 from prefixwatch.prefix.ledger import Ledger
 from prefixwatch.prefix.line_changes import Change, changed_fields, changed_lines, share_a_line
@@ -15,13 +16,13 @@ from prefixwatch.prefix.parts import block_pairs, part_of, size_change
 _KIND_WORDS = {"date": "a date", "time": "a time", "number": "a number", "id": "an id", "whitespace": "whitespace"}
 
 
-def prompt_edits(check: PrefixCheck, system: int, tools: int, place: tuple[int, int]) -> list[Edit]:
-    """The edits since these keys were recorded, as a block at this message and index sees them."""
+def prompt_edits(check: PrefixCheck, record: Record | Turn, place: tuple[int, int]) -> list[Edit]:
+    """The edits since the record was made, as a block at this message and index sees them."""
     ledger, present = check.ledger, check.prefix.system.blocks
-    in_tools = [_tool_edit(ledger, change) for change in check.tool_changes(tools, place) or ()]
-    if check.has_system(system):
+    in_tools = [_tool_edit(ledger, change) for change in check.tool_changes(record, place) or ()]
+    if check.has_system(record.system):
         return in_tools
-    recorded = check.recorded_system(system)
+    recorded = check.recorded_system(record.system)
     if recorded is None:
         return [Edit("system_rerendered", "system", "the system prompt differs"), *in_tools]
     if in_tools and _share_no_line(ledger, recorded, present):
