@@ -2,7 +2,7 @@
 
 import json
 import time
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import httpx2
 from typer.testing import CliRunner
@@ -86,7 +86,8 @@ class StrictApi(StandIn):
     def findings(self):
         result = CliRunner().invoke(app, ["check", "--json", str(self.capture)], catch_exceptions=False)
         assert result.exit_code in (0, 1), result.output
-        return {(finding["kind"], finding["cause"]) for finding in json.loads(result.stdout)["findings"]}
+        found = {(finding["kind"], finding["cause"]) for finding in json.loads(result.stdout)["findings"]}
+        return found - {("cache", "history_unmarked")}  # These applications don't use the prompt cache.
 
     def all_replayed(self):
         return [block for request in self.requests for message in request["messages"] for block in blocks(message)]
@@ -108,12 +109,18 @@ def _passes_threshold(request):
 
 def _reply_to(request, thinking):
     # The stand-in signs a reply before a compaction block is put in front of it, so that reply has no thinking.
-    thinking = None if _passes_threshold(request) else thinking
-    last = next(message for message in reversed(request["messages"]) if message["role"] != "system")
-    tools = [tool["name"] for tool in request.get("tools", []) if "input_schema" in tool]
-    if tools and "tool_result" not in types(last) and request.get("tool_choice", {}).get("type") != "none":
+    is_shown = request.get("thinking", {}).get("display") == "summarized"
+    thinking = None if _passes_threshold(request) else "Hmm." if is_shown else thinking
+    newest = takewhile(lambda message: message["role"] != "assistant", reversed(request["messages"]))
+    has_result = any("tool_result" in types(message) for message in newest)
+    tools = [tool["name"] for tool in request.get("tools", []) if "input_schema" in tool and _takes_nothing(tool)]
+    if tools and not has_result and request.get("tool_choice", {}).get("type") != "none":
         return Reply("Looking.", [ToolCall(tools[0])], thinking)
     return Reply(f"Reply {len(request['messages'])}.", thinking=thinking)
+
+
+def _takes_nothing(tool):
+    return not tool["input_schema"].get("required")
 
 
 def _violations(request, betas):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from prefixwatch.testing import serve
-from support.environments import environment_with
-from support.programs import ROOT, environment
+from support.environments import environment_with, isolated
+from support.programs import ROOT
 
 pytestmark = pytest.mark.integration
 
@@ -25,12 +25,7 @@ def test_each_way_to_call_leads_to_the_applications_function(api, tmp_path):
     programs = environment_with("frameworks", "-r", requirements, "-e", ROOT)
     command = [programs / "prefixwatch", "run", "--", programs / "python", "call_sites.py"]
     with serve(api.handle) as url:
-        variables = environment(
-            ANTHROPIC_BASE_URL=url,
-            ANTHROPIC_API_KEY="x",
-            LANGSMITH_TRACING="false",
-            PREFIXWATCH_STORE=tmp_path / "store.db",
-        )
+        variables = isolated(tmp_path, url)
         apps = Path(__file__).with_name("apps")
         result = subprocess.run(command, cwd=apps, env=variables, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-3000:]

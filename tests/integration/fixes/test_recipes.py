@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,22 +12,22 @@ import pytest
 from prefixwatch.recipes.fixes import fix_for
 from prefixwatch.recipes.frameworks import framework_of, frameworks
 from prefixwatch.testing import serve
-from support.environments import environment_with
+from support.environments import environment_with, isolated, python_3_12
 from support.fixes import StrictApi
-from support.programs import ROOT, need, running
+from support.programs import ROOT, need
 
 APPS = Path(__file__).with_name("apps")
 REQUIREMENTS = Path(__file__).parent.with_name("requirements")
-QUIET = {
-    "LITELLM_LOCAL_MODEL_COST_MAP": True,
-    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": True,
-    "LANGSMITH_TRACING": "false",
-    "OPENAI_AGENTS_DISABLE_TRACING": 1,
-}
 PYTHON = {
     "langchain-anthropic": ("frameworks", "with_langchain.py"),
     "pydantic-ai": ("frameworks", "with_pydantic_ai.py"),
     "strands-agents": ("frameworks", "with_strands.py"),
+    "agno": ("frameworks", "with_agno.py"),
+    "google-adk": ("frameworks", "with_adk.py"),
+    "agent-framework": ("frameworks", "with_agent_framework.py"),
+    "llama-index": ("frameworks", "with_llama_index.py"),
+    "haystack": ("frameworks", "with_haystack.py"),
+    "openhands": ("openhands", "with_openhands.py"),
     "litellm": ("openai-agents", "with_litellm.py"),
     "openai-agents": ("openai-agents", "with_openai_agents.py"),
 }
@@ -68,6 +69,38 @@ CASES = {
         ("automatic_context", "block_inserted"),
         ("dropping_old_results", "tool_results_rewritten"),
     ],
+    "agno": [
+        ("default_history", "rolling_truncation"),
+        ("own_compaction", "rolling_truncation"),
+        ("compressed_results", "tool_results_rewritten"),
+        ("few_tool_calls", "compaction_summary"),
+        ("clock_in_the_prompt", "system_rerendered"),
+    ],
+    "google-adk": [
+        ("compaction_by_interval", "prompt_swapped"),
+        ("compaction_by_tokens", "compaction_summary"),
+        ("context_filter", "rolling_truncation"),
+        ("clock_in_the_instruction", "system_rerendered"),
+        ("clock_beside_a_static_instruction", "block_removed"),
+    ],
+    "agent-framework": [
+        ("sliding_window", "rolling_truncation"),
+        ("summariser", "compaction_summary"),
+        ("few_tool_calls", "tail_kept"),
+        ("clock_in_the_options", "system_rerendered"),
+    ],
+    "llama-index": [
+        ("default_thinking", "empty_blocks_skipped"),
+        ("small_memory", "rolling_truncation"),
+        ("memory_in_the_prompt", "system_rerendered"),
+        ("memory_in_the_question", "block_removed"),
+    ],
+    "haystack": [
+        ("pruning", "tool_results_rewritten"),
+        ("sliding_window", "compaction_summary"),
+        ("summariser", "compaction_summary"),
+    ],
+    "openhands": [("condenser", "compaction_summary"), ("async_condenser", "compaction_summary")],
     "litellm": [
         ("clock_in_the_prompt", "system_rerendered"),
         ("tools_by_phase", "tool_set_changed"),
@@ -86,7 +119,9 @@ CASES = {
 def command_for(framework):
     if framework in PYTHON:
         name, program = PYTHON[framework]
-        return [environment_with(name, "-r", REQUIREMENTS / f"{name}.txt") / "python", APPS / program]
+        python = python_3_12() if name == "openhands" else sys.executable
+        programs = environment_with(name, "-r", REQUIREMENTS / f"{name}.txt", "-e", ROOT, python=python)
+        return [programs / "python", APPS / program]
     folder = ROOT / ".envs" / framework
     folder.mkdir(parents=True, exist_ok=True)
     install = [need("npm"), "install", "--silent", "--no-audit", "--prefix", folder, *NODE[framework]]
@@ -101,12 +136,13 @@ def run(tmp_path_factory):
 
     def run(framework, application, code="", **options):
         if framework not in processes:
-            variables = QUIET | {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "x"}
-            process = running(command_for(framework), variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            home, pipes = tmp_path_factory.mktemp("home"), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            process = subprocess.Popen(command_for(framework), env=isolated(home, url), cwd=home, text=True, **pipes)
             processes[framework] = stack.enter_context(process)
+            stack.callback(process.kill)
         apis.append(StrictApi(tmp_path_factory.mktemp("fixes") / "capture.jsonl", **options))
         print(json.dumps([application, code]), file=processes[framework].stdin, flush=True)
-        error = json.loads(processes[framework].stdout.readline())
+        error, apis[-1].sites = json.loads(processes[framework].stdout.readline())
         assert not error, error
         return apis[-1]
 
@@ -119,19 +155,33 @@ def run(tmp_path_factory):
     ("framework", "application", "cause"), [(name, *case) for name, cases in CASES.items() for case in cases]
 )
 def test_the_printed_code_removes_the_finding(run, framework, application, cause):
-    broken = run(framework, application, thinking="Hmm.")
+    # Recent models give thinking no text unless they are asked to. LlamaIndex's bug shows only then.
+    broken = run(framework, application, thinking="" if cause == "empty_blocks_skipped" else "Hmm.")
     assert cause in {found for _, found in broken.findings()}
 
-    fix = fix_for(cause, framework_of(broken.user_agent))
+    (made_by,) = {name for name, _ in broken.sites} or {framework_of(broken.user_agent)}
+    assert framework in NODE or made_by.startswith(f"{framework}/")
+    # ADK makes most requests in a task that nothing waits for, and no frame of its own may pass for the application's.
+    assert all(frame.startswith(str(APPS)) or (framework, frame) == ("google-adk", "") for _, frame in broken.sites)
+    fix = fix_for(cause, made_by)
     assert fix.code
     assert "upgrade first" not in fix.words
     mended = run(framework, application, fix.code)
-    assert {kind for kind, _ in mended.findings()} <= ({"stripped"} if "without_reasoning" in fix.code else set())
+    # Strands adds its beta when it first compacts, which may miss the cache.
+    left = {kind for kind, _ in mended.findings() - {("cache", "parameter_changed")}}
+    assert left <= ({"stripped"} if "costs that reasoning" in fix.words else set())
     assert (mended.violations, mended.rejections) == ([], 0)
     assert any(block["type"] == "thinking" for block in mended.all_replayed())
-    if "compact" in fix.code.lower() or "summarise" in fix.code:
+    if any(name in fix.code for name in ("compact_2", "NativeCompaction", "Offload.summarize")):
         assert mended.compactions
         assert any(block["type"] == "compaction" for block in mended.all_replayed())
+
+
+@pytest.mark.integration
+def test_agnos_one_setting_is_enough_on_a_model_with_no_compaction(run):
+    api = run("agno", "default_history", fix_for("rolling_truncation", "agno", "claude-haiku-4-5").code)
+    assert (api.findings(), api.violations, api.compactions) == (set(), [], 0)
+    assert "Question 0?" in json.dumps(api.requests[-1])
 
 
 @pytest.mark.integration
@@ -156,4 +206,5 @@ def test_all_code_has_a_case():
     cases["langchain-core"] = CASES["langchain-anthropic"]
     for name in frameworks().keys() - {"sdk"}:
         proven = {fix_for(cause, name).code for _, cause in cases.get(name, [])}
+        proven.add(fix_for("rolling_truncation", "agno", "claude-haiku-4-5").code)
         assert [recipe.causes for recipe in frameworks()[name].fix if recipe.code.strip() not in {"", *proven}] == []

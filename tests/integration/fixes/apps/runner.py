@@ -1,9 +1,13 @@
 """Runs one application for each line of standard input, so that a framework is imported once."""
 
 import json
+import os
 import sys
 import traceback
 from itertools import count
+
+import prefixwatch
+from prefixwatch.taps import in_process
 
 MODEL = "claude-fable-5-1"
 QUESTIONS = [f"Question {number}?" for number in range(6)]
@@ -25,9 +29,17 @@ def calendar() -> str:
 
 
 def serve(applications):
-    """An application takes `fix`: None, or a function that executes the printed code and returns its variables."""
-    answers, sys.stdout = sys.stdout, sys.stderr
+    """An application takes `fix`: None, or a function that executes the printed code and returns its variables.
+
+    Each answer is the error, if any, and the framework and the calling line that prefixwatch found for each request.
+    """
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Frameworks log to standard output.
+    prefixwatch.instrument(beta_header="off")
+    sites, call_site = [], in_process.call_site
+    in_process.call_site = lambda skip: sites.append(site := call_site(skip + 1)) or site
     for line in sys.stdin:
+        sites.clear()
         name, code = json.loads(line)
 
         def fix(code=code, **names):
@@ -39,4 +51,4 @@ def serve(applications):
             error = ""
         except Exception:
             error = traceback.format_exc()
-        print(json.dumps(error), file=answers, flush=True)
+        print(json.dumps([error, [[site.framework, site.innermost] for site in sites]]), file=answers, flush=True)

@@ -73,5 +73,5 @@ for await (const line of createInterface({ input: process.stdin })) {
     return new AsyncFunction(...Object.keys(names), `${code}\nreturn result;`)(...Object.values(names));
   };
   const error = await applications[name](code ? fix : null).then(() => "", (error) => error.stack);
-  console.log(JSON.stringify(error));
+  console.log(JSON.stringify([error, []]));
 }
