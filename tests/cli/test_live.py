@@ -225,6 +225,12 @@ def test_a_route_that_does_not_check_is_no_agreement(route, record, gateway, wor
     assert (code, "Can't tell" in output, words in output, "agrees" in output) == (2, True, True, False)
 
 
+def test_a_route_with_no_count_tokens_is_sent_one_request(route, record):
+    route.gateway = lambda headers, body: error(404, "not found")
+    code, output = route.run("check", "--verify", record(healthy, healthy))
+    assert (code, len(route.seen), "Can't tell for 2 requests" in output) == (2, 1, True)
+
+
 def test_only_what_the_filters_leave_is_sent(route, record):
     capture = record(broken, lambda chat: chat.turns(3, model=ENFORCING_MODEL))
     assert route.run("check", "--verify", "--model", ENFORCING_MODEL, capture)[0] == 0

@@ -31,13 +31,14 @@ def prepare_recording(path: Path) -> None:
         complain(f"adding to the traffic that {path} already holds. To see only new traffic, name a new file.")
 
 
-def print_diagnosis(path: Path) -> None:
+def print_diagnosis(path: Path, *, is_proxied: bool) -> None:
     """What `check` prints. It goes to stderr, since the standard output is the command's."""
     from prefixwatch.cli.analyse import check
     from prefixwatch.store.queries import Filter
 
     if not (path.is_file() and path.stat().st_size):
-        complain(f"nothing was recorded in {path}. Without --proxy, only a Python that has prefixwatch is observed.")
+        hint = " Without --proxy, only a Python that has prefixwatch is observed." if path.is_file() else ""
+        complain(f"nothing was recorded in {path}.{'' if is_proxied else hint}")
         return
     try:
         with redirect_stdout(sys.stderr):

@@ -56,7 +56,7 @@ def run(
         prepare_recording(Path(settings.record))
         given["record"] = str(Path(settings.record).absolute())
     if proxy:
-        _end(_run_proxied(command, settings), settings)
+        _end(_run_proxied(command, settings), settings, is_proxied=True)
     variables = {f"PREFIXWATCH_{name.upper()}": str(value) for name, value in given.items() if value is not None}
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, (str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH"))))
     command = command.with_variables(variables)
@@ -64,7 +64,7 @@ def run(
         command.replace_this_process()
     from prefixwatch.taps.run.waiting import start
 
-    _end(start(command)(), settings)
+    _end(start(command)(), settings, is_proxied=False)
 
 
 def _run_proxied(command: "Command", settings: "Settings") -> int:
@@ -93,7 +93,7 @@ def _run_proxied(command: "Command", settings: "Settings") -> int:
     return code
 
 
-def _end(code: int, settings: "Settings") -> NoReturn:
+def _end(code: int, settings: "Settings", *, is_proxied: bool) -> NoReturn:
     """Exit as the command did, whatever becomes of the diagnosis."""
     from prefixwatch.logs import guarded
     from prefixwatch.taps.run.waiting import exit_like, take_signals_back
@@ -103,5 +103,5 @@ def _end(code: int, settings: "Settings") -> NoReturn:
 
         with guarded(), suppress(OSError, KeyboardInterrupt, SystemExit):  # rich exits at a closed pipe.
             take_signals_back()
-            print_diagnosis(Path(settings.record))
+            print_diagnosis(Path(settings.record), is_proxied=is_proxied)
     exit_like(code)

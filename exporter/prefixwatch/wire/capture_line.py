@@ -3,6 +3,7 @@
 import base64
 import re
 from contextlib import suppress
+from urllib.parse import urlsplit, urlunsplit
 
 import msgspec
 from msgspec import Raw, Struct
@@ -26,8 +27,9 @@ _RESPONSE_HEADERS = (
 )
 # A gateway's answer to a bad key may quote the key.
 _UNAUTHORIZED = (401, 403)
-_ORIGIN = re.compile(r"(\w+://)(?:[^/?#]*@)?([^/?#]*)")
-_API_PATH = re.compile(r"/v1/messages.*|/model/.*|(?:/v1\w*)?/projects/.*|(?:/publishers)?/anthropic/models/.*")
+_API_PATH = re.compile(
+    r"/v1/messages.*|/model/.*|/v1\w*/projects/[^/]+/locations/.*|(?:/publishers)?/anthropic/models/.*"
+)
 _WHOLE_EVENTS = re.compile(rb"(?:event|data):.*\n\r?\n", re.DOTALL)
 _FIELDS = Decoder(dict[str, Raw])
 
@@ -74,8 +76,9 @@ def _request_headers(exchange: Exchange, defaults: Labels) -> dict[str, str]:
 
 def _without_secrets(url: str) -> str:
     """The host and the API's own path. Gateways take keys as a user name, in the query, or before that path."""
-    origin, path = _ORIGIN.match(url), _API_PATH.search(url.partition("?")[0].partition("#")[0])
-    return ("".join(origin.groups()) if origin else "") + (path[0] if path else "")
+    parts = urlsplit(url)
+    path = _API_PATH.search(parts.path)
+    return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], path[0] if path else "", "", ""))
 
 
 def _without_mcp_secrets(body: bytes) -> bytes:
@@ -94,7 +97,7 @@ def _without_mcp_secrets(body: bytes) -> bytes:
                 each | {"params": Raw(_without_mcp_secrets(bytes(each.get("params", b""))) or b"null")}
                 for each in items
             ]
-    except UNREADABLE:
+    except (*UNREADABLE, ValueError):
         return b""
     return msgspec.json.encode(fields)
 

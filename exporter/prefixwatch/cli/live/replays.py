@@ -98,11 +98,14 @@ class Replays:
         body: Json = {name: fields[name] for name in _SENT_FIELDS if name in fields}
         if found := observation.new_break:
             return self._add_break(exchange, observation, body, found)
-        if observation.verdict not in _MISMATCHES:  # Otherwise it repeats a break.
-            *earlier, key = _keys_of(body, observation.series.account)
-            if key not in self._passed:
-                replay = self._passed[key] = self._keep(exchange, observation, body)
-                replay.extends = next((self._passed[each] for each in reversed(earlier) if each in self._passed), None)
+        if observation.verdict in _MISMATCHES:
+            return (
+                "" if observation.conversation in self._broken_conversations else "it repeats a break that isn't sent"
+            )
+        *earlier, key = _keys_of(body, observation.series.account)
+        if key not in self._passed:
+            replay = self._passed[key] = self._keep(exchange, observation, body)
+            replay.extends = next((self._passed[each] for each in reversed(earlier) if each in self._passed), None)
         return ""
 
     def _add_break(self, exchange: Exchange, observation: Observation, body: Json, found: Occurrence) -> str:

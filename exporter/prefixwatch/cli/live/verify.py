@@ -14,6 +14,7 @@ from prefixwatch.wire.jsonio import Json
 from prefixwatch.wire.rejections import BETA, Rejection
 
 _PATH = "/v1/messages/count_tokens"
+_NOT_SERVED = (403, 404, 405)
 _ENFORCED = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "error"}}
 _OTHER_ORGANIZATION = "the key is another organisation's, and the API checks only its own thinking"
 _NOT_CHECKING = (
@@ -36,7 +37,7 @@ class Verification:
         self._rejections: dict[Replay, Rejection | None] = {}
         self._differing: list[Replay] = []
         self._has_agreed = False
-        # By account and model: why an acceptance means nothing, or "" once the API has been seen to reject.
+        # By account and model: why the API can't be asked, or "" once the API has been seen to reject.
         self._doubts: dict[tuple[str, str], str] = {}
 
     def run(self, *, yes: bool) -> int:
@@ -119,7 +120,10 @@ class Verification:
             raise _UnsettledError("the API takes a thinking block for damaged, or for none of its own")
         if BETA in answer.error:
             raise ApiError(f"the beta is refused, with {answer.error}")
-        raise _UnsettledError(f"count_tokens answered {answer.error}")
+        reason = f"count_tokens answered {answer.error}"
+        if response.status in _NOT_SERVED:
+            self._doubts[replay.account, replay.model] = reason
+        raise _UnsettledError(reason)
 
 
 def _plan(chosen: list[Replay], replaying: int, api: Api) -> str:
