@@ -1,6 +1,7 @@
 import pytest
 
 from prefixwatch.recipes.frameworks import framework_of
+from prefixwatch.wire.headers import read_request_headers
 
 
 @pytest.mark.parametrize(
@@ -28,6 +29,12 @@ from prefixwatch.recipes.frameworks import framework_of
 )
 def test_a_user_agent_names_its_framework(user_agent, framework):
     assert framework_of(user_agent) == framework
+
+
+@pytest.mark.parametrize(("title", "framework"), [(b"OpenHands", "openhands"), (b"My Zed Notes", "litellm/1.105.7")])
+def test_an_application_can_name_itself_in_a_title(title, framework):
+    headers = read_request_headers([(b"User-Agent", b"litellm/1.105.7"), (b"X-Title", title)])
+    assert framework_of(headers.user_agent) == framework
 
 
 def test_a_huge_user_agent_gives_a_short_answer():

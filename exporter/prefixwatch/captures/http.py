@@ -13,7 +13,12 @@ from prefixwatch.captures.saved import ABSENT, MESSAGES_URL, Foreign, Item, Save
 from prefixwatch.errors import CaptureError
 from prefixwatch.model.exchange import Exchange
 from prefixwatch.wire.compression import decompressed
-from prefixwatch.wire.headers import client_from_headers, labels_from_headers, session_from_headers
+from prefixwatch.wire.headers import (
+    client_from_headers,
+    labels_from_headers,
+    session_from_headers,
+    user_agent_from_headers,
+)
 from prefixwatch.wire.jsonio import ANY, UNREADABLE, Json, decode
 from prefixwatch.wire.rejections import BETA
 from prefixwatch.wire.routes import route_of
@@ -104,7 +109,7 @@ def sent(url: str, headers: Mapping[str, str]) -> Exchange:
         url=url,
         labels=labels_from_headers(headers),
         client=client_from_headers(headers),
-        user_agent=headers.get("user-agent", ""),
+        user_agent=user_agent_from_headers(headers),
         session=session_from_headers(headers),
         betas=headers.get("anthropic-beta", ""),
         beta_sent=BETA in headers.get("anthropic-beta", ""),

@@ -12,8 +12,9 @@ OBSERVED_HEADER = "x-prefixwatch-observed"
 
 _LABEL_HEADERS = [LABEL_PREFIX + name for name in Labels.__struct_fields__]
 _SESSION_HEADERS = ("x-claude-code-session-id", "x-opencode-session-id")
-_OTHER_HEADERS = ("user-agent", "content-encoding", "anthropic-beta")
-_READ = frozenset(name.encode() for name in (*_LABEL_HEADERS, *_SESSION_HEADERS, *_OTHER_HEADERS))
+_AGENT_HEADERS = ("user-agent", "x-title")
+_OTHER_HEADERS = ("content-encoding", "anthropic-beta")
+_READ = frozenset(name.encode() for name in (*_LABEL_HEADERS, *_SESSION_HEADERS, *_AGENT_HEADERS, *_OTHER_HEADERS))
 
 
 class RequestHeaders(NamedTuple):
@@ -35,7 +36,8 @@ def read_request_headers(headers: Iterable[tuple[bytes, bytes]]) -> RequestHeade
 def _read(pairs: tuple[tuple[bytes, bytes], ...]) -> RequestHeaders:
     named = {name.lower().decode(): value.decode(errors="replace") for name, value in pairs}
     labels = None if named.keys().isdisjoint(_LABEL_HEADERS) else labels_from_headers(named)
-    return RequestHeaders(labels, session_from_headers(named), *[named.get(name, "") for name in _OTHER_HEADERS])
+    others = [named.get(name, "") for name in _OTHER_HEADERS]
+    return RequestHeaders(labels, session_from_headers(named), user_agent_from_headers(named), *others)
 
 
 def labels_from_headers(headers: Mapping[str, str]) -> Labels:
@@ -44,6 +46,12 @@ def labels_from_headers(headers: Mapping[str, str]) -> Labels:
 
 def session_from_headers(headers: Mapping[str, str]) -> str:
     return next((headers[name] for name in _SESSION_HEADERS if name in headers), "")
+
+
+def user_agent_from_headers(headers: Mapping[str, str]) -> str:
+    """With `x-title` as a last word. An application that sends a library's user agent may name itself there."""
+    user_agent, title = headers.get("user-agent", ""), headers.get("x-title", "")
+    return f"{user_agent} {title.replace(' ', '-')}" if title else user_agent
 
 
 def client_from_headers(headers: Mapping[str, str]) -> str:

@@ -25,6 +25,7 @@ from prefixwatch.wire.headers import (
     client_from_headers,
     labels_from_headers,
     session_from_headers,
+    user_agent_from_headers,
 )
 from prefixwatch.wire.routes import Route, route_of
 
@@ -144,7 +145,7 @@ def _begin(request: web.BaseRequest, url: str, labels: Labels) -> Exchange:
         started=time.time(),
         labels=labels,
         client=client_from_headers(headers),
-        user_agent=headers.get(hdrs.USER_AGENT, ""),
+        user_agent=user_agent_from_headers(headers),
         session=session_from_headers(headers),
         betas=",".join(headers.getall("anthropic-beta", ())),
         request_encoding=headers.get(hdrs.CONTENT_ENCODING, ""),
