@@ -7,12 +7,14 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from prefixwatch.model.dimensions import DIMENSIONS
+from prefixwatch.telemetry.cardinality import OVERFLOW
 
 Choice = TypeVar("Choice", bound=str)
 Value = str | int | Sequence[str] | None
 
 _CARRIED = ("from", "to", *DIMENSIONS, "by", "sort", "refresh")
-_GRAFANA_ALL = ("$__all", "All", ".*")
+# The store has the real names of those that metrics call `__other__`.
+_GRAFANA_ALL = ("$__all", "All", ".*", OVERFLOW)
 
 
 def parameters() -> dict[str, list[str]]:
