@@ -60,7 +60,7 @@ tests:
           - exp_labels: {severity: info, integration: 'a&b #"é"', cause: tail_kept}
             exp_annotations:
               summary: 'a&b #"é" has begun to break its history: tail_kept.'
-              dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now&var-integration=a%26b+%23%22%C3%A9%22
+              dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now
               app_url: http://localhost:8501/findings?from=24h&integration=a%26b+%23%22%C3%A9%22&cause=tail_kept&kind=edit
               runbook_url: http://localhost:8501/runbook#prefixwatchnewcause
           - exp_labels: {severity: info, integration: __other__, cause: tail_kept}

@@ -73,13 +73,20 @@ def recording_rules() -> dict[str, Any]:
     return {"name": "prefixwatch.rules", "rules": rules}
 
 
+def _dashboard_url(label: str) -> str:
+    """A name with a quote or a dollar sign is no filter, since Grafana would let it change the queries."""
+    return (
+        f'{GRAFANA_URL}/d/{UID}?from=now-6h&to=now{{{{ if not (match `["$]` $labels.{label}) }}}}'
+        f"&var-{label}={{{{ $labels.{label} | urlquery }}}}{{{{ end }}}}"
+    )
+
+
 def _alert(name: str, severity: str, wait: str, expression: str, summary: str, link: str = "") -> dict[str, Any]:
     """An alert with a link to the app is about an integration, and any other is about a job."""
-    label = "integration" if link else "job"
     annotations = {
         "summary": summary,
         "runbook_url": f"{RUNBOOK_URL}#{name.lower()}",
-        "dashboard_url": f"{GRAFANA_URL}/d/{UID}?from=now-6h&to=now&var-{label}={{{{ $labels.{label} | urlquery }}}}",
+        "dashboard_url": _dashboard_url("integration" if link else "job"),
     }
     return {
         "alert": name,

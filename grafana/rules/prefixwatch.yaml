@@ -168,7 +168,7 @@ groups:
     annotations:
       summary: The API is rejecting {{ $value | humanizePercentage }} of {{ $labels.integration }}'s replaying requests.
       runbook_url: http://localhost:8501/runbook#prefixwatchrequestsrejected
-      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now&var-integration={{ $labels.integration | urlquery }}
+      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now{{ if not (match `["$]` $labels.integration) }}&var-integration={{ $labels.integration | urlquery }}{{ end }}
       app_url: http://localhost:8501/findings?from=24h{{ if ne $labels.integration "__other__" }}&integration={{ $labels.integration | urlquery }}{{ end }}&kind=edit{{ range printf `max_over_time(integration_kind_cause:prefixwatch_failed_requests:increase15m{integration=%q, kind="edit"}[1h]) > 0` $labels.integration | query | sortByLabel "cause" }}&cause={{ .Labels.cause | urlquery }}{{ end }}
   - alert: PrefixwatchThinkingCorrupted
     expr: |-
@@ -180,7 +180,7 @@ groups:
     annotations:
       summary: '{{ $value | humanizePercentage }} of {{ $labels.integration }}''s requests fail on corrupted thinking.'
       runbook_url: http://localhost:8501/runbook#prefixwatchthinkingcorrupted
-      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now&var-integration={{ $labels.integration | urlquery }}
+      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now{{ if not (match `["$]` $labels.integration) }}&var-integration={{ $labels.integration | urlquery }}{{ end }}
       app_url: http://localhost:8501/findings?from=24h{{ if ne $labels.integration "__other__" }}&integration={{ $labels.integration | urlquery }}{{ end }}&kind=corrupted
   - alert: PrefixwatchConversationsBreaking
     expr: |-
@@ -192,7 +192,7 @@ groups:
     annotations:
       summary: '{{ $value | humanizePercentage }} of {{ $labels.integration }}''s judged conversations are breaking.'
       runbook_url: http://localhost:8501/runbook#prefixwatchconversationsbreaking
-      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now&var-integration={{ $labels.integration | urlquery }}
+      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now{{ if not (match `["$]` $labels.integration) }}&var-integration={{ $labels.integration | urlquery }}{{ end }}
       app_url: http://localhost:8501/findings?from=24h{{ if ne $labels.integration "__other__" }}&integration={{ $labels.integration | urlquery }}{{ end }}&kind=edit{{ range printf `max_over_time(integration_cause:prefixwatch_breaks_by_cause:increase15m{integration=%q}[1h]) > 0` $labels.integration | query | sortByLabel "cause" }}&cause={{ .Labels.cause | urlquery }}{{ end }}
   - alert: PrefixwatchBreaksEscalating
     expr: integration:prefixwatch_escalations:increase15m >= 3
@@ -202,7 +202,7 @@ groups:
     annotations:
       summary: The API now rejects or drops thinking from {{ $labels.integration }} that it had allowed.
       runbook_url: http://localhost:8501/runbook#prefixwatchbreaksescalating
-      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now&var-integration={{ $labels.integration | urlquery }}
+      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now{{ if not (match `["$]` $labels.integration) }}&var-integration={{ $labels.integration | urlquery }}{{ end }}
       app_url: http://localhost:8501/findings?from=24h{{ if ne $labels.integration "__other__" }}&integration={{ $labels.integration | urlquery }}{{ end }}&kind=edit
   - alert: PrefixwatchNewCause
     expr: integration_cause:prefixwatch_breaks_by_cause:increase15m{cause!="unobserved"} > 0 unless max_over_time(integration_cause:prefixwatch_breaks_by_cause:increase15m{cause!="unobserved"}[24h] offset 15m) > 0
@@ -212,7 +212,7 @@ groups:
     annotations:
       summary: '{{ $labels.integration }} has begun to break its history: {{ $labels.cause }}.'
       runbook_url: http://localhost:8501/runbook#prefixwatchnewcause
-      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now&var-integration={{ $labels.integration | urlquery }}
+      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now{{ if not (match `["$]` $labels.integration) }}&var-integration={{ $labels.integration | urlquery }}{{ end }}
       app_url: http://localhost:8501/findings?from=24h{{ if ne $labels.integration "__other__" }}&integration={{ $labels.integration | urlquery }}{{ end }}&cause={{ $labels.cause | urlquery }}&kind=edit
   - alert: PrefixwatchHeaderNotArriving
     expr: |-
@@ -224,7 +224,7 @@ groups:
     annotations:
       summary: '{{ $labels.integration }}''s beta header isn''t reaching the API, so its verdicts are predictions.'
       runbook_url: http://localhost:8501/runbook#prefixwatchheadernotarriving
-      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now&var-integration={{ $labels.integration | urlquery }}
+      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now{{ if not (match `["$]` $labels.integration) }}&var-integration={{ $labels.integration | urlquery }}{{ end }}
       app_url: http://localhost:8501/findings?from=24h{{ if ne $labels.integration "__other__" }}&integration={{ $labels.integration | urlquery }}{{ end }}
   - alert: PrefixwatchSilent
     expr: |-
@@ -237,7 +237,7 @@ groups:
     annotations:
       summary: No process of {{ $labels.job }} is reporting, so its breaks would go unseen.
       runbook_url: http://localhost:8501/runbook#prefixwatchsilent
-      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now&var-job={{ $labels.job | urlquery }}
+      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now{{ if not (match `["$]` $labels.job) }}&var-job={{ $labels.job | urlquery }}{{ end }}
   - alert: PrefixwatchObservationsDropped
     expr: |-
       instance:prefixwatch_observations_dropped:increase15m
@@ -248,7 +248,7 @@ groups:
     annotations:
       summary: '{{ $labels.instance }} is dropping {{ $value | humanizePercentage }} of its observations.'
       runbook_url: http://localhost:8501/runbook#prefixwatchobservationsdropped
-      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now&var-job={{ $labels.job | urlquery }}
+      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now{{ if not (match `["$]` $labels.job) }}&var-job={{ $labels.job | urlquery }}{{ end }}
   - alert: PrefixwatchProxyTurningAway
     expr: instance:prefixwatch_proxy_turned_away:increase15m > 0
     for: 0m
@@ -257,4 +257,4 @@ groups:
     annotations:
       summary: The proxy at {{ $labels.instance }} is out of open files, and is turning clients away.
       runbook_url: http://localhost:8501/runbook#prefixwatchproxyturningaway
-      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now&var-job={{ $labels.job | urlquery }}
+      dashboard_url: http://localhost:3000/d/prefixwatch?from=now-6h&to=now{{ if not (match `["$]` $labels.job) }}&var-job={{ $labels.job | urlquery }}{{ end }}
