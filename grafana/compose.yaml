@@ -26,7 +26,7 @@ services:
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
       # The demo's story takes minutes, so it opens on a short range and window.
-      GF_USERS_HOME_PAGE: /d/prefixwatch?from=now-5m&to=now&var-window=1m&refresh=5s
+      GF_USERS_HOME_PAGE: /d/prefixwatch?from=now-5m&to=now&var-window=5m&refresh=5s
     volumes:
       - ./provisioning:/etc/grafana/provisioning:ro
       - ./dashboards:/var/lib/grafana/dashboards:ro

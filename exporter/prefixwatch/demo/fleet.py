@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from prefixwatch.demo import agents
 from prefixwatch.demo.agents import Chat, Conversation
+from prefixwatch.settings import DAY
 
 ENFORCING_ACCOUNTS = ("eu-prod",)
 # The one integration that has opted in to content capture.
@@ -22,12 +23,16 @@ class Deployment(NamedTuple):
     strips_beta: bool = False
     resumed_share: float = 0.0
     """Of conversations, those that began before prefixwatch was attached."""
+    is_live_only: bool = False
+    """It has no traffic until the week is over."""
 
     def release_on(self, day: float) -> str:
         return self.releases[max(start for start in self.releases if start <= max(day, 0))]
 
 
 _SUPPORT_RELEASES = {0: "2.3.0", 2.4: "2.4.0", 4.6: "2.4.1"}
+# A bad release 20 seconds after the week, while Prometheus watches.
+_LIVE_RELEASES = {0: "2.3.0", 7 + 20 / DAY: "2.4.0"}
 
 FLEET = (
     Deployment("support-bot", agents.support_bot, "claude-fable-5-1", "us-prod", 26, _SUPPORT_RELEASES),
@@ -44,4 +49,5 @@ FLEET = (
     Deployment("translator", agents.translator, "claude-haiku-5-5", "eu-prod", 10, {0: "2.0.1"}),
     Deployment("meeting-notes", agents.meeting_notes, "claude-sonnet-5-5", "labs", 8, {0: "0.3.0"}),
     Deployment("travel-planner", agents.travel_planner, "claude-opus-5-5", "us-prod", 8, {0: "1.2.0"}),
+    Deployment("returns-bot", agents.support_bot, "claude-fable-5-1", "eu-prod", 90, _LIVE_RELEASES, is_live_only=True),
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
+from prometheus_client import CollectorRegistry
 
 import prefixwatch
 from prefixwatch.demo.fleet import CAPTURING_INTEGRATION
@@ -22,8 +23,7 @@ from prefixwatch.taps.attach import attach
 if TYPE_CHECKING:
     from prefixwatch_dashboard.launch import Listening
 
-_LIVE_TICK_SECONDS = 1.0
-_SECONDS_PER_LIVE_CONVERSATION = 6
+_SECONDS_PER_LIVE_CONVERSATION = 1.0
 
 
 def run_demo(store: Path | None, listening: "Listening | None", metrics_port: int) -> None:
@@ -35,18 +35,15 @@ def run_demo(store: Path | None, listening: "Listening | None", metrics_port: in
         store = store or Path(folder, "demo.db")
         _create(store)
         settings = Settings(store=str(store), beta_header="on")
-        if listening:
-            settings = replace(settings, metrics_host=listening.host, metrics_port=metrics_port)
-        observer = SimulatedObserver(settings)
-        attach(lambda: observer)
         try:
             print("Playing a week of simulated traffic through the SDK...", flush=True)
-            simulation = Simulation(observer, time.time() - WEEK)
-            simulation.schedule_week()
-            simulation.play_until(time.time(), pause=(10, 60))
+            # The week has a registry that nothing serves, since a scrape would show all of it as one spike.
+            week = _attached(SimulatedObserver(settings, CollectorRegistry()))
+            week.schedule_week()
+            week.play_until(time.time(), pause=(10, 60))
             prefixwatch.flush()
             if listening:
-                _show(simulation, store, listening, metrics_port)
+                _show(replace(settings, metrics_host=listening.host, metrics_port=metrics_port), listening)
         finally:
             prefixwatch.uninstrument()
 
@@ -64,15 +61,19 @@ def _create(store: Path) -> None:
         connection.commit()
 
 
-def _show(simulation: Simulation, store: Path, listening: "Listening", metrics_port: int) -> None:
+def _attached(observer: SimulatedObserver) -> Simulation:
+    """A simulation whose week ends now."""
+    attach(lambda: observer)
+    return Simulation(observer, time.time() - WEEK)
+
+
+def _show(settings: Settings, listening: "Listening") -> None:
     from prefixwatch_dashboard.launch import running_app
 
-    with running_app(str(store), listening) as running:
-        print(f"Metrics: http://{listening.reachable_host}:{metrics_port}/metrics\nStore:   {store}")
+    with running_app(str(settings.store), listening) as running:
+        live = _attached(SimulatedObserver(settings))
+        print(f"Metrics: http://{listening.reachable_host}:{settings.metrics_port}/metrics\nStore:   {settings.store}")
         running.announce()
-        ticks = 0
-        while running.wait(_LIVE_TICK_SECONDS):
-            if ticks % _SECONDS_PER_LIVE_CONVERSATION == 0:
-                simulation.begin_another(time.time())
-            simulation.play_until(time.time(), pause=(1, 3))
-            ticks += 1
+        while running.wait(_SECONDS_PER_LIVE_CONVERSATION):
+            live.begin_another(time.time())
+            live.play_until(time.time(), pause=(1, 3))

@@ -23,6 +23,8 @@ from prefixwatch.wire.jsonio import Json
 
 WEEK = 7 * DAY
 _DEPLOY_LEAD_SECONDS = 45
+# Prometheus can't scrape the past. With no traffic in the week's last hour, Grafana's hour agrees with the app's.
+_QUIET_SECONDS = 70 * 60
 _LEAST_QUEUE_ROOM = 10 * 2**20
 _FLUSH_SECONDS = 60
 
@@ -78,6 +80,8 @@ class Simulation:
 
     def schedule_week(self) -> None:
         for number, deployment in enumerate(FLEET):
+            if deployment.is_live_only:
+                continue
             for _ in range(round(deployment.conversations_per_day * 7)):
                 self._begin(number, self._start + self._office_hours())
             for day in list(deployment.releases)[1:]:
@@ -112,7 +116,7 @@ class Simulation:
     def _office_hours(self) -> float:
         """An offset into the week. The day is busiest at the hour of its end, so the story is the same at any time."""
         while True:
-            offset = self._random.uniform(0, WEEK - 600)
+            offset = self._random.uniform(0, WEEK - _QUIET_SECONDS)
             if self._random.random() < 0.7 + 0.3 * math.cos(2 * math.pi * offset / DAY):
                 return offset
 
