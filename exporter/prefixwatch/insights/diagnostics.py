@@ -50,7 +50,7 @@ def again(first: Occurrence, repeats: list[Occurrence]) -> Note:
     shown = repeats[:_REPEATS_SHOWN]
     places = ", ".join(f"{each.request}{'' if each.file == first.file else f' of {each.file}'}" for each in shown)
     places += f" and {len(repeats) - len(shown):,} more" if len(repeats) > len(shown) else ""
-    what = "a new break for the same reason" if first.kind == "edit" else "in another conversation,"
+    what = "a new break for the same reason" if first.kind == "edit" else "the same"
     return "again", places and f"{what} on request {places}"
 
 
