@@ -31,6 +31,7 @@ def test_check_gives_an_alias_its_models_rules(tmp_path):
     result = cli("check", "--json", capture, env=aliases)
     (finding,) = json.loads(result.stdout)["findings"]
     assert (result.returncode, finding["cause"]) == (0, "model_binding_mismatch")
+    assert "predicted: this model can't read" in cli("check", capture, env=aliases).stdout
     assert finding["lost_usd"] == pytest.approx(100 * 7 / 1e6)
 
 

@@ -111,6 +111,8 @@ def _result(found: Occurrence) -> str:
         return "the prompt cache missed, which costs money and time, and no reasoning"
     if found.kind == "stripped":
         return "the model went on without that reasoning, and the API doesn't report this"
+    if found.kind == "routing" and found.outcome == "predicted":
+        return f"predicted: this model can't read {block}, so the API drops it and that reasoning is lost"
     if found.kind == "routing":
         return f"the API dropped {block}, and the model went on without that reasoning"
     if found.kind == "corrupted":
