@@ -23,7 +23,7 @@ def helm(tmp_path):
 
 def test_the_image_has_every_extra_and_the_chart_its_version():
     (extras,) = re.findall(r'"/source\[(.*)\]"', (ROOT / "deploy" / "Dockerfile").read_text())
-    assert set(extras.split(",")) == PROJECT["optional-dependencies"].keys() - {"dev"}
+    assert set(extras.split(",")) == PROJECT["optional-dependencies"].keys() - {"dev", "test"}
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == PROJECT["version"]
 
 
