@@ -72,6 +72,10 @@ def use_recipes(path: str) -> None:
     """Adds a team's own file, or folder of files. One that has a built-in file's name replaces it."""
     global _frameworks
     own = _read_all(Path(path).expanduser()) if path else {}
+    if "general" in own:
+        raise SettingsError(
+            "The recipe file general.toml can't be used: that name is taken. Name it for its framework."
+        )
     known = own | {name: each for name, each in _built_in().items() if name not in own}
     for name, each in own.items():
         if each.extends and (each.extends not in known or known[each.extends].extends):
