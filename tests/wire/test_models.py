@@ -92,7 +92,7 @@ def test_whose_thinking_a_model_reads(reader, read, unread, open_):
         (
             "gateway/model/m/invoke",
             "opus-5-5",
-            "system_messages clear_at tool_changes inline_tools on_demand_compaction files",
+            "system_messages clear_at tool_changes inline_tools on_demand_compaction automatic_caching files",
         ),
     ],
 )

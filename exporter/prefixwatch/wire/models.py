@@ -21,6 +21,7 @@ Feature = Literal[
     "tool_search",
     "threshold_compaction",
     "on_demand_compaction",
+    "automatic_caching",
     "files",
 ]
 
@@ -49,7 +50,7 @@ class Model(Struct, frozen=True):
     long_context: LongContext | None = None
 
 
-_COMPACTS: tuple[Feature, ...] = ("threshold_compaction", "tool_search", "files")
+_COMPACTS: tuple[Feature, ...] = ("threshold_compaction", "tool_search", "automatic_caching", "files")
 _INSTRUCTS: tuple[Feature, ...] = (*_COMPACTS, "system_messages")
 _BEFORE_OPUS_5 = (
     "opus-4-8 opus-4-7 opus-4-6 opus-4-5 opus-4-1 opus-4 sonnet-5 sonnet-4-6 sonnet-4-5 sonnet-4 sonnet-3-7 haiku-4-5"
@@ -103,7 +104,15 @@ UNKNOWN = Model("", "by_account")
 
 _BY_NAME = {model.name: model for model in MODELS}
 _PLATFORM_LACKS: dict[Platform, tuple[Feature, ...]] = {
-    "bedrock": ("system_messages", "clear_at", "tool_changes", "inline_tools", "on_demand_compaction", "files"),
+    "bedrock": (
+        "system_messages",
+        "clear_at",
+        "tool_changes",
+        "inline_tools",
+        "on_demand_compaction",
+        "automatic_caching",
+        "files",
+    ),
     "bedrock-mantle": ("inline_tools", "files"),
     "vertex": ("inline_tools", "files"),
 }

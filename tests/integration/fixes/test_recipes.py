@@ -13,7 +13,7 @@ from prefixwatch.recipes.fixes import fix_for
 from prefixwatch.recipes.frameworks import framework_of, frameworks
 from prefixwatch.testing import serve
 from support.environments import environment_with, isolated, python_3_12
-from support.fixes import StrictApi
+from support.fixes import StrictApi, blocks
 from support.programs import ROOT, need
 
 APPS = Path(__file__).with_name("apps")
@@ -115,6 +115,8 @@ CASES = {
     "ai-7": _AI_SDK_CASES,
 }
 
+CACHING = [name for name in CASES if name in NODE or fix_for("history_unmarked", name).code]
+
 
 def command_for(framework):
     if framework in PYTHON:
@@ -178,6 +180,15 @@ def test_the_printed_code_removes_the_finding(run, framework, application, cause
 
 
 @pytest.mark.integration
+@pytest.mark.parametrize("framework", CACHING)
+def test_the_printed_code_marks_the_end_of_every_request(run, framework):
+    api = run(framework, "cached", fix_for("history_unmarked", "ai-sdk" if framework in NODE else framework).code)
+    assert len(api.requests) == 12
+    assert all("cache_control" in each or "cache_control" in blocks(each["messages"][-1])[-1] for each in api.requests)
+    assert (api.findings(), api.violations, api.rejections) == (set(), [], 0)
+
+
+@pytest.mark.integration
 def test_agnos_one_setting_is_enough_on_a_model_with_no_compaction(run):
     api = run("agno", "default_history", fix_for("rolling_truncation", "agno", "claude-haiku-4-5").code)
     assert (api.findings(), api.violations, api.compactions) == (set(), [], 0)
@@ -206,5 +217,7 @@ def test_all_code_has_a_case():
     cases["langchain-core"] = CASES["langchain-anthropic"]
     for name in frameworks().keys() - {"sdk"}:
         proven = {fix_for(cause, name).code for _, cause in cases.get(name, [])}
+        if name in (*CACHING, "ai-sdk"):
+            proven.add(fix_for("history_unmarked", name).code)
         proven.add(fix_for("rolling_truncation", "agno", "claude-haiku-4-5").code)
         assert [recipe.causes for recipe in frameworks()[name].fix if recipe.code.strip() not in {"", *proven}] == []

@@ -67,4 +67,8 @@ def clock_beside_a_static_instruction(fix):
     with_a_clock(fix, static_instruction="Be brief.", instruction="It is now {time}.")
 
 
+def cached(fix):
+    talk(fix(App=App, app_name="app", agent=LlmAgent(**parts(), instruction="Be brief."))["app"])
+
+
 serve(globals())

@@ -45,4 +45,9 @@ def clock_in_the_options(fix):
     talk(agent, ask)
 
 
+def cached(fix):
+    agent = fix(agent=Agent(**parts()))["agent"]
+    talk(agent, agent.run)
+
+
 serve(globals())

@@ -42,4 +42,10 @@ def clock_in_the_prompt(fix):
             agent.run(question, session_id="one")
 
 
+def cached(fix):
+    agent = fix(agent=agent_with(num_history_runs=99))["agent"]
+    for question in QUESTIONS:
+        agent.run(question, session_id="one")
+
+
 serve(globals())

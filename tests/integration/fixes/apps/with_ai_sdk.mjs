@@ -22,7 +22,7 @@ async function talk(turn) {
 const shortened = (shorten) => (fix) =>
   talk(async (messages, question) => {
     ask(messages, question);
-    const sent = messages.length > 16 ? shorten(messages) : messages;
+    const sent = !fix && messages.length > 16 ? shorten(messages) : messages;
     keep(messages, await (fix ? fix({ messages }) : generateText({ model, tools, stopWhen, messages: sent })));
   });
 
@@ -32,6 +32,7 @@ const cleared = (message) => ({
 });
 
 const applications = {
+  cached: shortened(null),
   clock_in_the_prompt: (fix) =>
     talk(async (messages, question) => {
       if (fix) return keep(messages, await fix({ messages, question, now, fixedPrompt: "Be brief." }));

@@ -82,4 +82,8 @@ def tools_chosen_per_call(fix):
     run(fix, choose, seldom_used=[late])
 
 
+def cached(fix):
+    run(fix, None)
+
+
 serve(globals())

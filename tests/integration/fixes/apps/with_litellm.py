@@ -101,4 +101,8 @@ def rebuilding_replies(fix):
     talk(step)
 
 
+def cached(fix):
+    talk(lambda messages: keep(messages, fix(**given(messages))["response"]))
+
+
 serve(globals())

@@ -66,4 +66,8 @@ def memory_in_the_question(fix):
     with_notes(fix, "user")
 
 
+def cached(fix):
+    talk(agent_with(fix(llm=new_llm())["llm"]))
+
+
 serve(globals())

@@ -61,4 +61,8 @@ def prepared_tool(fix):
     talk(agent, turns.append)
 
 
+def cached(fix):
+    run(fix, None)
+
+
 serve(globals())

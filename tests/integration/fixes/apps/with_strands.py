@@ -51,4 +51,10 @@ def dropping_old_results(fix):
     run(fix, context_manager={"strategies": [Offload.drop("tool_results").when(preserve_recent=1)]})
 
 
+def cached(fix):
+    agent = fix(agent=Agent(**parts()))["agent"]
+    for question in QUESTIONS:
+        agent(question)
+
+
 serve(globals())
