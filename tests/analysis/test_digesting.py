@@ -15,6 +15,8 @@ from support.traffic import CLAUDE_API, Traffic
 def test_a_digest_holds_what_the_analysis_needs_and_no_reference_to_the_body(ttl):
     extras = {
         "compaction": {"type": "summarize"},
+        "tool_choice": {"type": "any"},
+        "output_config": {"effort": "low"},
         "mcp_servers": [{"name": "docs"}],
         "cache_control": {"type": "ephemeral", "ttl": ttl},
     }
@@ -25,4 +27,5 @@ def test_a_digest_holds_what_the_analysis_needs_and_no_reference_to_the_body(ttl
 
     early, late = analyzer.parse([Exchange(url=CLAUDE_API, digest=digest), Exchange(url=CLAUDE_API, request=body)])
     assert (early.prefix.history, early.prefix.tools) == (late.prefix.history, late.prefix.tools)
+    assert early.settings == late.settings
     assert (early.summarises, early.has_mcp_servers, early.caches_for_an_hour) == (True, True, ttl == "1h")

@@ -173,6 +173,18 @@ def test_an_uncached_history_counts_only_where_caching_would_pay(turns, tokens, 
     assert traffic.total("wasted_cache_tokens") == wasted
 
 
+def test_converse_gives_its_parameters_and_its_usage():
+    traffic = Traffic(url="https://bedrock-runtime.us-east-1.amazonaws.com/model/anthropic.claude-opus-5-5/converse")
+    reply = {"role": "assistant", "content": [{"text": "A reply that is long enough to be recognised. " * 2}]}
+    question = {"role": "user", "content": [{"text": "Hello."}]}
+    response = {"output": {"message": reply}, "usage": {"inputTokens": 5, "cacheWriteInputTokens": 9000}}
+    for messages, choice, effort in (([question], "auto", "high"), ([question, reply, question], "any", "low")):
+        body = {"messages": messages, "toolConfig": {"tools": [], "toolChoice": {choice: {}}}}
+        traffic.exchange(body | {"additionalModelRequestFields": {"output_config": {"effort": effort}}}, 200, response)
+    assert [each.detail for each in traffic.occurrences[0].edits] == ["high → low", "auto → any"]
+    assert traffic.total("uncached_tokens") == 10
+
+
 class SharedLedger:
     """What one process stored, as the next one decodes it."""
 

@@ -68,7 +68,7 @@ def miss_of(parsed: ParsedExchange, previous: Record | Turn | None, turn: int, l
     before = ledger.get(earlier.settings, CacheSettings) if earlier.settings else None
     if changes := _moved(parsed, ledger.get(previous.producer, Caller)) or (
         *_changed_settings(parsed, before, may_be_betas=is_large),
-        *_reordered_inputs(prefix, previous, earlier, ledger),
+        *(_reordered_inputs(prefix, previous, earlier, ledger) if is_held else ()),
     ):
         return Miss(rewritten, changes=changes, unmarked=unmarked)
 
@@ -143,7 +143,7 @@ def _reordered_tools(before: tuple[SentTool, ...], now: tuple[SentTool, ...]) ->
 
 
 def _reordered_inputs(prefix: Prefix, previous: Record | Turn, earlier: CacheState, ledger: Ledger) -> Iterator[Edit]:
-    if not _is_held(prefix, previous, earlier) or caching.key_order(prefix, earlier.messages) == earlier.key_order:
+    if caching.key_order(prefix, earlier.messages) == earlier.key_order:
         return
     # The ledger has each message as it was first seen. The latest that differs from it is the likeliest to be new.
     sent = [step.message for step in prefix.history.steps[: earlier.messages]]

@@ -129,7 +129,7 @@ WASTED_CACHE_TOKENS = _by_finding(
     "wasted_cache_tokens_total",
     "Cache tokens written again because of a finding.",
     "wasted_cache_tokens",
-    ("edit", "latent"),
+    ("edit", "latent", "cache"),
 )
 UNATTRIBUTED_CACHE_TOKENS = _tallied(
     "unattributed_cache_tokens_total",
