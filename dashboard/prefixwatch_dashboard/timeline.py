@@ -115,9 +115,9 @@ def words_for(effect: Effect) -> str:
     if not effect.result:
         return KINDS[effect.kind]
     blocks = count_of(effect.blocks, "block") if effect.blocks else "thinking"
-    if effect.result in ("allowed", "predicted"):
-        return f"{blocks} stale, {effect.result}"
-    return f"{blocks} {'lost to routing' if effect.kind == 'routing' else effect.result}"
+    if effect.kind == "routing":
+        return f"{blocks} lost to routing" + (", predicted" if effect.result == "predicted" else "")
+    return f"{blocks} {'stale, ' if effect.result in ('allowed', 'predicted') else ''}{effect.result}"
 
 
 def _effect(effect: Effect, *, is_break: bool) -> Html:

@@ -1,8 +1,10 @@
 """A conversation's page says what happened to each request, and its search takes the ids that logs carry."""
 
+import gzip
 import json
 import re
 from base64 import b64encode
+from pathlib import Path
 
 import pytest
 from opentelemetry.sdk.trace.sampling import TraceIdRatioBased
@@ -11,11 +13,14 @@ from typer.testing import CliRunner
 import prefixwatch
 from prefixwatch.cli.main import app
 from prefixwatch.store import conversations
+from prefixwatch.store.database import Database
+from prefixwatch.store.location import Location
 from prefixwatch.store.request_detail import RequestDetail
 from support.captures import edited, lines, saved
 from support.pages import text_in
 from support.watch import DROP_BLOCK, ENFORCING_MODEL, MODEL, Chat, Watch, report_of
 
+RELEASED = Path(__file__).parents[1] / "store" / "released"
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 
 
@@ -80,6 +85,24 @@ def test_requests_that_keep_losing_thinking_to_routing_are_never_clean(history, 
     page = timeline()
     assert results(page)[2:] == [("2 blocks lost to routing", only_finding(history))] * 3
     assert "3 lost thinking" in page.text
+
+
+def test_a_routing_loss_that_the_api_didnt_report_is_called_predicted(history, timeline):
+    history.chat(conversation="c", beta=False).turns(2).turns(2, model="claude-sonnet-5")
+    assert results(timeline())[2:] == [("2 blocks lost to routing, predicted", only_finding(history))] * 2
+
+
+@pytest.mark.parametrize("revision", ["0001", "0002"])
+def test_the_rows_of_released_versions_show_their_breaks(visit, tmp_path, revision):
+    store = tmp_path / "store.db"
+    store.write_bytes(gzip.decompress((RELEASED / revision / "store.db.gz").read_bytes()))
+    Database.at(Location(str(store))).open_for_writing().close()
+    assert (breaks := report_of(store).breaks)
+    for found in breaks:
+        rows = results(visit(store, "conversation", id=found.id))
+        words = "400: stale thinking" if found.outcome == "rejected" else found.outcome
+        assert any(row[0].startswith("break") and words in row[0] and found.finding in row for row in rows), rows
+        assert not any("branch" in row[0] for row in rows)
 
 
 def test_thinking_that_stays_stripped_shows_on_every_request(history, timeline):

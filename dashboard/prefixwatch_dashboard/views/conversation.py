@@ -144,6 +144,10 @@ def _findings(view: View, steps: list[Step], step: Step) -> None:
     for effect in step.effects:
         if effect.origin not in step.occurrences:
             _repeated(view, steps, effect)
+    shown = [id for found in step.occurrences for id in found.findings]
+    shown += [effect.finding for effect in step.effects if effect.origin]
+    for row in view.queries.findings(set(step.findings).difference(shown)):
+        show(muted("It adds to: "), link(url.to("finding", id=row.id), describe(row.cause).title))
 
 
 def _repeated(view: View, steps: list[Step], effect: Effect) -> None:

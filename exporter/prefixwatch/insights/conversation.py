@@ -61,7 +61,8 @@ class Step(NamedTuple):
 
     @property
     def lost_thinking(self) -> bool:
-        return any(each.result in ("dropped", "stripped") for each in self.effects)
+        results = [(each.kind, each.result) for each in self.effects]
+        return ("routing", "predicted") in results or any(result in ("dropped", "stripped") for _, result in results)
 
 
 def steps_of(conversation: Conversation) -> list[Step]:
@@ -70,7 +71,7 @@ def steps_of(conversation: Conversation) -> list[Step]:
     latest_at_turn: dict[int, Step] = {}
     latest_after_reply: dict[tuple[int, int], int] = {}
     start = conversation.requests[0].time if conversation.earlier and conversation.requests else 0
-    latest = {found.kind: found for found in conversation.earliest if found.time < start}
+    latest = _by_kind_and_finding([found for found in conversation.earliest if found.time < start])
     steps = []
     for number, request in enumerate(conversation.requests, conversation.earlier + 1):
         detail, shape = request.detail, request.detail.shape
@@ -79,7 +80,7 @@ def steps_of(conversation: Conversation) -> list[Step]:
         retry_of = tried.number if tried and _is_retry(detail, tried.request.detail) else None
         reply = (detail.turn, shape.replayed) if is_turn and shape and shape.replayed else None
         own = [found for key in request.occurrence_ids if (found := conversation.occurrences.get(key))]
-        latest |= {found.kind: found for found in own}
+        latest |= _by_kind_and_finding(own)
         # A block that failed together with an earlier one has no break under its own id.
         stale_since = conversation.occurrences.get(shape.first_stale_break) if shape and not detail.break_id else None
         step = Step(
@@ -110,15 +111,19 @@ def recently_broken(queries: Queries, where: Filter, limit: int) -> list[Occurre
     return sorted(latest.values(), key=lambda found: -found.time)[:limit]
 
 
-def _effects(detail: RequestDetail, origins: dict[Kind, Occurrence]) -> Iterator[Effect]:
+def _by_kind_and_finding(occurrences: list[Occurrence]) -> dict[str, Occurrence]:
+    return {key: found for found in occurrences for key in (found.kind, *found.findings)}
+
+
+def _effects(detail: RequestDetail, origins: dict[str, Occurrence]) -> Iterator[Effect]:
     findings = {kind: public_id(key) for kind, key in reversed(detail.findings)}
     results = {kind: (result, blocks) for kind, result, blocks in _results(detail)}
     # A retry that strips stale thinking adds to the edit's finding, though it has no stale thinking left.
     for kind in dict.fromkeys([*results, *[kind for kind in findings if kind != "edit"]]):
         origin = origins.get(kind) or (origins.get("edit") if kind == "stripped" else None)
         finding = findings.get(kind) or (origin.finding if origin else "")
-        is_same = origin is not None and finding in origin.findings
-        yield Effect(kind, *results.get(kind, ("", 0)), finding, origin if is_same else None)
+        origin = origin if origin and finding in origin.findings else origins.get(finding)
+        yield Effect(kind, *results.get(kind, ("", 0)), finding, origin)
 
 
 def _results(detail: RequestDetail) -> Iterator[tuple[Kind, Result, int]]:
@@ -135,8 +140,10 @@ def _results(detail: RequestDetail) -> Iterator[tuple[Kind, Result, int]]:
         yield "edit", "dropped" if dropped else "allowed", dropped or listed[ALLOWED, True]
     if any(kind == "corrupted" for kind, _ in detail.findings):
         yield "corrupted", "rejected", 0
-    if routed := routed or listed[DROPPED, False]:
-        yield "routing", "rejected" if is_rejected else "dropped", routed
+    # A checking model lists an older model's block as a prefix mismatch, and the verdict then excuses it.
+    excused = 0 if detail.verdict == "mismatch" else listed[DROPPED, True]
+    if routed := routed or listed[DROPPED, False] + excused:
+        yield "routing", "rejected" if is_rejected else "dropped" if listed else "predicted", routed
     if shape and shape.stripped_blocks:
         yield "stripped", "stripped", shape.stripped_blocks
 
