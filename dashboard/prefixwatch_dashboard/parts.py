@@ -1,6 +1,6 @@
 """Pieces that several pages show: an edit, an occurrence's facts, a status, notices."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from prefixwatch.insights import words
@@ -10,8 +10,9 @@ from prefixwatch.insights.notices import Notice
 from prefixwatch.model.edit import Edit, Part
 from prefixwatch.model.occurrence import Occurrence
 from prefixwatch.store.conversations import StoredRequest
+from prefixwatch.text import count_of
 from prefixwatch_dashboard import url
-from prefixwatch_dashboard.markup import Html, banner, chip, facts, join, link, muted, name, show, tag
+from prefixwatch_dashboard.markup import Html, banner, chip, facts, icon, join, link, muted, name, separated, show, tag
 from prefixwatch_dashboard.view import View
 
 _TONES = {
@@ -21,6 +22,7 @@ _TONES = {
     **dict.fromkeys(("latent", "stripped", "routing", "cache"), "blue"),
     **dict.fromkeys(("clean", "predicted_clean", "gone", "ready"), "green"),
 }
+_NAMES_LISTED = 8
 # These edits span whole messages, and only the first block of them is stored.
 _OF_WHOLE_MESSAGES = ("rolling_truncation", "tail_kept", "compaction_summary")
 
@@ -98,13 +100,34 @@ def occurrence_facts(found: Occurrence, edit: Edit, *more: tuple[str, object]) -
     return facts((label[0].upper() + label[1:], note) for label, note in notes)
 
 
-def notices(items: Iterable[Notice]) -> None:
-    if banners := [banner("amber", tag("strong", name(each.integration)), ": ", each.message) for each in items]:
+def notices(items: Sequence[Notice]) -> None:
+    """Each kind is said once, with the figures of its busiest integration."""
+    by_kind: dict[str, list[Notice]] = {}
+    for each in items:
+        by_kind.setdefault(each.kind, []).append(each)
+    banners = []
+    for first, *rest in by_kind.values():
+        others = tag("div.muted", "The same goes for ", _integrations(rest), ".") if rest else ""
+        banners.append(banner("amber", tag("strong", name(first.integration)), ": ", first.message, others))
+    if banners:
         show(*banners)
 
 
+def link_to_notices(items: Sequence[Notice]) -> None:
+    """They are at the foot of the page, and may explain the figures at its top."""
+    if items:
+        below = link(url.changed(), "Read it", icon("arrow_downward"), stay=True, data_reveals=".pw-notices")
+        show(muted("There is a note on how to read the figures of ", _integrations(items), ". "), below)
+
+
+def _integrations(items: Sequence[Notice]) -> Html:
+    names = list(dict.fromkeys(each.integration for each in items))
+    more = f"and {len(names) - _NAMES_LISTED:,} more" if names[_NAMES_LISTED:] else ""
+    return separated((*map(name, names[:_NAMES_LISTED]), more), ", ")
+
+
 def _side(side: str, edit: Edit, part: Part | None, text: object) -> Html:
-    about = f"{part.type}, {part.size:,} bytes" if part else "not there"
+    about = f"{part.type}, {count_of(part.size, 'byte')}" if part else "not there"
     if part and edit.cause in _OF_WHOLE_MESSAGES:
         about = f"the first block of these messages: {about}"
     return join((tag("div", muted(f"{side} · {about}")), tag("pre.text", text) if text else ""))

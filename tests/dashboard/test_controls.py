@@ -1,13 +1,17 @@
 """What people type and choose: ranges, filters and dates."""
 
+import json
+import re
 from datetime import UTC, datetime
 
 import pytest
 from typer.testing import CliRunner
 
+from prefixwatch import frames
 from prefixwatch.cli.main import app
 from prefixwatch.insights.words import moment
-from support.watch import report_of
+from support.traffic import tool
+from support.watch import ENFORCING_MODEL, report_of
 
 
 def command(*arguments):
@@ -53,3 +57,59 @@ def test_a_new_range_shows_the_top_of_the_list(history, visit):
     page.app.selectbox("range").set_value("1h")
     assert "1 to 20 of 22" in page.redraw().text
     assert "1 to 20 of 22" in page.go("findings", start="40").text
+
+
+@pytest.mark.parametrize("only", [{"account": "mine"}, {"until": "20m"}])
+def test_every_example_is_from_inside_the_filters(history, run, only):
+    for account, minutes_ago in (("mine", 30), ("theirs", 5)):
+        chat = history.chat(account=account, conversation=f"of-{account}", minutes_ago=minutes_ago).turns()
+        chat.turns(system="Be kind.", tools=[tool(f"{account}_tool")])
+    history.save()
+    ((name, value),) = only.items()
+    found = frames.findings(store=history.store, **only)
+    assert [example["account"] for example in found["example"]] == ["mine", "mine"]
+    in_url = {"to" if name == "until" else name: value}
+    shown = [run(history.store, page, **in_url) for page in ("overview", "findings")]
+    shown += [run(history.store, "finding", id=id, **in_url).partition("Most common places")[0] for id in found["id"]]
+    assert ["mine_tool" in shown[0], "theirs" in "".join(shown)] == [True, False]
+    listed = json.loads(command("report", "--store", history.store, f"--{name}", value, "--json").stdout)["findings"]
+    assert [each["example"]["account"] for each in listed] == ["mine", "mine"]
+
+
+def test_an_example_that_has_to_come_from_outside_the_filters_says_so(history, run):
+    break_in(history).turns(model=ENFORCING_MODEL)
+    history.save()
+    (finding,) = report_of(history.store).findings
+    note = "this one is from outside them"
+    assert note in run(history.store, "finding", id=finding.id, model=ENFORCING_MODEL)
+    assert note in command("report", "--store", history.store, "--model", ENFORCING_MODEL).stdout
+    assert note not in run(history.store, "finding", id=finding.id)
+
+
+def test_a_small_integration_that_always_breaks_has_its_own_line(history, visit):
+    for number in range(9):
+        break_in(history, f"large-{number}").turns(2)
+        history.chat(f"large-{number}").turns(5)
+    break_in(history, "tiny")
+    history.save()
+    legend = re.search('"pw-legend".*?</div>', visit(history.store).markup)[0]
+    assert "tiny" in legend
+    assert "all others" in legend
+
+
+def test_the_places_and_the_recently_broken_have_a_csv(history, visit):
+    break_in(history)
+    history.save()
+    (finding,) = report_of(history.store).findings
+    assert visit(history.store, "finding", id=finding.id).downloads == ["examples", "places"]
+    assert visit(history.store, "conversation").downloads == ["recently-broken"]
+
+
+def test_the_overview_says_once_why_verdicts_are_predictions(history, run):
+    for name, turns in (("busy", 4), ("quiet", 2)):
+        history.chat(name, beta=False).turns(turns)
+    history.save()
+    text = run(history.store)
+    assert "There is a note on how to read the figures of busy, quiet." in text
+    assert "busy: 3 of 3 verdicts had to be predicted" in text
+    assert "The same goes for quiet." in text

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from support.captures import lines, refusal, saved
+from support.captures import check, lines, refusal, saved
 from support.traffic import Traffic
 
 
@@ -57,7 +57,14 @@ def test_an_archive_is_to_be_unpacked(upload, tmp_path, name, make):
     assert message in refusal(saved(tmp_path, make(), name))
 
 
-def test_a_single_request_asks_for_the_earlier_ones(upload):
-    text = upload(lines([Traffic().turns(3).body])).text
+def test_a_single_request_asks_for_the_earlier_ones(upload, tmp_path):
+    text = upload(data := lines([Traffic().turns(3).body])).text
+    assert "Add the earlier requests of its conversation" in check(saved(tmp_path, data)).stdout
     assert "Add the earlier requests of its conversation" in text
     assert "Nothing to fix" not in text
+
+
+def test_a_partly_read_upload_is_not_simply_ready(upload):
+    whole = b"".join(clean(2) for _ in range(21))
+    assert "ready in what was read" in upload(whole[:-40]).go("readiness").text
+    assert "ready in what was read" not in upload(whole).go("readiness").text

@@ -1,13 +1,15 @@
 """One finding: what it is, what it costs, the edit, the fix, and examples."""
 
+from collections import Counter
 from dataclasses import replace
 
 import msgspec
+import pandas as pd
 import streamlit as st
 
 from prefixwatch import frames
 from prefixwatch.insights import regression
-from prefixwatch.insights.diagnostics import finding_as_markdown
+from prefixwatch.insights.diagnostics import OUTSIDE_FILTERS, finding_as_markdown
 from prefixwatch.insights.findings import Finding, examples_of, findings_in
 from prefixwatch.insights.words import (
     hour_entry,
@@ -65,7 +67,7 @@ def draw(view: View) -> None:
     with left:
         _examples(view, finding, examples)
     with right:
-        _where(finding)
+        _where(view, finding)
 
 
 def forget_example() -> None:
@@ -91,6 +93,8 @@ def _header(view: View, finding: Finding) -> None:
     if fate := later(finding):
         show(banner("amber", f"It has got worse: {fate}."))
     ignoring.notice(finding)
+    if finding.example_is_outside_filters:
+        show(banner("grey", OUTSIDE_FILTERS))
 
 
 def _actions(view: View, finding: Finding) -> None:
@@ -139,7 +143,7 @@ def _fix(finding: Finding, example: Occurrence) -> None:
 def _charts(view: View, finding: Finding) -> None:
     left, right = st.columns(2, gap="medium")
     with right if view.has_times else left:
-        heading("The turn at which it first occurs", "Conversations, over all time.")
+        heading("The turn at which it first occurs", "Conversations, over all time, whatever the filters.")
         charts.turn_bars("Conversations by turn", finding.turns)
     if view.has_times:
         with left:
@@ -163,14 +167,16 @@ def _examples(view: View, finding: Finding, examples: list[Occurrence]) -> None:
     download("examples", len(examples), lambda: frames.of_occurrences(examples, finding.id))
 
 
-def _where(finding: Finding) -> None:
+def _where(view: View, finding: Finding) -> None:
     if finding.locations:
-        heading("Most common places", "Over all time.")
+        heading("Most common places", "Over all time, whatever the filters.")
         columns = (
             Column("Place", lambda item: tag("span.wraps", item[0])),
             Column("Occurrences", lambda item: f"{item[1]:,}", is_number=True),
         )
         show(table_of(columns, finding.locations.items()))
+        places = Counter(view.queries.locations([finding.id]).get(finding.id)).most_common()
+        download("places", len(places), lambda: pd.DataFrame(places, columns=["place", "occurrences"]))
     heading("Seen in")
     labels = (("Releases", finding.releases[::-1]), ("Models", finding.models), ("Accounts", finding.accounts))
     pairs: list[tuple[str, object]] = [

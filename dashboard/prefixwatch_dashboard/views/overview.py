@@ -42,8 +42,9 @@ def draw(view: View) -> None:
         heading("No traffic matches these filters", "Widen the time range, or clear a filter.")
         return
     show(tag("p.muted", _INTRODUCTION))
-    parts.notices([each for each in report.notices if each.fails_calls][:20])
+    parts.notices([each for each in report.notices if each.fails_calls])
     summary_tiles(report)
+    parts.link_to_notices(notes := [each for each in report.notices if not each.fails_calls])
     by = url.choice("by", METRIC_DIMENSIONS, "integration")
     show(tabs("Split by", [(f"By {each}", url.changed(by=each), each == by) for each in METRIC_DIMENSIONS]))
     counts = view.over_time(by, (*VERDICTS, *OUTCOMES, "unrecorded", "unanalysed"))
@@ -56,14 +57,15 @@ def draw(view: View) -> None:
         if fresh := [finding for finding in findings[_TOP_FINDINGS:] if finding.status in ("new", "back")]:
             heading("Also new, or back again")
             finding_rows(view, fresh[:_TOP_FINDINGS])
-        show(link(url.to("findings"), f"All findings ({len(findings):,})", icon("arrow_forward")))
+    if listed := sum(not finding.ignored for finding in report.findings):
+        show(link(url.to("findings"), f"All findings ({listed:,})", icon("arrow_forward")))
     if view.has_times:
         _outcomes_and_coverage(view, counts)
     _split(report, by)
     _entries(report)
-    if others := [each for each in report.notices if not each.fails_calls]:
-        heading("Also worth knowing")
-        parts.notices(others[:20])
+    if notes:
+        show(tag("h2.notices", "Also worth knowing"))
+        parts.notices(notes)
 
 
 def summary_tiles(report: Report) -> None:
@@ -95,14 +97,12 @@ def summary_tiles(report: Report) -> None:
 
 
 def _rates(view: View, counts: pd.DataFrame) -> None:
-    """The values with most mismatches get a line each, and the rest share one."""
     sums = counts.groupby("name")[["mismatch", "predicted_mismatch", "clean", "predicted_clean"]].sum()
     sums = sums[sums.any(axis="columns")]
     if sums.empty:
         show(muted("No request in this range could be judged, so there is no rate to draw."))
         return
-    worst = list((sums["mismatch"] + sums["predicted_mismatch"]).sort_values(ascending=False, kind="stable").index)
-    names = sorted(worst) if len(worst) <= charts.MAX_LINES else [*sorted(worst[: charts.MAX_LINES - 1]), _OTHERS]
+    names = _with_a_line(sums["mismatch"] + sums["predicted_mismatch"], sums.sum(axis="columns"))
     counts = counts.assign(name=counts["name"].where(counts["name"].isin(names), _OTHERS))
     colours = charts.colours_for(names)
     by_api, predicted = _RATES
@@ -114,6 +114,15 @@ def _rates(view: View, counts: pd.DataFrame) -> None:
             heading(title, f"{about}, per {view.axis.step_words}." + (" Drag to zoom." if title == drawn[0][0] else ""))
             rates = counts.assign(part=counts[bad], whole=counts[bad] + counts[good])
             charts.rate_lines(title, rates, view.axis, colours)
+
+
+def _with_a_line(mismatches: "pd.Series[int]", judged: "pd.Series[int]") -> list[str]:
+    """The worst by rate and by number take turns, so that neither a small one at 100% nor a large one is folded."""
+    if len(judged) <= charts.MAX_LINES:
+        return sorted(judged.index)
+    orders = (each.sort_values(ascending=False, kind="stable").index for each in (mismatches / judged, mismatches))
+    worst = list(dict.fromkeys(name for pair in zip(*orders, strict=True) for name in pair))
+    return [*sorted(worst[: charts.MAX_LINES - 1]), _OTHERS]
 
 
 def _outcomes_and_coverage(view: View, counts: pd.DataFrame) -> None:
@@ -167,7 +176,10 @@ def _split(report: Report, by: str) -> None:
         ),
         tables.shares("Cache hit rate", "cache_hit_rate", lambda row: (row.cache_read_tokens, row.input_tokens)),
     )
-    tables.table(by, frames.of_rates(by, report.by[by]), columns)
+    rates = frames.of_rates(by, report.by[by])
+    if len(rates) > tables.ROWS_SHOWN:  # The busiest alone would leave out a small one that always breaks.
+        rates = rates.sort_values("broken_share", ascending=False, kind="stable")
+    tables.table(by, rates, columns)
 
 
 def _entries(report: Report) -> None:

@@ -29,7 +29,7 @@ def draw(view: View) -> None:
             f"its conversations broke, of at least {ENOUGH_CONVERSATIONS} that were long enough to show a known fault.",
         )
     )
-    _releases(report, findings)
+    _releases(report, findings, is_partial=view.is_partial)
     blockers = {id: findings[id] for each in report.readiness for id in each.fix_first}
     if blockers:
         heading("Fix these before upgrading")
@@ -39,10 +39,10 @@ def draw(view: View) -> None:
         finding_rows(view, list(latent.values())[:_FINDINGS_SHOWN])
     _enforcement(report)
     _cost(report)
-    parts.notices(report.notices[:20])
+    parts.notices(report.notices)
 
 
-def _releases(report: Report, findings: dict[str, Finding]) -> None:
+def _releases(report: Report, findings: dict[str, Finding], *, is_partial: bool) -> None:
     def next_step(row: Any) -> Html:
         first = [link(url.to("finding", id=id), findings[id].title) for id in row.fix_first[:1]]
         more = muted(f"and {len(row.fix_first) - 1:,} more") if len(row.fix_first) > 1 else ""
@@ -52,7 +52,8 @@ def _releases(report: Report, findings: dict[str, Finding]) -> None:
 
     def state(row: Any) -> Html:
         latent = tag("div.muted", count_of(len(row.latent), "latent edit")) if row.latent else ""
-        return separated((parts.badge(row.state), latent), " ")
+        is_doubtful = is_partial and row.state == "ready"
+        return separated((parts.badge("ready in what was read" if is_doubtful else row.state), latent), " ")
 
     rows = sorted(report.readiness, key=lambda each: (STATES.index(each.state), -(each.share or 0)))
     columns = (

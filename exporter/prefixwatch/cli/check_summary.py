@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
+from prefixwatch.captures.problems import ONE_REQUEST
 from prefixwatch.insights import words
 from prefixwatch.insights.diagnostics import again, by_finding, print_diagnosis, totals_of
 from prefixwatch.insights.report import Report
@@ -64,6 +65,8 @@ def _remarks(report: Report) -> Iterator[str]:
         yield f"{count_of(refused, 'request')} failed because the route refused block_binding, and can't be judged."
     if failed := totals.error - totals.corrupted_requests - totals.binding_refused:
         yield f"{count_of(failed, 'request')} failed for other reasons, and can't be judged."
+    if totals.requests == 1:
+        yield ONE_REQUEST
     if totals.requests and not (totals.replaying or totals.error):
         yield "No request replayed a thinking block, so none could have failed the check."
     if totals.input_tokens:
