@@ -64,7 +64,7 @@ def _query(present: dict[str, list[str]], changes: dict[str, Value]) -> str:
 
 def _merged(present: dict[str, list[str]], changes: dict[str, Value]) -> dict[str, list[str]]:
     # Any change makes another list, in which the old offset would hide the first rows.
-    merged = present | {"start": []}
+    merged = {name: chosen for name, chosen in present.items() if name != "start"}
     for name, new in changes.items():
         merged[name] = [] if new is None or new == "" else [str(new)] if isinstance(new, str | int) else list(new)
     return {name: chosen for name, chosen in merged.items() if chosen}

@@ -63,7 +63,8 @@ def test_a_new_range_shows_the_top_of_the_list(history, visit):
 def test_every_example_is_from_inside_the_filters(history, run, only):
     for account, minutes_ago in (("mine", 30), ("theirs", 5)):
         chat = history.chat(account=account, conversation=f"of-{account}", minutes_ago=minutes_ago).turns()
-        chat.turns(system="Be kind.", tools=[tool(f"{account}_tool")])
+        chat.messages[0]["content"] = "Hi."
+        chat.turns(tools=[tool(f"{account}_tool")])
     history.save()
     ((name, value),) = only.items()
     found = frames.findings(store=history.store, **only)

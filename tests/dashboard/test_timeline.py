@@ -97,7 +97,8 @@ def test_the_rows_of_released_versions_show_their_breaks(visit, tmp_path, revisi
     store = tmp_path / "store.db"
     store.write_bytes(gzip.decompress((RELEASED / revision / "store.db.gz").read_bytes()))
     Database.at(Location(str(store))).open_for_writing().close()
-    assert (breaks := report_of(store).breaks)
+    breaks = report_of(store).breaks
+    assert breaks
     for found in breaks:
         rows = results(visit(store, "conversation", id=found.id))
         words = "400: stale thinking" if found.outcome == "rejected" else found.outcome
