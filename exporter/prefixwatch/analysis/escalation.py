@@ -14,7 +14,7 @@ from prefixwatch.prefix import keys
 from prefixwatch.prefix.entries import Incident
 from prefixwatch.prefix.ledger import Ledger
 
-Carried = dict[Incident, list[Failure]]
+Carried = list[tuple[Incident, list[Failure]]]
 """Earlier breaks, oldest first, each with those of its blocks that cost this request something."""
 
 
@@ -32,11 +32,11 @@ def carried_by(assessment: Assessment, won: Collection[int], ledger: Ledger) -> 
         if failure.outcome == "rejected" or keys.lost_block(failure.key) in won
     ]
     ledger.load([keys.break_of(failure.key) for failure in repeats])
-    carried: Carried = {}
+    by_break: dict[int, tuple[Incident, list[Failure]]] = {}
     for failure in repeats:
         if incident := ledger.peek(keys.break_of(failure.key), Incident):
-            carried.setdefault(incident, []).append(failure)
-    return carried
+            by_break.setdefault(incident.break_id, (incident, []))[1].append(failure)
+    return list(by_break.values())
 
 
 def shares_of(carried: Carried, won: Collection[int], is_rejected: bool, own: list[FindingShare]) -> list[FindingShare]:
@@ -44,7 +44,7 @@ def shares_of(carried: Carried, won: Collection[int], is_rejected: bool, own: li
     tallies: defaultdict[str, FindingTally] = defaultdict(FindingTally)
     counted = {share.finding for share in own if share.tally.failed_requests}
     shares = {}
-    for incident, failures in carried.items():
+    for incident, failures in carried:
         lost = [failure.record for failure in failures if keys.lost_block(failure.key) in won]
         for number, (finding, cause, place) in enumerate(incident.findings):
             tally = tallies[finding]

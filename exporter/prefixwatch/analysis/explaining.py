@@ -100,7 +100,7 @@ def explain(
     if carried:
         shares += escalation.shares_of(carried, won, is_rejected, shares)
         if is_rejected and incident_key:
-            ledger.keep(incident_key, next(iter(carried)))
+            ledger.keep(incident_key, carried[0][0])
 
     is_edited = bool(occurrences or recovered)
     losses = [(loss, Waste()) for loss in others]

@@ -164,7 +164,7 @@ class Submission(Stored, tag=10):
     framework: str = ""
 
 
-class Incident(Stored, tag=11, frozen=True):
+class Incident(Stored, tag=11):
     """A break, kept for the later requests that pay for it: the retry of a 400, and those that carry its blocks."""
 
     break_id: int
