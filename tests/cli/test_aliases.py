@@ -2,12 +2,15 @@
 
 import json
 
+import anthropic
 import pytest
 
 import prefixwatch
 from prefixwatch.insights.prices import prices_of
+from prefixwatch.testing import serve
 from prefixwatch.wire.models import model_of, use_aliases
-from support.programs import cli
+from support.programs import cli, reported
+from support.proxy import proxy_to
 from support.traffic import Traffic
 from support.watch import Chat, Watch
 
@@ -53,6 +56,21 @@ def test_instrument_takes_aliases(api, tmp_path):
     chat.turn(model="a")
     chat.turn(model="b", system="Its own prompt.")
     assert [finding.kind for finding in watch.report().findings if finding.kind != "cache"] == ["routing"]
+
+
+def test_the_proxy_takes_aliases(api, tmp_path):
+    env = {"PREFIXWATCH_MODEL_ALIASES": "a=claude-opus-5-6,b=claude-fable-5-2", "PREFIXWATCH_BETA_HEADER": "off"}
+    with serve(api.handle) as upstream, proxy_to(upstream, tmp_path / "store.db", env=env) as proxy:
+        chat = Chat(anthropic.Anthropic(api_key="stand-in", base_url=proxy.url))
+        chat.turn(model="a")
+        chat.turn(model="b", system="Its own prompt.")
+    assert [each["kind"] for each in reported(tmp_path / "store.db")["findings"]] == ["routing"]
+
+
+def test_the_app_and_notebooks_find_aliases_in_the_environment(monkeypatch):
+    monkeypatch.setenv("PREFIXWATCH_MODEL_ALIASES", "clever=claude-opus-5-5")
+    monkeypatch.setattr("prefixwatch.wire.models._aliases", None)  # As in a new process.
+    assert prices_of("clever") == prices_of("claude-opus-5-5") is not None
 
 
 def test_an_own_price_scales_the_caches_prices():

@@ -28,7 +28,7 @@ def test_both_callers_are_named_and_what_differs_between_them(api, watch):
 
     def resumed_turn(chat):
         with prefixwatch.context(release="2"):
-            chat.client.messages.create(**chat.request(system="Be kind.", model="claude-opus-5-5"))
+            chat.client.messages.create(**chat.request(system="Be kind.", model="claude-saga-1"))
 
     chat = Chat(api.client())
     first_turn(chat)

@@ -60,7 +60,8 @@ def _remarks(report: Report) -> Iterator[str]:
     if reported := totals.mismatch + totals.clean:
         yield f"Mismatch rate: {words.percent(totals.mismatch_rate)} ({totals.mismatch:,} of {reported:,})."
     if totals.unknown:
-        yield f"{count_of(totals.unknown, 'request')} couldn't be judged: no report from the API, and no record."
+        lacking = "no report from the API, and no record of thinking that the model checks"
+        yield f"{count_of(totals.unknown, 'request')} couldn't be judged: {lacking}."
     if refused := totals.binding_refused:
         yield f"{count_of(refused, 'request')} failed because the route refused block_binding, and can't be judged."
     if failed := totals.error - totals.corrupted_requests - totals.binding_refused:
