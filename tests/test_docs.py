@@ -50,7 +50,10 @@ def test_links_and_commands_exist(page):
         assert set(re.findall(r"--[\w-]+", rest)) <= known
 
 
-@pytest.mark.parametrize("source", [block for page in PAGES for block in blocks(page, "python")])
+# The quick start's need agno, and have a test of their own.
+@pytest.mark.parametrize(
+    "source", [block for page in PAGES if page.stem != "quickstart" for block in blocks(page, "python")]
+)
 def test_python_examples_run(source):
     guard = PrefixGuard()
     names = {

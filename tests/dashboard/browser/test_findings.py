@@ -31,7 +31,8 @@ def test_a_finding_opens_at_its_top_and_back_returns_to_the_same_place(page, sit
     expect(main).to_contain_text(", called from ".join(FRAMES))
     expect(row_of(main, "system.0, line 1")).to_have_text(["system.0, line 1", "25"])
     expect(main).to_contain_text("No text is stored for this edit")
-    assert main.locator("pre code:visible").evaluate("code => getComputedStyle(code).whiteSpace") == "pre"
+    expect(main.locator("pre code:visible").last).to_contain_text("prefix_guard.require(depth=")
+    assert main.locator("pre code:visible").first.evaluate("code => getComputedStyle(code).whiteSpace") == "pre"
     assert len(downloaded(page, "examples")) == 25
 
     page.go_back()
