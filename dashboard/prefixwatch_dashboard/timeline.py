@@ -99,9 +99,12 @@ def harm(conversation: Conversation, steps: list[Step]) -> Html:
     """Breaks are counted in the whole conversation, and requests in the part that is loaded."""
     part = "" if len(steps) == conversation.total else f" of these {len(steps):,}"
     rejected, lost = sum(step.was_rejected for step in steps), sum(step.lost_thinking for step in steps)
+    # The break itself may have aged out, or have gone unanalysed.
+    is_stale = any(each.kind == "edit" for step in steps for each in step.effects)
+    edited = count_of(conversation.breaks, "break") if conversation.breaks else "stale thinking" if is_stale else ""
     others = dict.fromkeys(found.kind for found in conversation.earliest if found.kind != "edit")
     chips = (
-        chip(count_of(conversation.breaks, "break"), "amber") if conversation.breaks else "",
+        chip(edited, "amber") if edited else "",
         *map(badge, others),
         chip(f"{rejected:,}{part} got a 400", "red") if rejected else "",
         chip(f"{lost:,}{part} lost thinking", "amber") if lost else "",

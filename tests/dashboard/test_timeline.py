@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import sqlite3
 from base64 import b64encode
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
 from prefixwatch.store.request_detail import RequestDetail
 from support.captures import edited, lines, saved
+from support.history import History
 from support.pages import text_in
 from support.watch import DROP_BLOCK, ENFORCING_MODEL, MODEL, Chat, Watch, report_of
 
@@ -147,6 +149,27 @@ def test_a_break_in_a_later_part_is_counted_and_opened(history, timeline, monkey
     first_part = timeline(at="1").text
     assert "24 requests · showing 1 to 20 · 1 break" in first_part
     assert "Breaks at turn 23" in first_part
+
+
+def test_stale_thinking_whose_break_has_aged_out_isnt_called_unbroken(history, timeline):
+    history.chat(conversation="c").turns(2).turns(2, system="Be kind.")
+    history.save()
+    with sqlite3.connect(history.store) as connection:
+        connection.executescript("DELETE FROM breaks; DELETE FROM requests WHERE id < 4")
+    text = timeline().text
+    assert "4 turns · stale thinking" in text
+    assert "The request at which this began isn't in the store." in text
+
+
+def test_postgresql_searches_and_filters_the_same(run, postgres, monkeypatch):
+    monkeypatch.setattr(conversations, "MAX_REQUESTS", 2)
+    history = History(postgres)
+    chat = history.chat(conversation="Mine", account="mine", minutes_ago=9).turns(2).turns(system="Be kind.")
+    history.chat(account="theirs").turns().turns(system="Be kind.")
+    history.save()
+    assert "showing 1 to 2 · 1 break" in run(postgres, "conversation", id=chat.request_ids[0].upper())
+    assert "Request 3, turn 3" in run(postgres, "conversation", id="mine")
+    assert report_of(postgres, account=("mine",)).findings[0].example.conversation_name == "Mine"
 
 
 def test_search_forgives_quotes_and_letter_case(history, timeline):

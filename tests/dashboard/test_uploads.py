@@ -45,7 +45,7 @@ def test_every_page_says_that_an_upload_was_only_partly_read(upload):
 
 def test_a_whole_upload_has_nothing_to_fix_and_the_limit_says_what_to_do(upload):
     page = upload(clean())
-    assert "For a file over 200 MB, gzip it, or run prefixwatch check FILE" in page.text
+    assert "A file over 200 MB is left out. Gzip it, or run prefixwatch check FILE" in page.text
     assert "Nothing to fix" in page.go("findings").text
     assert "Only part" not in page.text
 

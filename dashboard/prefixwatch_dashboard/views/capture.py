@@ -61,7 +61,7 @@ def draw(view: View) -> None:
         "Captures", accept_multiple_files=True, key=key, label_visibility="collapsed", on_change=_load, args=(key,)
     )
     limit = st.get_option("server.maxUploadSize")
-    advice = f"For a file over {limit:,} MB, gzip it, or run "
+    advice = f"A file over {limit:,} MB is left out. Gzip it, or run "
     show(muted(advice, tag("code", "prefixwatch check FILE"), ", which takes any size."))
     if messages := st.session_state.get("upload_messages"):
         show(*(banner("amber", printable(message)) for message in messages))
