@@ -3,6 +3,7 @@
 import json
 import subprocess
 from contextlib import contextmanager
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import yaml
@@ -16,6 +17,7 @@ from prefixwatch.testing.standin import Response
 from support.browser import app, chromium, settled
 from support.programs import eventually, free_port, get, need, running
 from support.prometheus import prometheus
+from support.viewer import CAUSES_PANEL, View, add_viewer
 from support.watch import Chat
 
 INTEGRATION = "R&D bot #1"
@@ -37,7 +39,7 @@ def alertmanager(folder, webhook):
 
 
 @pytest.mark.integration
-def test_a_first_break_reaches_a_webhook_whose_links_open_its_finding_and_its_runbook_entry(api, watch, tmp_path):
+def test_a_first_break_reaches_a_webhook_whose_links_lead_to_its_finding(api, watch, tmp_path):
     port, received = free_port(), {}
     watch.start(metrics_port=port)
     with prefixwatch.context(integration=INTEGRATION):
@@ -54,24 +56,35 @@ def test_a_first_break_reaches_a_webhook_whose_links_open_its_finding_and_its_ru
 
     with app("dashboard", "--store", watch.store) as app_url, serve(webhook) as url, alertmanager(tmp_path, url) as at:
         grafana(tmp_path / "bundle", app_url=app_url)
+        add_viewer(tmp_path, tmp_path / "bundle")
         config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "2s"},
             "rule_files": ["bundle/rules/*.yaml"],
             "alerting": {"alertmanagers": [{"static_configs": [{"targets": [at]}]}]},
             "scrape_configs": [{"job_name": "app", "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}],
         }
-        with prometheus(tmp_path, **config):
+        with prometheus(tmp_path, **config) as server, chromium() as browser:
             eventually(lambda: len(received) == 3, 120)
-        links = received["PrefixwatchNewCause", INTEGRATION, "tool_set_changed"]
+            links = received["PrefixwatchNewCause", INTEGRATION, "tool_set_changed"]
 
-        with chromium() as browser:
             page = browser.new_page()
             page.goto(links["app_url"])
-            findings = settled(page, "Findings")
-            expect(findings).to_contain_text(INTEGRATION)
-            expect(findings).to_contain_text(CAUSES["tool_set_changed"].title)
-            expect(findings).not_to_contain_text(CAUSES["system_rerendered"].title)
-            expect(findings).not_to_contain_text("another")
-
+            assert_shows_only_that_finding(page)
             page.goto(links["runbook_url"])
             expect(page.locator("#" + links["runbook_url"].partition("#")[2])).to_contain_text("PrefixwatchNewCause")
+
+            view = View(browser, server, query=urlsplit(links["dashboard_url"]).query)
+            assert (view.text("Breaks"), [row[0] for row in view.rows(CAUSES_PANEL)]) == ("2", [INTEGRATION] * 2)
+            with view.page.expect_popup() as popup:
+                view.panel(CAUSES_PANEL).get_by_text(CAUSES["tool_set_changed"].title).click()
+            assert_shows_only_that_finding(popup.value)
+            address = parse_qs(urlsplit(popup.value.url).query)
+            assert int(*address["to"]) - int(*address["from"]) == 6 * 3600 * 1000
+
+
+def assert_shows_only_that_finding(page):
+    findings = settled(page, "Findings")
+    expect(findings).to_contain_text(INTEGRATION)
+    expect(findings).to_contain_text(CAUSES["tool_set_changed"].title)
+    expect(findings).not_to_contain_text(CAUSES["system_rerendered"].title)
+    expect(findings).not_to_contain_text("another")
