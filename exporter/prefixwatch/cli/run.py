@@ -72,11 +72,11 @@ def _run_proxied(command: "Command", settings: "Settings") -> int:
     from prefixwatch.logs import log
     from prefixwatch.taps.run.proxied import run_with_proxy
 
-    held: dict[str, str] = {}
+    held: dict[tuple[str, str], str] = {}
 
     def hold(record: logging.LogRecord) -> bool:
-        """Keep the first line of each finding or warning for the end, since it would garble the command's display."""
-        held.setdefault(getattr(record, "prefixwatch_finding", record.msg), record.getMessage())
+        """Keep one line of each sort for each finding until the end, since it would garble the command's display."""
+        held.setdefault((getattr(record, "prefixwatch_finding", ""), record.msg), record.getMessage())
         return False
 
     logging.basicConfig(format="prefixwatch: %(message)s")
