@@ -166,7 +166,7 @@ def test_litellm_says_how_much_text_came_before_the_thinking(tmp_path, call_type
     for record in records:
         for message in (*record["messages"], record["response"]["choices"][0]["message"]):
             for block in message.get("thinking_blocks", ()):
-                block["text_offset"] = len("Before.")
+                block["text_offset"] = 7 if after else "7"
     path = saved(tmp_path, records)
     report, (*_, last) = json.loads(check("--json", path).stdout), exchanges_in(path)[0]
     assert (report["findings"], report["totals"]["predicted_clean"]) == ([], 2)

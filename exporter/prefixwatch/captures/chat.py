@@ -116,7 +116,7 @@ def _as_written(text: str, thinking: list[Json], extra: Json) -> list[Any]:
     blocks: list[Any] = []
     start = 0
     for block, offset in zip(thinking, offsets, strict=True):
-        end = max(start, offset) if type(offset) is int else start
+        end = max(start, msgspec.convert(offset or 0, int, strict=False))
         blocks += [*_text_blocks(text[start:end]), block]
         start = end
     return blocks + _text_blocks(text[start:])

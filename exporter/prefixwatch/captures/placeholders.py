@@ -18,7 +18,8 @@ class Placeholders:
 
     def mark(self, exchange: Exchange) -> None:
         if not self._mark:
-            if not any(map(_PLACEHOLDER.search, (exchange.response, memoryview(exchange.request)[-TAIL_BYTES:]))):
+            tail = memoryview(exchange.request)[-TAIL_BYTES:]
+            if not (_PLACEHOLDER.search(exchange.response) or _PLACEHOLDER.search(tail)):
                 return
             # Made from the content, so that `import` knows the same cassette under another name.
             self._mark = xxh3_64_hexdigest(bytes(exchange.request) + bytes(exchange.response)).encode()
