@@ -133,7 +133,7 @@ def test_a_reader_role_can_ignore_once_it_is_granted_that_table(postgres):
 @pytest.mark.parametrize(("order", "first"), [("harm", "failing"), ("money", "wasting"), ("reasoning", "forgetting")])
 def test_orders(history, order, first):
     history.chat("failing", model=ENFORCING_MODEL).turns().turns(system="Be kind.")
-    history.chat("wasting", system="a" * 40_000).turns().turns(system="b" * 40_000)
+    history.chat("wasting", system="a" * 40_000, cache_control={"type": "ephemeral"}).turns().turns(system="b" * 40_000)
     history.chat("forgetting", thinking=DROP_BLOCK).turns(5).turns(system="Be kind.")
     report = json.loads(command(history, "report", "--json", f"--sort={order}").stdout)
     assert report["findings"][0]["integration"] == first

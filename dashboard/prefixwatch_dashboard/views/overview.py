@@ -86,7 +86,7 @@ def summary_tiles(report: Report) -> None:
         ("Mismatch rate", percent(totals.mismatch_rate), f"{totals.mismatch:,} of {count_of(verdicts, 'request')}"),
         *([predicted] if predictions else []),
         ("Tokens lost to breaks", f"{totals.lost_tokens:,}", f"est.; {still_at_risk(totals):,} at risk"),
-        ("Cache hit rate", percent(totals.cache_hit_rate), f"of {count_of(totals.input_tokens, 'input token')}"),
+        ("Cache hit rate", percent(totals.cache_hit_rate), f"of {count_of(totals.input_tokens, 'token')}"),
         ("Cache wasted", wasted_money(report.findings), count_of(totals.wasted_cache_tokens, "token") + rest),
         (
             "Coverage",
