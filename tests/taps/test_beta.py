@@ -54,6 +54,8 @@ VERTEX = "/v1/projects/p/locations/us/publishers/anthropic/models/{}:rawPredict"
         ("bedrock-runtime.us-east-1.amazonaws.com/model/us.anthropic.{}-v1:0/invoke", MODEL, True, True),
         ("bedrock-runtime.us-east-1.amazonaws.com/model/us.anthropic.{}-v1:0/invoke", OLD, False, False),
         ("vpce-0a-b.bedrock-runtime.eu-west-1.vpce.amazonaws.com/model/anthropic.{}/converse", MODEL, True, True),
+        ("bedrock-runtime.us-east-1.amazonaws.com/model/{}/invoke", "an-inference-profile", False, True),
+        ("bedrock-runtime.us-east-1.amazonaws.com/model/anthropic.{}/invoke", "claude-fable-9", True, True),
         ("bedrock-mantle.us-east-1.api.aws/anthropic/v1/messages", MODEL, True, True),
         ("bedrock-mantle.us-east-1.api.aws/anthropic/v1/messages", OLD, False, True),
         ("aws-external-anthropic.us-east-1.api.aws/v1/messages", MODEL, True, True),

@@ -19,7 +19,7 @@ from prefixwatch.settings import BetaMode
 from prefixwatch.text import label
 from prefixwatch.wire.compression import decompressed
 from prefixwatch.wire.hosts import is_aws_or_google
-from prefixwatch.wire.models import runs_check
+from prefixwatch.wire.models import UNKNOWN, model_of, runs_check
 from prefixwatch.wire.rejections import BETA, MAX_ERROR_BYTES, corruption, lacked_beta, prefix_rejection
 from prefixwatch.wire.routes import Route
 
@@ -77,7 +77,11 @@ class BetaPolicy:
             return False
         if route.is_cloud_format and not runs_check(model):
             return False
-        return self._mode == "on" or route.is_claude_api or (is_aws_or_google(route.host) and runs_check(model))
+        if self._mode == "on" or route.is_claude_api:
+            return True
+        # An inference profile's ARN doesn't name its model, which may be one that refuses the beta.
+        is_named = "claude" in model or model_of(model) is not UNKNOWN
+        return is_aws_or_google(route.host) and is_named and runs_check(model)
 
 
 class BetaCall:

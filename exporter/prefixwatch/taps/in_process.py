@@ -21,7 +21,7 @@ class Session:
 
     def begin(self, url: str, model: str, parent: SpanContext | None) -> Exchange:
         """Note what only the caller's thread knows."""
-        self.observer.start()  # Now, since a stream may end when no thread can be started any more.
+        self.observer.start()  # Now, so that a stream which is still open at exit is flushed.
         labels: Labels | None = scope.current.get()
         return Exchange(
             url=url,
