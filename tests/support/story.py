@@ -59,8 +59,8 @@ def _small_integrations(history):
 
 
 def _other_kinds(history):
-    """`losses` has one finding of each kind that is no break."""
-    latent = history.chat("losses", thinking={"type": "disabled"}, minutes_ago=120)
+    """`losses` has one finding of each kind that is no break, but for `cache`."""
+    latent = history.chat("losses", thinking={"type": "disabled"}, cache_control={"type": "ephemeral"}, minutes_ago=120)
     latent.turns(system=f"It is 09:00.\n{LONG_PROMPT}").turns(system=f"It is 09:01.\n{LONG_PROMPT}")
     stripped = history.chat("losses", minutes_ago=120, call_site=CallSite(FRAMES[:1], "crewai/1.0.0"))
     for _ in range(4):
