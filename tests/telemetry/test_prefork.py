@@ -60,19 +60,16 @@ def test_a_metrics_port_that_is_taken_is_said_once_and_tried_again(api, watch, c
     assert scraped(port, "prefixwatch_requests_total") == 4
 
 
-def test_a_worker_that_takes_over_the_port_has_a_later_start_time_than_its_last_owner():
-    port, older = free_port(), CollectorRegistry()
-    MetricsEndpoint(older, "127.0.0.1", None)
+def test_a_worker_that_takes_over_the_port_counts_from_zero():
+    port = free_port()
     owner = MetricsEndpoint(CollectorRegistry(), "127.0.0.1", port)
-    worker = MetricsEndpoint(older, "127.0.0.1", port)
+    worker = MetricsEndpoint(CollectorRegistry(), "127.0.0.1", port)
     worker.publish([Sample(OBSERVATIONS, (), 5)])
     assert scraped(port, OBSERVATIONS) == 5
-    started = scraped(port, START_TIME)
     owner.close()
     worker.publish([Sample(OBSERVATIONS, (), 7)])
     try:
         assert scraped(port, OBSERVATIONS) == 7
-        assert scraped(port, START_TIME) > started
     finally:
         worker.close()
 

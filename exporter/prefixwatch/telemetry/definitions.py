@@ -8,8 +8,8 @@ from prefixwatch.model.observation import VERDICTS, SkipReason
 from prefixwatch.model.occurrence import OUTCOMES
 from prefixwatch.model.transformations import ALLOWED, DROPPED, OTHER_BINDINGS, PREFIX_MISMATCH
 
-# The one gauge. It changes exactly when the counters begin again from zero, which lets a query tell a new series from
-# one that it hasn't seen for a while.
+# The one gauge. It shows that a process reports even with no traffic, and lets a query tell a new series from one that
+# is back from a gap in scraping.
 START_TIME = "prefixwatch_start_time_seconds"
 START_TIME_HELP = "When these counters began from zero, in seconds since the epoch."
 

@@ -74,7 +74,6 @@ class MetricsEndpoint:
             http = Listener(socket.AF_INET6 if ":" in self._host else socket.AF_INET, (self._host, port))
             undo.pop_all()
         self._listeners = [http, relay] if self._relays else [http]
-        self._metrics.begin_serving()
         handler = MetricsHandler.factory(registry)
         http.serve(lambda scraper: handler(scraper, scraper.getpeername(), None), _SCRAPE_TIMEOUT_SECONDS)
         if self._relays:

@@ -34,18 +34,13 @@ class ScrapedMetrics:
         self._lock = Lock()
         self._cap = LabelCap()
         self._instruments: dict[str, Any] = {}
-        self._is_empty = True
-
-    def begin_serving(self) -> None:
-        """A worker that takes over the port may be older than its last owner, but its counts begin only now."""
-        with self._lock:
-            if self._is_empty:
-                self._start()
 
     def apply(self, samples: Iterable[Sample]) -> None:
         with self._lock:
             if not self._instruments:
-                self._start()
+                # Not "min": a forked child's file holds zero for every gauge that it hasn't set.
+                self._start_time = Gauge(START_TIME, START_TIME_HELP, registry=None, multiprocess_mode="max")
+                self._start_time.set(_start_time_in_files() or time.time())
                 self._instruments = {name: _instrument(metric) for name, metric in METRICS.items()}
             for metric, labels, sample in self._cap.apply(samples):
                 instrument = self._instruments[metric.name]
@@ -53,7 +48,6 @@ class ScrapedMetrics:
                 if sample:
                     record = series.observe if metric.buckets else series.inc
                     record(sample.value, {"trace_id": sample.trace_id} if sample.trace_id else None)
-                    self._is_empty = False
 
     def describe(self) -> Iterator[Family]:
         return self.collect()
@@ -65,11 +59,6 @@ class ScrapedMetrics:
         for family in families:  # A `_created` line for each series would double the size of a scrape.
             family.samples = [line for line in family.samples if not line.name.endswith("_created")]
         return iter(families)
-
-    def _start(self) -> None:
-        # Not "min": a forked child's file holds zero for every gauge that it hasn't set.
-        self._start_time = Gauge(START_TIME, START_TIME_HELP, registry=None, multiprocess_mode="max")
-        self._start_time.set(_start_time_in_files() or time.time())
 
 
 def _instrument(metric: Metric) -> Counter | Histogram:
