@@ -16,6 +16,7 @@ PARTS = {
     "formats": ("formats", "run"),
     "size": ("files", "run_store_size"),
     "pages": ("pages", "run"),
+    "grafana": ("grafana", "run"),
     "footprint": ("footprint", "run"),
 }
 

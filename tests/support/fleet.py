@@ -62,11 +62,13 @@ class Process(NamedTuple):
     """When it starts and stops, from the beginning of the history."""
     dies: bool = False
     """Whether it is still a target after it stops."""
+    starts_at_zero: bool = False
+    """Whether every counter does, as in a process with few integrations. Otherwise only the core ones do."""
 
 
 @cache
-def _exposed(conversation, model, enforced, beta_header):
-    """The samples after one conversation. Only core counters start at zero, as in a process with many integrations."""
+def _exposed(conversation, model, enforced, beta_header, starts_at_zero):
+    """The samples after one conversation."""
     api = StandIn(enforce=enforced)
     api.default_reply, api.prompt_cache = lambda _: Reply("Done.", thinking_tokens=420), PromptCache(lambda: 0)
     with tempfile.TemporaryDirectory() as folder:
@@ -76,7 +78,7 @@ def _exposed(conversation, model, enforced, beta_header):
         prefixwatch.uninstrument()
     may_be_absent = {name for name, metric in METRICS.items() if metric.per_series and not metric.core}
     samples = [sample for family in watch.registry.collect() for sample in family.samples if sample.name != START_TIME]
-    return [sample for sample in samples if sample.value or sample.name not in may_be_absent]
+    return [sample for sample in samples if starts_at_zero or sample.value or sample.name not in may_be_absent]
 
 
 def history(processes, begin, minutes):
@@ -94,7 +96,7 @@ def history(processes, begin, minutes):
             conversation: {
                 named(name, **{label: names.get(label, value) for label, value in labels.items()}): number
                 for name, labels, number, *_ in _exposed(
-                    conversation, process.model, process.enforced, process.beta_header
+                    conversation, process.model, process.enforced, process.beta_header, process.starts_at_zero
                 )
             }
             for conversation in (appends, process.fault)
