@@ -83,6 +83,7 @@ def test_each_operation(cloud, watch, ask, refuses):
     (found,) = report.breaks
     assert (found.outcome, found.model, found.account) == ("predicted" if refuses else "allowed", MODEL, "123456789012")
     assert found.broken_by.call_site.endswith(f"in {ask.__name__}")
+    assert (found.broken_by.framework.partition("/")[0], found.broken_by.platform) == ("boto3", "bedrock")
     assert (report.totals.requests, report.totals.conversations, cloud.signed) == (3, 1, 3 + refuses)
 
 

@@ -100,6 +100,11 @@ def test_the_library_that_the_application_calls_is_named(install):
     assert litellm.call(unknown.call).framework == retry.call(litellm.call).framework == "litellm/1.2.3"
 
 
+def test_a_library_that_the_sdk_calls_isnt_named(install, monkeypatch):
+    monkeypatch.delitem(sys.modules, "anthropic", raising=False)
+    assert install("anthropic").call(install("some_middleware").call).framework == ""
+
+
 def test_a_framework_is_named_in_place_of_the_one_that_it_extends(install):
     core, provider = install("langchain_core"), install("langchain_anthropic")
     assert core.call(provider.call).framework == "langchain-anthropic/1.2.3"

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from types import FrameType
 
 from prefixwatch.model.exchange import CallSite
-from prefixwatch.taps.callsite.sources import EVENT_LOOP, PLUMBING, Source, source_of, sources
+from prefixwatch.taps.callsite.sources import EVENT_LOOP, PLUMBING, SDK, Source, source_of, sources
 from prefixwatch.taps.callsite.tasks import waiting_frames
 
 # More than one, since the innermost is often a helper that all of an application's calls go through.
@@ -26,6 +26,9 @@ def call_site(skip: int = 0) -> CallSite:
         source = sources.get(frame.f_code.co_filename) or source_of(frame)
         if source is PLUMBING:
             pass
+        elif source is SDK:
+            if not own:
+                libraries.clear()  # What the SDK calls is a middleware or a transport.
         elif source is EVENT_LOOP:
             if waiting is None:
                 waiting = waiting_frames(frame)

@@ -15,7 +15,7 @@ _MAX_SOURCES = 4096
 # These run or wrap a call, and build none of it.
 _PLUMBING = frozenset(
     """
-    _pytest agentops aioboto3 aiobotocore aiohttp anthropic anyio asgiref backoff boto3 botocore braintrust celery click
+    _pytest agentops aioboto3 aiobotocore aiohttp anyio asgiref backoff boto3 botocore braintrust celery click
     ddtrace django elasticapm eventlet fastapi flask gevent google gunicorn httpcore httpcore2 httpx httpx2 langfuse
     langsmith llama_index_instrumentation lmnr logfire mlflow nest_asyncio newrelic openai openinference opentelemetry
     opik pluggy prefixwatch pydantic pydantic_graph ray requests sentry_sdk stamina starlette temporalio tenacity
@@ -45,6 +45,7 @@ class Source(NamedTuple):
 
 
 PLUMBING = Source()
+SDK = Source()
 EVENT_LOOP = Source()
 sources: dict[str, Source] = {}
 """What `source_of` has returned, by file name."""
@@ -67,12 +68,15 @@ def _classify(file: str, module: str) -> Source:
     folder, is_installed, within = file.rpartition(_SITE_PACKAGES)
     package = within.partition(os.sep)[0].removesuffix(".py") if is_installed else module.partition(".")[0]
     root = folder + is_installed if is_installed else file.rpartition(f"{package}{os.sep}")[0]
-    is_from_an_index = bool(is_installed) and _is_from_an_index(package, root)
+    if package == "anthropic":
+        return SDK
+    is_demo = module.startswith("prefixwatch.demo.")
+    is_from_an_index = bool(is_installed) and not is_demo and _is_from_an_index(package, root)
     if package not in _COMMON_NAMES or is_from_an_index:
         if name := framework_with(module):
             framework = frameworks()[name]
             return Source("", _with_version(name, framework.distribution or name, root), framework.extends)
-        if package in _PLUMBING and not module.startswith("prefixwatch.demo."):
+        if package in _PLUMBING and not is_demo:
             return PLUMBING
     if is_from_an_index or package in _LIBRARIES:
         return Source(label(file.removeprefix(root)), _with_version(package, package, root))
