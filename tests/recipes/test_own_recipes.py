@@ -93,6 +93,13 @@ def test_a_folder_adds_to_the_built_in_files_and_can_replace_one(file):
     assert fix_for("tail_kept", "agno").code == fix_for("tail_kept", "litellm").code != ""
 
 
+def test_an_application_from_an_index_can_take_its_frameworks_fixes(file):
+    file.write_text('title = "Billing"\nextends = "langchain-anthropic"')
+    use_recipes(str(file))
+    for cause in ("tail_kept", "block_removed"):
+        assert fix_for(cause, "acme-agents/0.1").code == fix_for(cause, "langchain-anthropic").code != ""
+
+
 def test_a_file_saved_on_windows_reads_the_same(file):
     use_recipes(str(file))
     clean = frameworks()["acme-agents"]

@@ -77,10 +77,8 @@ def use_recipes(path: str) -> None:
             "The recipe file general.toml can't be used: that name is taken. Name it for its framework."
         )
     known = own | {name: each for name, each in _built_in().items() if name not in own}
-    for name, each in own.items():
-        if each.extends and (each.extends not in known or known[each.extends].extends):
-            names = ", ".join(sorted(other for other in known if known[other].fix and not known[other].extends))
-            raise SettingsError(f"The recipe file {name}.toml can't extend {each.extends!r}. It can extend {names}.")
+    for name in own:
+        _check_extends(name, known)
     _frameworks = known
     _framework_of.cache_clear()
 
@@ -113,6 +111,17 @@ def _framework_of(user_agent: str) -> str:
             if token in versions:
                 return f"{name}/{versions[token]}".rstrip("/")
     return ""
+
+
+def _check_extends(name: str, known: dict[str, Framework]) -> None:
+    chain = [name]
+    while parent := known[chain[-1]].extends:
+        problem = f"The recipe file {chain[-1]}.toml can't extend {parent!r}"
+        if parent not in known:
+            raise SettingsError(f"{problem}. It can extend {', '.join(each for each in known if each not in chain)}.")
+        if parent in chain:
+            raise SettingsError(f"{problem}, which leads back to it.")
+        chain.append(parent)
 
 
 @cache
