@@ -23,6 +23,7 @@ from prefixwatch.text import count_of, printable
 OUTSIDE_FILTERS = "No example is kept under these filters, so this one is from outside them."
 _HOW_TO_SEE_TEXT = "to see it, run `prefixwatch run --record FILE -- COMMAND`, or give the proxy `--record FILE`"
 
+_DEEPEST_INDENT = 20
 _OTHER_EDITS_SHOWN = 5
 _REPEATS_SHOWN = 8
 _WIDEST = 110
@@ -155,9 +156,16 @@ def _lines(found: Occurrence, finding: str, queries: Queries, more: Sequence[Not
     no_text = ("text", _HOW_TO_SEE_TEXT if lacks_text else "")
     for name, note in (no_text, *_other_edits(found, edit), *words.facts(found, edit), *more):
         label = f"   = {name}: "
-        lines = wrap(printable(note), max(20, width - len(label)), break_on_hyphens=False, break_long_words=False)
+        lines = wrap(
+            printable(note),
+            width,
+            initial_indent=label,
+            subsequent_indent=" " * min(len(label), _DEEPEST_INDENT),
+            break_on_hyphens=False,
+            break_long_words=False,
+        )
         for number, line in enumerate(lines):
-            yield Text.assemble((" " * len(label) if number else label, "bold"), line)
+            yield Text(line) if number else Text.assemble((label, "bold"), line.removeprefix(label))
 
 
 def _other_edits(found: Occurrence, shown: Edit) -> Iterator[Note]:
