@@ -23,7 +23,7 @@
 
   // On a narrow screen the sidebar covers the page, and Streamlit leaves it open, even from an earlier visit.
   function uncover() {
-    const open = '[data-testid="stSidebar"][aria-expanded="true"] [data-testid="stSidebarCollapseButton"] button';
+    const open = '[data-testid="stSidebar"][data-collapsed="false"] [data-testid="stSidebarCollapseButton"] button';
     if (matchMedia("(max-width: 767px)").matches) document.querySelector(open)?.click();
   }
 

@@ -48,10 +48,10 @@ def test_on_a_phone_the_sidebar_closes_once_a_page_is_chosen(browser, site):
         assert opened(page, f"{site}/conversation?id=12", "Conversation").evaluate(OVERFLOWING) == []
         for leave in (sidebar.get_by_role("link", name="Findings").click, page.reload):
             page.get_by_test_id("stExpandSidebarButton").click()
-            expect(sidebar).to_have_attribute("aria-expanded", "true")
+            expect(sidebar).to_have_attribute("data-collapsed", "false")
             leave()
             settled(page, "Findings")
-            expect(sidebar).to_have_attribute("aria-expanded", "false")
+            expect(sidebar).to_have_attribute("data-collapsed", "true")
 
 
 def test_an_upload_shows_its_file_and_line_and_no_invented_time(page, site, tmp_path):
