@@ -59,9 +59,9 @@ def draw(view: View) -> None:
     example = _kept_while_reading(examples[0])
     with left:
         _edit(view, finding, example)
+        _request(finding, example)
     with right:
         _fix(finding, example)
-        _request(finding, example)
     _charts(view, finding)
     left, right = st.columns(2, gap="medium")
     with left:
