@@ -31,9 +31,7 @@ def _row(view: View, finding: Finding, trend: pd.DataFrame) -> Html:
         _figure(f"{finding.at_risk_tokens:,}", "tokens at risk")
         if at_risk
         else _figure(f"{finding.lost_tokens:,}", "tokens lost"),
-        _figure(wasted_money([finding]), "cache wasted")
-        if not finding.unpriced_cache_tokens or (finding.wasted_usd or 0) >= 0.01
-        else _figure(f"{finding.wasted_cache_tokens:,}", "cache tokens"),
+        _figure(wasted_money([finding]), "cache wasted"),
     )
     return tag("article.finding", about, tag("div.figures", *figures))
 

@@ -76,7 +76,7 @@ def summary_tiles(report: Report) -> None:
         percent(totals.predicted_rate),
         f"{totals.predicted_mismatch:,} of {count_of(predictions, 'request')}",
     )
-    rest = f"; {totals.unattributed_cache_tokens:,} more in no finding" if totals.unattributed_cache_tokens else ""
+    rest = f"; {totals.unattributed_cache_tokens:,} tokens in no finding" if totals.unattributed_cache_tokens else ""
     tiles(
         (
             "Conversations broken",
@@ -86,8 +86,7 @@ def summary_tiles(report: Report) -> None:
         ("Mismatch rate", percent(totals.mismatch_rate), f"{totals.mismatch:,} of {count_of(verdicts, 'request')}"),
         *([predicted] if predictions else []),
         ("Tokens lost to breaks", f"{totals.lost_tokens:,}", f"est.; {still_at_risk(totals):,} at risk"),
-        ("Cache hit rate", percent(totals.cache_hit_rate), f"of {count_of(totals.input_tokens, 'token')}"),
-        ("Cache wasted", wasted_money(report.findings), count_of(totals.wasted_cache_tokens, "token") + rest),
+        ("Cache hit rate", percent(totals.cache_hit_rate), f"{wasted_money(report.findings)} wasted{rest}"),
         (
             "Coverage",
             percent(totals.coverage),

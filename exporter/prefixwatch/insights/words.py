@@ -230,11 +230,15 @@ def waste(finding: Finding) -> str:
 
 
 def wasted_money(findings: Sequence[Finding]) -> str:
-    """For a list or a tile, which has no room to name the models that have no price."""
+    """For a list or a tile: the dollars, their lower bound if some tokens have no price, or else the tokens."""
     dollars = sum([finding.wasted_usd or 0 for finding in findings])
     if not any(finding.unpriced_cache_tokens for finding in findings):
         return money(dollars)
-    return f"≥ {money(dollars)}" if dollars >= 0.01 else "no price"
+    return (
+        f"≥ {money(dollars)}"
+        if dollars >= 0.01
+        else count_of(sum([each.wasted_cache_tokens for each in findings]), "token")
+    )
 
 
 def hour_entry(finding: Finding) -> str:
