@@ -29,6 +29,7 @@ from prefixwatch.model.tally import HOUR, MINUTE, Tally, minute_of
 from prefixwatch.runtime.loader import Loader
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import schema
+from prefixwatch.store.occurrences import breaks_in
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch_dashboard import selection
 from prefixwatch_dashboard.view import View
@@ -173,7 +174,7 @@ def _seconds(action: Callable[[], object]) -> float:
 
 def _actions(store: Path, since: str) -> dict[str, Callable[[], object]]:
     queries = Queries.open(str(store))
-    (example,) = queries.breaks(Filter(), 1)
+    (example,) = breaks_in(queries, Filter(), 1)
     worst = findings_in(queries, filter_of(since, None, {}))[0].id
     with closing(sqlite3.connect(store)) as connection:
         (trace,) = connection.execute("SELECT trace_id FROM requests ORDER BY id DESC LIMIT 1").fetchone()

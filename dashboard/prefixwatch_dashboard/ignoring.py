@@ -3,7 +3,7 @@
 import streamlit as st
 
 from prefixwatch.errors import PrefixwatchError
-from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.finding import Finding
 from prefixwatch.insights.times import parse_time
 from prefixwatch.insights.words import ignore_command, moment
 from prefixwatch.store.ignoring import MAX_REASON_CHARACTERS, can_ignore, ignore, unignore

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from prefixwatch.insights import words
 from prefixwatch.insights.excerpt import Piece, excerpt_of
-from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.finding import Finding
 from prefixwatch.insights.notices import Notice
 from prefixwatch.model.edit import Edit, Part
 from prefixwatch.model.occurrence import Occurrence

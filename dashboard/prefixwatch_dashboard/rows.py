@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.finding import Finding
 from prefixwatch.insights.words import ago, money, releases, wasted_money
 from prefixwatch_dashboard import parts, url
 from prefixwatch_dashboard.markup import Html, link, muted, name, separated, show, tag

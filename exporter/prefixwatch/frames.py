@@ -11,7 +11,8 @@ from datetime import date
 import msgspec
 
 from prefixwatch.errors import SettingsError
-from prefixwatch.insights.findings import ORDERS, Finding, Order, findings_in, ranked
+from prefixwatch.insights.finding import ORDERS, Finding, Order, ranked
+from prefixwatch.insights.findings import findings_in
 from prefixwatch.insights.garbage import collection_paused
 from prefixwatch.insights.readiness import Readiness
 from prefixwatch.insights.report import build_report, grouped, with_rates
@@ -20,6 +21,7 @@ from prefixwatch.model.dimensions import DIMENSIONS
 from prefixwatch.model.occurrence import Occurrence
 from prefixwatch.model.tally import Tally
 from prefixwatch.settings import Settings
+from prefixwatch.store.occurrences import breaks_in
 from prefixwatch.store.queries import Filter, Queries
 
 try:
@@ -51,7 +53,7 @@ def breaks(
     queries, where = _open(store, since, until, labels)
     if finding:
         queries.require_finding(finding)
-    return of_occurrences(queries.breaks(where, limit, finding), finding.strip().lower())
+    return of_occurrences(breaks_in(queries, where, limit, finding), finding.strip().lower())
 
 
 def findings(

@@ -10,6 +10,7 @@ from prefixwatch.model.tally import HOUR, MINUTE, hour_of
 from prefixwatch.store import schema
 from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
+from prefixwatch.store.occurrences import breaks_in
 from prefixwatch.store.queries import Filter, Queries
 from support.history import History
 
@@ -65,9 +66,9 @@ def test_every_count_agrees_with_the_bounds(queries):
             sum(each.tally.breaks for each in queries.finding_periods(where, step, findings)),
             sum(each.breaks for tallies in findings.values() for each in tallies.values()),
             sum(count for _, _, count in queries.entries(where)),
-            len(queries.breaks(where, None)),
+            len(breaks_in(queries, where, None)),
         } == {expected}
-        assert len(queries.breaks(Filter(since=where.since, until=where.until, account=("acme",)), 4)) == min(
+        assert len(breaks_in(queries, Filter(since=where.since, until=where.until, account=("acme",)), 4)) == min(
             expected, 4
         )
 

@@ -14,6 +14,7 @@ from prefixwatch.model.exchange import Exchange
 from prefixwatch.runtime.loader import Loader
 from prefixwatch.settings import Settings
 from prefixwatch.store.conversations import find_conversations, load_conversation, text_of
+from prefixwatch.store.occurrences import breaks_in
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.testing import serve
 from support.programs import environment, python, script
@@ -154,7 +155,7 @@ def test_every_query_works(api, store):
         assert match.conversation == found.conversation
     conversation = load_conversation(queries.database, match)
     assert [each.detail.verdict for each in conversation.requests] == ["no_thinking", "clean", "mismatch"]
-    assert list(conversation.occurrences.values()) == queries.breaks(Filter(), 5, found.finding) == [found]
+    assert list(conversation.occurrences.values()) == breaks_in(queries, Filter(), 5, found.finding) == [found]
     assert text_of(queries.database, found.first_edit.after.digest) == "Be kind."
     for by in DIMENSIONS:
         assert sum(period.tally.mismatch for period in queries.periods(Filter(), 86_400, [by])) == 1

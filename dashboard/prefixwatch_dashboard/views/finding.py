@@ -10,7 +10,8 @@ import streamlit as st
 from prefixwatch import frames
 from prefixwatch.insights import regression
 from prefixwatch.insights.diagnostics import OUTSIDE_FILTERS, finding_as_markdown
-from prefixwatch.insights.findings import Finding, examples_of, findings_in
+from prefixwatch.insights.finding import Finding
+from prefixwatch.insights.findings import examples_of, findings_in
 from prefixwatch.insights.words import (
     hour_entry,
     later,

@@ -4,7 +4,7 @@ from collections import Counter
 
 from prefixwatch import frames
 from prefixwatch.insights import words
-from prefixwatch.insights.findings import ORDERS, Finding, Order, ranked
+from prefixwatch.insights.finding import ORDERS, Finding, Order, ranked
 from prefixwatch.model.causes import KINDS
 from prefixwatch_dashboard import url
 from prefixwatch_dashboard.markup import Html, heading, link, muted, name, pager, separated, show, tabs, tag

@@ -4,7 +4,7 @@ from typing import Any
 
 from prefixwatch import frames
 from prefixwatch.insights.evidence import STATES
-from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.finding import Finding
 from prefixwatch.insights.readiness import Enforcement, Readiness
 from prefixwatch.insights.releases import ENOUGH_CONVERSATIONS
 from prefixwatch.insights.report import Report

@@ -10,6 +10,7 @@ from prefixwatch.captures.problems import ONE_REQUEST
 from prefixwatch.insights import words
 from prefixwatch.insights.diagnostics import again, by_finding, print_diagnosis, totals_of
 from prefixwatch.insights.report import Report
+from prefixwatch.store.occurrences import occurrences_in
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.text import count_of
 
@@ -18,7 +19,7 @@ _RATES_SHOWN = 5
 
 def print_check(console: Console, report: Report, queries: Queries, where: Filter, *, is_complete: bool) -> None:
     """`is_complete`: every request in the files could be read."""
-    examples = by_finding(queries.occurrences(where, None))
+    examples = by_finding(occurrences_in(queries, where, None))
     for finding in report.findings:
         own = [each for each in examples.get(finding.id, ()) if each.kind == finding.kind] or [finding.example]
         first = next((each for each in own if each.edit_of(finding.id).cause == finding.cause), own[0])

@@ -11,7 +11,7 @@ from rich.text import Text
 from prefixwatch.insights import words
 from prefixwatch.insights.diagnostics import finding_as_markdown, print_stored_finding
 from prefixwatch.insights.evidence import STATES
-from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.finding import Finding
 from prefixwatch.insights.report import Report
 from prefixwatch.insights.words import percent
 from prefixwatch.model.tally import Tally

@@ -9,6 +9,7 @@ from prefixwatch.model.causes import Kind
 from prefixwatch.model.occurrence import Occurrence, public_id
 from prefixwatch.model.transformations import ALLOWED, DROPPED, PREFIX_MISMATCH
 from prefixwatch.store.conversations import Conversation, StoredRequest
+from prefixwatch.store.occurrences import breaks_in
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.store.request_detail import RequestDetail
 
@@ -104,7 +105,7 @@ def steps_of(conversation: Conversation) -> list[Step]:
 def recently_broken(queries: Queries, where: Filter, limit: int) -> list[Occurrence]:
     """The latest break of each conversation, latest first. One conversation may hold most of the breaks."""
     for wanted in _BREAKS_READ:
-        breaks = queries.breaks(where, wanted)
+        breaks = breaks_in(queries, where, wanted)
         latest = {found.conversation or found.id: found for found in breaks}
         if len(latest) >= limit or len(breaks) < wanted:
             break

@@ -11,7 +11,8 @@ from rich.text import Text
 
 from prefixwatch.insights import regression, words
 from prefixwatch.insights.excerpt import Piece, excerpt_of
-from prefixwatch.insights.findings import Finding, examples_of
+from prefixwatch.insights.finding import Finding
+from prefixwatch.insights.findings import examples_of
 from prefixwatch.insights.words import Note
 from prefixwatch.model.causes import describe
 from prefixwatch.model.edit import Edit

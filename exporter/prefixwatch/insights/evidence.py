@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from prefixwatch.insights.depth import Depth
-from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.finding import Finding
 from prefixwatch.insights.releases import ENOUGH_CONVERSATIONS, Release, Releases
 from prefixwatch.insights.status import Standings, usual_turn
 from prefixwatch.model.occurrence import public_id

@@ -2,7 +2,7 @@
 
 import re
 
-from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.finding import Finding
 
 ADVICE = "Put in your own agent, and see the test fail before you fix it. It needs no API key."
 

@@ -10,7 +10,8 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from prefixwatch.insights.evidence import Evidence, ReleaseKey, Result
-from prefixwatch.insights.findings import Finding, Order, findings_in, ranked
+from prefixwatch.insights.finding import Finding, Order, ranked
+from prefixwatch.insights.findings import findings_in
 from prefixwatch.insights.notices import Notice, notices_for
 from prefixwatch.insights.readiness import Enforcement, Readiness, enforcement_of, readiness_of
 from prefixwatch.insights.releases import Releases
@@ -18,6 +19,7 @@ from prefixwatch.model.dimensions import METRIC_DIMENSIONS, Series
 from prefixwatch.model.occurrence import Occurrence
 from prefixwatch.model.tally import Tally
 from prefixwatch.settings import DAY
+from prefixwatch.store.occurrences import breaks_in
 from prefixwatch.store.queries import Filter, Queries, key_of
 
 K = TypeVar("K", bound=Hashable)
@@ -102,7 +104,7 @@ def build_report(
         [readiness_of(*key, tally, evidence) for key, tally in _running(queries, where, by_release, releases)],
         [enforcement_of(*route, routes[route]) for route in sorted(routes) if routes[route].replaying],
         [each for name, tally in by["integration"].items() for each in notices_for(name, tally, is_capture=is_capture)],
-        queries.breaks(where, break_limit, finding or "") if break_limit != 0 else [],
+        breaks_in(queries, where, break_limit, finding or "") if break_limit != 0 else [],
     )
 
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from prefixwatch.insights.findings import Finding
+from prefixwatch.insights.finding import Finding
 from prefixwatch.model.causes import Cause, Kind
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.occurrence import LOSING, Caller, Occurrence

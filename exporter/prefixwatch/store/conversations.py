@@ -10,7 +10,8 @@ from prefixwatch.model.occurrence import Occurrence, public_id
 from prefixwatch.prefix.keys import named_conversation_0001
 from prefixwatch.store import bulk, schema
 from prefixwatch.store.database import Database
-from prefixwatch.store.queries import key_of, occurrence_of
+from prefixwatch.store.occurrences import occurrence_of
+from prefixwatch.store.queries import key_of
 from prefixwatch.store.request_detail import RequestDetail
 from prefixwatch.store.request_ids import alias_key, rows_with_id
 from prefixwatch.text import label

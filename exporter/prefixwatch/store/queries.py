@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from sqlalchemy import Column, Executable, func, select
 
 from prefixwatch.errors import PrefixwatchError, StoreError
-from prefixwatch.model.causes import Cause, Kind
+from prefixwatch.model.causes import Cause
 from prefixwatch.model.dimensions import DIMENSIONS, Series
-from prefixwatch.model.occurrence import OUTCOMES, Occurrence, public_id
+from prefixwatch.model.occurrence import Occurrence, public_id
 from prefixwatch.model.tally import HOUR, MINUTE, FindingTally, Tally
 from prefixwatch.store import bulk, rollups, schema
 from prefixwatch.store.database import Database, fact
@@ -26,7 +26,7 @@ from prefixwatch.store.location import Location
 
 T = TypeVar("T")
 
-_OCCURRENCE = msgspec.json.Decoder(Occurrence)
+OCCURRENCE = msgspec.json.Decoder(Occurrence)
 _ID = re.compile(r"[0-7][0-9a-f]{15}")
 _MAX_LISTED_KEYS = 10_000
 
@@ -167,7 +167,7 @@ class Queries:
     def findings(self, ids: Collection[str]) -> list[FindingRow]:
         table = schema.findings
         rows = self._grouped(table.c.id, ids, FindingRow.__struct_fields__[1:])
-        return [FindingRow(id, *row[:-1], example=_OCCURRENCE.decode(row[-1])) for id, (row,) in rows.items()]  # type: ignore[misc]
+        return [FindingRow(id, *row[:-1], example=OCCURRENCE.decode(row[-1])) for id, (row,) in rows.items()]  # type: ignore[misc]
 
     def recurring_edits(self) -> dict[str, str]:
         """The integration of each finding that has broken a conversation, but for those that a deploy made."""
@@ -207,41 +207,6 @@ class Queries:
         rows = self._all(query.where(table.c.until.is_(None) | (table.c.until > time.time())))
         return {public_id(key): Ignored(*fields) for key, *fields in rows}
 
-    def breaks(self, where: Filter, limit: int | None, finding: str = "") -> list[Occurrence]:
-        return self.occurrences(where, limit, finding, "edit")
-
-    def occurrences(
-        self, where: Filter, limit: int | None, finding: str = "", kind: Kind | None = None
-    ) -> list[Occurrence]:
-        """The latest, oldest first. Every break is kept, and of the other kinds the first in each conversation."""
-        table, further, where = schema.breaks, schema.break_findings, self.bounds(where)
-        only = [*label_conditions(table, where), *([table.c.kind == kind] if kind else [])]
-        # A rare label would otherwise make the search for the latest few read every row.
-        only.append(table.c.time >= max(where.since or 0, self._hour_reaching(where, limit, finding, kind)))
-        if where.until is not None:
-            only.append(table.c.time < where.until)
-        query = select(table.c.detail, table.c.recovery).where(*only).order_by(table.c.time.desc()).limit(limit)
-        queries = [query]
-        if finding:
-            as_further = query.join(further, further.c.id == table.c.id).where(further.c.finding == key_of(finding))
-            queries = [
-                query.where(table.c.finding == key_of(finding)),
-                as_further.order_by(None).order_by(further.c.time.desc()),
-            ]
-        rows = [row for each in queries for row in self._all(each)]
-        found = list(starmap(occurrence_of, rows))
-        return sorted(found, key=lambda each: (each.time, each.file, each.request or 0))[-(limit or 0) :]
-
-    def _hour_reaching(self, where: Filter, limit: int | None, finding: str, kind: Kind | None) -> int:
-        """The latest hour since which there are `limit` breaks, or all that there are. 0 where that wouldn't help."""
-        if not (limit and where.labels and kind == "edit") or finding:
-            return 0
-        start = found = 0
-        for period in reversed(self.periods(where, HOUR, fields=OUTCOMES)):
-            if found < limit and (period.tally.breaks or not start):
-                start, found = period.start, found + period.tally.breaks
-        return start
-
     def _grouped(self, finding: Column[int], ids: Iterable[str], fields: tuple[str, ...]) -> dict[str, list[Any]]:
         """Those fields of each of these findings' rows."""
         query = select(finding, *finding.table.c[fields])
@@ -265,12 +230,6 @@ class Queries:
     def _all(self, query: Executable) -> Sequence[Any]:
         with self.database.connect() as connection:
             return connection.execute(query).all()
-
-
-def occurrence_of(detail: str, recovery: str) -> Occurrence:
-    """From a row of `breaks`. A recovery is written after the break, so it has a column of its own."""
-    found = _OCCURRENCE.decode(detail)
-    return found if found.recovery == recovery else replace(found, recovery=recovery)
 
 
 def key_of(public: str) -> int:

@@ -11,6 +11,7 @@ import httpx2
 import pytest
 
 from prefixwatch.model.exchange import MAX_BODY_BYTES
+from prefixwatch.store.occurrences import occurrences_in
 from prefixwatch.store.queries import Filter, Queries
 from prefixwatch.taps.proxy import room
 from prefixwatch.testing import serve
@@ -84,7 +85,7 @@ def test_the_diagnosis_is_the_same_whether_a_body_is_kept_or_digested(api, tmp_p
             eventually(lambda: proxy.metric("requests_total") == 6)
         assert b"It is 09:01." in b"".join(file.read_bytes() for file in tmp_path.glob(f"{store.name}*"))
         queries, report = Queries.open(str(store)), proxy.report()
-        found = [queries.occurrences(Filter(), 1, finding.id)[0].first_edit for finding in report.findings]
+        found = [occurrences_in(queries, Filter(), 1, finding.id)[0].first_edit for finding in report.findings]
         return report.totals.clean, report.totals.mismatch, sorted((each.cause, each.detail) for each in found)
 
     with serve(api.handle) as upstream:
