@@ -189,6 +189,13 @@ def test_the_printed_code_marks_the_end_of_every_request(run, framework):
 
 
 @pytest.mark.integration
+@pytest.mark.parametrize("cause", ["rolling_truncation", "tool_results_rewritten"])
+def test_agnos_classes_for_the_clouds_pass_on_the_printed_setting(run, cause):
+    """The application asserts that, and sends nothing."""
+    assert run("agno", "on_the_clouds", fix_for(cause, "agno", platform="bedrock").code).requests == []
+
+
+@pytest.mark.integration
 def test_agnos_one_setting_is_enough_on_a_model_with_no_compaction(run):
     api = run("agno", "default_history", fix_for("rolling_truncation", "agno", "claude-haiku-4-5").code)
     assert (api.findings(), api.violations, api.compactions) == (set(), [], 0)

@@ -2,6 +2,8 @@ from agno.agent import Agent
 from agno.compaction.compaction import Compaction
 from agno.db.in_memory import InMemoryDb
 from agno.models.anthropic import Claude
+from agno.models.aws.claude import Claude as BedrockClaude
+from agno.models.vertexai.claude import Claude as VertexClaude
 from runner import MODEL, QUESTIONS, now, search, serve
 
 
@@ -40,6 +42,12 @@ def clock_in_the_prompt(fix):
             fix(agent=agent, now=now, question=question, session_id="one")
         else:
             agent.run(question, session_id="one")
+
+
+def on_the_clouds(fix):
+    for cloud in (BedrockClaude, VertexClaude):
+        model = fix(Agent=Agent, Claude=cloud, model_id=MODEL, db=InMemoryDb(), tools=[])["model"]
+        assert {"betas", "context_management"} <= model.get_request_params().keys()
 
 
 def cached(fix):
