@@ -3,9 +3,20 @@
 from typing import Any
 
 from mixin import config
-from mixin.panels import GREY, REPORTING, causes, count_figure, figure, query, setting, share_figure, shares, steps
+from mixin.panels import (
+    GREY,
+    REPORTING,
+    causes,
+    count_figure,
+    figure,
+    query,
+    setting,
+    share_figure,
+    shares,
+    steps,
+    with_model_colours,
+)
 from mixin.promql import RANGE, counted, filtered, increase, share
-from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.telemetry import definitions as metric
 
 COVERAGE = "Of the requests that replay thinking, those that were judged, with a record of every block."
@@ -96,9 +107,9 @@ def _headline() -> list[Any]:
 
 def _mismatch_rate(by: str) -> Any:
     def rate(part: str, whole: str) -> Any:
-        counts = (requests(verdicts, "$window", by) for verdicts in (part, whole))
+        ratio = share(requests(part, "$window", by), requests(whole, "$window", by), config.MIN_CHART_REQUESTS)
         # Both lines have the bare name, which decides their colour.
-        return query(share(*counts, least=config.MIN_CHART_REQUESTS), f"{{{{{by}}}}}")
+        return query(ratio, f"{{{{{by}}}}}")
 
     return (
         shares(
@@ -132,4 +143,5 @@ def _causes() -> Any:
 
 
 def panels() -> list[Any]:
-    return [*_headline(), *map(_mismatch_rate, METRIC_DIMENSIONS), _causes()]
+    rates = [with_model_colours(_mismatch_rate("model")), _mismatch_rate("account"), _mismatch_rate("integration")]
+    return [*_headline(), *rates, _causes()]

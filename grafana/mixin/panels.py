@@ -21,6 +21,7 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 from mixin.promql import filtered
 from prefixwatch.model.causes import CAUSES
 from prefixwatch.telemetry.definitions import START_TIME
+from prefixwatch.wire.models import MODELS
 
 SOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
 GREY = "#808591"
@@ -38,6 +39,8 @@ _COLOURS = {
     "purple": ("predicted", "error", "routing"),
     GREY: ("no_thinking",),
 }
+# Other names take a colour from a hash, which gives some of the newest models nearly the same one.
+_MODEL_COLOURS = ("#1fb5ad", "#a8805a", "#8aa83a", "#7f8cdb", "dark-yellow", "orange", "purple", "blue", "#e85aad")
 
 
 def query(expression: str, legend: str = "") -> prometheus.Dataquery:
@@ -134,6 +137,12 @@ def shares(
     return panel.axis_soft_max(1) if low_is_bad else panel
 
 
+def with_model_colours(panel: timeseries.Panel) -> timeseries.Panel:
+    for model, colour in zip(MODELS, _MODEL_COLOURS, strict=False):
+        panel.override_by_name(model.name, [setting("color", fixed(colour).build())])
+    return panel
+
+
 def stacked(title: str, description: str, *queries: prometheus.Dataquery) -> timeseries.Panel:
     """Events per minute, in colours that say how bad they are."""
     panel = lines(title, description, "short", *queries).line_width(0).fill_opacity(75)
@@ -173,7 +182,7 @@ def ranking(title: str, description: str, labels: dict[str, str], counts: dict[s
     panel.with_transformation(DataTransformerConfig("merge", options={}))
     panel.with_transformation(DataTransformerConfig("organize", options=columns))
     for name, heading in headings.items():
-        count = [setting("noValue", "-"), setting("custom.width", 150)] if name in values else []
+        count = [setting("noValue", "-"), setting("custom.width", 145)] if name in values else []
         panel.override_by_name(name, [*count, setting("displayName", heading)])
     panel.sort_by([common.TableSortByFieldState().display_name(heading).desc(True) for heading in counts])
     return panel.span(24).unit("locale").decimals(0).cell_height(options.TableCellHeight.SM)
@@ -189,6 +198,6 @@ def causes(title: str, description: str, counts: dict[str, str]) -> table.Panel:
     link = {"title": "Open the finding and its fix", "url": url, "targetBlank": True}
     return (
         ranking(title, description, labels, with_title)
-        .override_by_name("title", [setting("mappings", [titles]), setting("custom.minWidth", 380)])
+        .override_by_name("title", [setting("mappings", [titles]), setting("custom.minWidth", 460)])
         .override_by_field_type("string", [setting("links", [link])])
     )

@@ -4,9 +4,8 @@ from typing import Any
 
 from mixin import config
 from mixin.first_screen import COVERAGE, coverage, requests
-from mixin.panels import causes, histogram, lines, query, ranking, shares, stacked
+from mixin.panels import causes, histogram, lines, query, ranking, shares, stacked, with_model_colours
 from mixin.promql import RANGE, RATE_INTERVAL, counted, filtered, increase, share, total
-from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.telemetry import definitions as metric
 
 # A pushed metric has one sample a minute, and a query's least step is what Grafana takes for the scrape interval.
@@ -23,8 +22,8 @@ def _rare_per_minute(name: str, legend: str, by: str = "") -> Any:
 
 
 def _share(part: str, whole: str, by: str = "integration") -> Any:
-    counts = (increase(series, "$window", by) for series in (part, whole))
-    return query(share(*counts, least=config.MIN_CHART_REQUESTS), f"{{{{{by}}}}}")
+    ratio = share(increase(part, "$window", by), increase(whole, "$window", by), config.MIN_CHART_REQUESTS)
+    return query(ratio, f"{{{{{by}}}}}")
 
 
 def _breaks() -> list[Any]:
@@ -99,16 +98,19 @@ def _traffic() -> list[Any]:
     ]
 
 
+def _hit_rate(by: str) -> Any:
+    hits = _share(filtered(metric.INPUT_TOKENS, 'cache="read"'), filtered(metric.INPUT_TOKENS), by)
+    return shares(f"Cache hit rate by {by}", "Tokens read from the cache, of all input.", hits, low_is_bad=True)
+
+
 def _cache() -> list[Any]:
-    read, every = filtered(metric.INPUT_TOKENS, 'cache="read"'), filtered(metric.INPUT_TOKENS)
     wasted = counted(filtered(metric.WASTED_CACHE_TOKENS), RANGE, "integration, cause")
     return [
-        *(
-            shares(f"Cache hit rate by {by}", "Tokens read, of all input.", _share(read, every, by), low_is_bad=True)
-            for by in METRIC_DIMENSIONS
-        ),
+        with_model_colours(_hit_rate("model")),
+        _hit_rate("account"),
+        _hit_rate("integration"),
         causes("Wasted cache tokens", "Tokens that were paid for again because of a finding.", {"Tokens": wasted})
-        .span(16)
+        .height(6)
         .no_value("No waste reported"),
         lines(
             "Wasted cache tokens per minute",
@@ -116,7 +118,9 @@ def _cache() -> list[Any]:
             "short",
             _per_minute(metric.WASTED_CACHE_TOKENS, "in a finding"),
             _per_minute(metric.UNATTRIBUTED_CACHE_TOKENS, "in no finding"),
-        ),
+        )
+        .span(24)
+        .height(6),
     ]
 
 

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.integration
 
 # Of this much history, the dashboard shows the last hour.
 MINUTES = 103
-CULPRIT = "booking-assistant-europe-west"
+CULPRIT = "checkout-assistant-europe"
 BY_INTEGRATION = "Mismatch rate by integration (dashed: predicted)"
 HEADLINE = [title for title, panel in PANELS.items() if panel["type"] == "stat"]
 

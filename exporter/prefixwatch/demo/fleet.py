@@ -31,8 +31,8 @@ class Deployment(NamedTuple):
 
 
 _SUPPORT_RELEASES = {0: "2.3.0", 2.4: "2.4.0", 4.6: "2.4.1"}
-# A bad release 20 seconds after the week, while Prometheus watches.
-_LIVE_RELEASES = {0: "2.3.0", 7 + 20 / DAY: "2.4.0"}
+# A bad release 30 seconds after the week, while Prometheus watches.
+_LIVE_RELEASES = {0: "2.3.0", 7 + 30 / DAY: "2.4.0"}
 
 FLEET = (
     Deployment("support-bot", agents.support_bot, "claude-fable-5-1", "us-prod", 26, _SUPPORT_RELEASES),
