@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from prefixwatch import frames
 from prefixwatch.cli.main import app
 from prefixwatch.insights.words import moment
+from support.reports import serve
 from support.traffic import tool
 from support.watch import ENFORCING_MODEL, report_of
 
@@ -114,3 +115,12 @@ def test_the_overview_says_once_why_verdicts_are_predictions(history, run):
     assert "There is a note on how to read the figures of busy, quiet." in text
     assert "busy: 3 of 3 verdicts had to be predicted" in text
     assert "The same goes for quiet." in text
+
+
+def test_a_finding_that_is_gone_is_listed_but_not_to_be_fixed_first(history, run):
+    serve(history, "1", 300, 280, broken=10)
+    serve(history, "2", 270, 240, healthy=25)
+    history.save()
+    text = run(history.store)
+    assert ("What to fix first" in text, "All findings (1)" in text) == (False, True)
+    assert "gone since 2" in run(history.store, "findings")
