@@ -111,17 +111,13 @@ def _mismatch_rate(by: str) -> Any:
         # Both lines have the bare name, which decides their colour.
         return query(ratio, f"{{{{{by}}}}}")
 
-    return (
-        shares(
-            f"Mismatch rate by {by} (dashed: predicted)",
-            "Of the requests that replayed thinking in the window before each point, those with a stale block. "
-            f"A gap means fewer than {config.MIN_CHART_REQUESTS} verdicts.",
-            rate("mismatch", "mismatch|clean"),
-            rate("predicted_mismatch", "predicted_.*"),
-        )
-        .height(9)
-        .override_by_query("B", [setting("custom.lineStyle", {"fill": "dash", "dash": [6, 6]})])
-    )
+    return shares(
+        f"Mismatch rate by {by} (dashed: predicted)",
+        "Of the requests that replayed thinking in the window before each point, those with a stale block. "
+        f"A gap means fewer than {config.MIN_CHART_REQUESTS} verdicts.",
+        rate("mismatch", "mismatch|clean"),
+        rate("predicted_mismatch", "predicted_.*"),
+    ).override_by_query("B", [setting("custom.lineStyle", {"fill": "dash", "dash": [6, 6]})])
 
 
 def _causes() -> Any:

@@ -70,7 +70,7 @@ def fixed(colour: str) -> dashboard.FieldColor:
 def _panel(builder: Any, title: str, description: str, queries: list[prometheus.Dataquery]) -> Any:
     for letter, each in zip(ascii_uppercase, queries, strict=False):
         builder.with_target(each.ref_id(letter))
-    return builder.title(title).description(description).datasource(SOURCE).span(8).height(8)
+    return builder.title(title).description(description).datasource(SOURCE).span(8).height(9)
 
 
 def _last_value() -> common.ReduceDataOptions:

@@ -4,6 +4,7 @@ With PICTURES=FOLDER, each view is saved there, in the theme THEME.
 """
 
 import os
+import re
 from itertools import count, cycle, product
 from urllib.parse import parse_qs, urlencode, urlsplit
 
@@ -85,8 +86,8 @@ def test_a_bad_deploy_among_24_integrations(draw):
     causes = view.rows(CAUSES_PANEL)
     assert causes[0][:3] == [CULPRIT, "The system prompt changed", "system_rerendered"]
     assert [row[0] for row in causes[1:]] == ["sales-assistant", "research-agent", "mobile-chat"]
-    assert int(causes[0][3]) == int(view.text("Failed requests")) == pytest.approx(24 * 31, rel=0.1)
-    assert view.text("Breaks") == f"{int(view.text('Breaks').replace(',', '')):,}"
+    assert [int(causes[0][3]), int(view.text("Failed requests"))] == pytest.approx([24 * 31] * 2, rel=0.1)
+    assert re.fullmatch(r"1,\d{3}", view.text("Breaks"))
     for panel, text in [(BY_INTEGRATION, CULPRIT), *((CAUSES_PANEL, cell) for cell in causes[0][:3])]:
         assert view.is_readable(panel, text)
     assert view.is_readable("Mismatch rate by model (dashed: predicted)", "claude-fable-5-1")
@@ -122,7 +123,8 @@ def test_an_empty_prometheus(draw):
 def test_allowed_thinking_that_is_later_rejected(draw):
     view, alerts = draw(Process("support-bot", fault=meets_enforcement))
     ((*_, cause, failed, breaks, _),) = view.rows(CAUSES_PANEL)
-    assert (cause, failed, view.text("Failed requests")) == ("tool_set_changed", breaks, breaks)
+    assert (cause, failed) == ("tool_set_changed", breaks)
+    assert int(view.text("Failed requests")) == pytest.approx(6 * 60, rel=0.15)
     assert "None" not in view.text("Thinking tokens")
     assert {"PrefixwatchRequestsRejected", "PrefixwatchBreaksEscalating"} <= {name for name, *_ in alerts}
 

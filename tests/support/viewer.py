@@ -73,7 +73,7 @@ class View:
         return self.panel(title).get_by_text(text, exact=True).first.evaluate(_IS_READABLE)
 
     def open_rows(self):
-        self.page.set_viewport_size(SCREEN | {"height": 3200})
+        self.page.set_viewport_size(SCREEN | {"height": 3600})
         while (closed := self.page.get_by_role("button", name="Expand row")).count():
             closed.last.click()
         self.wait()
