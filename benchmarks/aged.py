@@ -7,15 +7,13 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import func, select
 
-from benchmarks.harness import ENVIRONMENT, against, bytes_written, table
+from benchmarks.harness import ENVIRONMENT, table
 from benchmarks.lockstep import Rounds, Subject, Traffic
 from benchmarks.workload import SHAPES, Workload
 from prefixwatch.model.exchange import Exchange
@@ -98,74 +96,44 @@ def _age(store: str) -> None:
             connection.commit()
 
 
-def _server_bytes(connection: Connection) -> float:
-    return float(connection.exec_driver_sql("SELECT pg_current_wal_insert_lsn() - '0/0'").scalar_one())
-
-
-@contextmanager
-def _counting_wal(store: str) -> Iterator[Callable[[], float]]:
-    """Gives the bytes that PostgreSQL has logged since a checkpoint at the start."""
-    with Database.at(Location(store)).connect() as connection:
-        connection.exec_driver_sql("CHECKPOINT")
-        start = _server_bytes(connection)
-        connection.commit()
-        yield lambda: _server_bytes(connection) - start
-
-
-def _ageing_out(store: str) -> list[float]:
-    """The CPU ms and KB of deleting part of the ledger's oldest generation, for each request that wrote it."""
+def _ageing_out(store: str) -> float:
+    """The CPU ms of deleting part of the ledger's oldest generation, for each request that wrote it."""
     retention, cutoff = Retention(_SETTINGS, StoreClock(_SETTINGS)), time.time() - _LEASE * (1 - 1 / LEDGER_GENERATIONS)
     with Database.at(Location(store)).open_for_writing() as connection:
-        is_sqlite = connection.dialect.name == "sqlite"
-        count = bytes_written if is_sqlite else lambda: _server_bytes(connection)
-        cpu, written = time.process_time(), count()
+        started = time.process_time()
         deleted = sum(retention.sweep_slice(connection, schema.ledger, cutoff) for _ in range(_SWEEPS))
-        if is_sqlite:
+        if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
-        cpu, written = time.process_time() - cpu, count() - written
+        seconds = time.process_time() - started
         requests = deleted / connection.scalar(select(func.count()).select_from(schema.ledger)) * REQUESTS * 1.25
-    return [cpu * 1000 / requests, written / 1000 / requests]
+    return seconds * 1000 / requests
 
 
-def _compare(empty: str, aged: str) -> Rounds:
+def _row(name: str, empty: str, aged: str) -> list[object]:
+    _age(aged)
+    os.sync()
     subjects = {"empty": Subject("prefixwatch", store=empty), "aged": Subject("prefixwatch", store=aged)}
-    return Rounds(Traffic("small"), subjects)
-
-
-def _row(name: str, rounds: Rounds, written: list[float], aged: str) -> list[object]:
+    rounds = Rounds(Traffic("small"), subjects)
     on_empty, on_aged = rounds.cost("empty", "all"), rounds.cost("aged", "all")
-    cpu = [on_empty, on_aged, on_aged.over(on_empty, at_most=1.25)]
-    return [name, *cpu, written[0] / 1000, against(written[1] / 1000, at_most=8), *_ageing_out(aged)]
+    return [name, on_empty, on_aged, on_aged.over(on_empty, at_most=1.25), _ageing_out(aged)]
 
 
 def _on_sqlite() -> list[object]:
     with tempfile.TemporaryDirectory() as folder:
-        _age(aged := str(Path(folder, "aged.db")))
-        os.sync()
-        rounds = _compare("", aged)
-        return _row("SQLite", rounds, [rounds.cost(each, "written").value for each in ("empty", "aged")], aged)
+        return _row("SQLite", "", f"{folder}/aged.db")
 
 
 def _on_postgres() -> list[object]:
-    servers = [Postgres(), Postgres()]
+    server = Postgres()
     try:
-        for server in servers:
-            server.start()
-        empty, aged = (server.new_database() for server in servers)
-        _age(aged)
-        with _counting_wal(empty) as on_empty, _counting_wal(aged) as on_aged:
-            rounds = _compare(empty, aged)
-            with Database.at(Location(empty)).connect() as connection:
-                calls = connection.scalar(select(func.count()).select_from(schema.requests))
-            written = [on_empty() / calls, on_aged() / calls]
-        return _row("PostgreSQL", rounds, written, aged)
+        server.start()
+        return _row("PostgreSQL", server.new_database(), server.new_database())
     finally:
-        for server in servers:
-            server.stop()
-            shutil.rmtree(server.folder)
+        server.stop()
+        shutil.rmtree(server.folder)
 
 
 def run() -> None:
     ENVIRONMENT["PREFIXWATCH_KEY"] = _KEY
-    headings = ["Store", "CPU ms: empty", "aged", "Ratio", "KB written: empty", "aged", "Ageing out: CPU ms", "KB"]
+    headings = ["Store", "CPU ms: empty", "aged", "Ratio", "Ageing out: CPU ms"]
     table(f"A store of {REQUESTS:,} requests, for each new one", headings, [_on_sqlite(), _on_postgres()])

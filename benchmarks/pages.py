@@ -1,10 +1,12 @@
 """Each page, `report` and `frames`, on a month of 10 million requests with 10,000 findings.
 
 One minute of each release goes through the real pipeline, and SQL copies it to every minute of the release's three
-days. The store takes 5 GB of TMPDIR. A page's time is that of its script, without the browser's drawing.
+days. The store takes 5 GB, in TMPDIR or at the path in STORE, where a later run reuses it. Each range ends at the
+store's last request. A page's time is that of its script, without the browser's drawing.
 """
 
 import logging
+import os
 import sqlite3
 import statistics
 import tempfile
@@ -42,7 +44,7 @@ _COPIES = 3 * DAY // MINUTE
 _LAST = (_COPIES - 1) * MINUTE
 # Half of the breaks are in each integration's one lasting finding. The rest are in this many more for each release.
 _VARIANTS = 200
-_RANGES = ("1h", "24h", "7d", "30d")
+_RANGES = {"1 hour": HOUR, "24 hours": DAY, "7 days": 7 * DAY, "30 days": 30 * DAY}
 
 
 def _minutes(start: int) -> Iterator[Exchange]:
@@ -207,8 +209,10 @@ def _actions(store: Path, since: str) -> dict[str, Callable[[], object]]:
 def _measure(store: Path) -> None:
     logging.disable(logging.WARNING)  # Streamlit warns of every call made without a browser.
     rows: dict[str, list[object]] = {}
-    for since in _RANGES:
-        queries, where = Queries.open(str(store)), filter_of(since, None, {})
+    queries = Queries.open(str(store))
+    for seconds in _RANGES.values():
+        since = str(queries.latest(Filter()) - seconds)
+        where = filter_of(since, None, {})
         total = Tally.total(queries.tallies(where).values())
         sizes = {"Requests": total.requests, "Breaks": total.breaks, "Findings": len(queries.finding_tallies(where))}
         for name, size in sizes.items():
@@ -220,5 +224,7 @@ def _measure(store: Path) -> None:
 
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        _build(store := Path(folder, "store.db"))
+        store = Path(os.environ.get("STORE", f"{folder}/store.db"))
+        if not store.exists():
+            _build(store)
         _measure(store)
