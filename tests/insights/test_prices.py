@@ -16,7 +16,7 @@ from prefixwatch.model.tally import FindingTally, hour_of
 from prefixwatch.wire.models import MODELS
 from support.history import History
 from support.reports import saved_report
-from support.traffic import Traffic
+from support.traffic import Traffic, dropped, listed
 
 SONNET, HAIKU, UNKNOWN = "claude-sonnet-4-5", "claude-haiku-4-5-20251001", "claude-novel-9"
 
@@ -58,6 +58,12 @@ def test_fast_mode_batches_and_long_prompts_change_the_price(model, tokens, bill
     traffic.time = 1_800_000_000
     (share,) = traffic.send(usage=usage).send(usage=usage, system="Other.").observations[-1].shares
     assert cost_of([(model, share.tally)]).wasted == pytest.approx(per_million * tokens / 1e6)
+
+
+def test_reasoning_that_is_lost_later_pays_fast_modes_price_once():
+    traffic = Traffic().send().send(system="Other.", entries=listed(1))
+    (share,) = traffic.send(system="Other.", entries=dropped(1), usage={"speed": "fast"}).observations[-1].shares
+    assert cost_of([(SONNET, share.tally)]).lost == pytest.approx(100 * 2 * 15 / 1e6)
 
 
 @pytest.mark.parametrize("model", [model for model in MODELS if prices_of(model.name)], ids=lambda model: model.name)

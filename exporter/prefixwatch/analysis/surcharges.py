@@ -22,7 +22,7 @@ def with_surcharges(shares: list[FindingShare], assessment: Assessment) -> list[
                 extra_wasted_tokens=round(tally.wasted_cache_tokens * (on_input - 1)),
                 extra_wasted_1h_tokens=round(tally.wasted_1h_cache_tokens * (on_input - 1)),
                 extra_wasted_uncached_tokens=round(tally.wasted_uncached_tokens * (on_input - 1)),
-                extra_lost_tokens=round((tally.lost_tokens + tally.later_lost_tokens) * (on_output - 1)),
+                extra_lost_tokens=round(tally.lost_tokens * (on_output - 1)),
             ),
         )
         for share in shares
