@@ -109,6 +109,14 @@ def test_only_an_expiry_within_the_hour_is_a_finding(seconds, expected):
     assert accounts(traffic.send(usage=usage(0, 21_000))) == expected
 
 
+def test_an_older_models_chat_expires_like_any_other():
+    traffic = cached(model="claude-sonnet-4-5")
+    for _ in range(3):
+        traffic.time += 400
+        traffic.send(usage=usage(0, 20_000))
+    assert accounts(traffic) == ([("expired", 20_000)] * 3, 0)
+
+
 @pytest.mark.parametrize("with_reply", [False, True])
 def test_a_keep_alive_shows_the_waste_of_a_later_edit(with_reply):
     traffic = cached()
@@ -150,7 +158,10 @@ def test_large_misses_with_no_cause_need_a_pattern(hits_between, expected):
 
 
 def test_what_the_api_itself_removed_or_added_is_not_unexplained():
-    older = cached(model="claude-haiku-4-5").turns(4, usage=usage(0, 20_000))
+    older = cached(model="claude-haiku-4-5")
+    for use in (call(), call(), call()):
+        older.send(thinking(), use, then=user(result(use, "Found.")), usage=usage(20_000, 0))
+        older.send(usage=usage(20_000, 0)).send(usage=usage(0, 20_000))
     cleared = cached()
     for _ in range(3):
         reply = {"content": [thinking(), text("Yes.")], "usage": usage(0, 20_000)}

@@ -159,9 +159,12 @@ def _is_changed_by_the_api(parsed: ParsedExchange, prefix: Prefix, earlier: Cach
     steps, response = prefix.history.steps, parsed.response
     if response.usage.has_server_edits or any(entry.type == DROPPED for entry in response.entries or ()):
         return True
-    is_new_turn = any(block.type != "tool_result" for block in steps[-1].message.blocks)
+    # An older model drops thinking at each plain user message, so only that of a tool loop was in the cache.
+    was_in_loop, is_in_loop = (
+        all(block.type == "tool_result" for block in steps[last].message.blocks) for last in (earlier.messages - 1, -1)
+    )
     had_thinking = bool(parsed.thinking) and parsed.thinking[0].message < earlier.messages
-    if is_new_turn and had_thinking and not model_of(parsed.series.model).keeps_thinking:
+    if was_in_loop and not is_in_loop and had_thinking and not model_of(parsed.series.model).keeps_thinking:
         return True
     with_media = (index for index, step in enumerate(steps) if any(block.media for block in step.message.blocks))
     return next(with_media, 0) >= earlier.messages
