@@ -6,7 +6,7 @@ import pytest
 
 from prefixwatch.analysis.analyzer import Analyzer
 from prefixwatch.prefix import entries
-from support.traffic import Traffic, call, dropped, image, result, text, thinking, tool, user
+from support.traffic import Traffic, call, dropped, image, listed, result, text, thinking, tool, user
 
 START = 1_800_000_000
 
@@ -100,6 +100,20 @@ def test_thinking_that_is_stripped_after_it_was_cached_pays_for_the_miss():
     for message in traffic.messages[1::2]:
         del message["content"][0]
     assert accounts(traffic.send(usage=usage(20_000, 1500))) == ([("thinking_stripped", 1000)], 0)
+
+
+def test_stripping_is_not_charged_where_the_prompt_changed_too():
+    traffic = cached().send(usage=usage(20_000, 1000))
+    for message in traffic.messages[1::2]:
+        del message["content"][0]
+    assert accounts(traffic.send(usage=usage(0, 21_500), system="Summarise.")) == ([("thinking_stripped", 0)], 21_000)
+
+
+def test_a_break_pays_for_the_miss_when_its_blocks_are_dropped_later():
+    traffic = cached().send(usage=usage(0, 21_000), system="Other.", entries=listed(1))
+    found, remainder = accounts(traffic.send(usage=usage(15_000, 7000), system="Other.", entries=dropped(1)))
+    assert ({cause for cause, _ in found}, remainder) == ({"system_rerendered"}, 0)
+    assert traffic.total("wasted_cache_tokens") == 26_000
 
 
 @pytest.mark.parametrize(("seconds", "expected"), [(3600, ([("expired", 20_000)], 0)), (86_400, ([], 20_000))])

@@ -24,6 +24,14 @@ class Assessment(Struct, frozen=True, gc=False):
         return turns[-1] if turns and prefix and turns[-1][0].message == prefix.history.last_reply else None
 
     @property
+    def edits_last_turn(self) -> bool:
+        """Whether `last_turn` comes back after another prefix than it was produced with, thinking aside."""
+        if not ((last := self.last_turn) and (prefix := self.parsed.prefix)):
+            return False
+        replayed, turn = last
+        return not turn.has_messages_of(replayed) or (turn.system, turn.tools) != (prefix.system.key, prefix.tools.key)
+
+    @property
     def previous(self) -> Record | Turn | None:
         """What was recorded of the request that this one continues."""
         thinking, prefix = self.parsed.thinking, self.parsed.prefix

@@ -42,11 +42,9 @@ def explain(parsed: ParsedExchange, failures: list[Failure], ledger: Ledger, rec
 def latent(assessment: Assessment, strips: bool, ledger: Ledger, recorder: Recorder) -> Loss | None:
     """`strips`: the request leaves out thinking for the first time."""
     parsed, last = assessment.parsed, assessment.last_turn
-    if not (last and parsed.prefix and parsed.response.answered and last[1].history):
+    if not (last and parsed.prefix and parsed.response.answered and last[1].history and assessment.edits_last_turn):
         return None
     (replayed, turn), prefix = last, parsed.prefix
-    if turn.has_messages_of(replayed) and (turn.system, turn.tools) == (prefix.system.key, prefix.tools.key):
-        return None
     # A client that replays thinking, and strips it when it edits, has done what the API asks.
     if strips and turn.replayed:
         return None

@@ -11,7 +11,7 @@ from prefixwatch.analysis.caching import Waste
 from prefixwatch.analysis.corruption import Damage
 from prefixwatch.analysis.loss import Loss, tokens_of
 from prefixwatch.analysis.misses import Miss
-from prefixwatch.analysis.occurrences import occurrence_of, retry_shares, shares_of
+from prefixwatch.analysis.occurrences import later_shares, occurrence_of, shares_of
 from prefixwatch.analysis.recording import Recorder
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.observation import FindingShare
@@ -83,7 +83,7 @@ def explain(
     is_rejected, carried = parsed.response.rejection is not None, escalation.carried_by(assessment, won, ledger)
 
     if not failures and incident_key and (incident := ledger.peek(incident_key, Incident)):
-        shares += retry_shares(incident, is_rejected, waste, stripped)
+        shares += later_shares(incident, is_rejected, waste, stripped)
         recovered, stripped = (incident.break_id, _recovery(candidates)), None
     elif edited := (
         breaks.explain(parsed, failures, ledger, recorder)
@@ -97,16 +97,20 @@ def explain(
         if is_rejected and incident_key:
             ledger.put(incident_key, incident)
 
+    is_edited = bool(occurrences or recovered)
     if carried:
+        if not is_edited:  # The cache missed where the API dropped the blocks.
+            shares += later_shares(carried[0][0], False, waste, None)
         shares += escalation.shares_of(carried, won, is_rejected, shares)
         if is_rejected and incident_key:
             ledger.keep(incident_key, carried[0][0])
 
-    is_edited = bool(occurrences or recovered)
+    is_edited |= bool(carried)
     losses = [(loss, Waste()) for loss in others]
     if stripped:
         # Thinking that was sent before, and so was cached, is an edit as far as the cache is concerned.
-        losses.append((stripped, waste if miss and miss.is_prefix_changed and not is_edited else Waste()))
+        is_the_only_change = miss and miss.is_prefix_changed and not (is_edited or assessment.edits_last_turn)
+        losses.append((stripped, waste if is_the_only_change else Waste()))
     if miss:
         losses += _cache_losses(assessment, miss, is_edited)
     for loss, own in losses:

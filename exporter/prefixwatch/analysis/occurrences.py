@@ -100,8 +100,8 @@ def shares_of(found: Occurrence, waste: Waste) -> list[FindingShare]:
     return shares
 
 
-def retry_shares(incident: Incident, is_rejected: bool, waste: Waste, stripped: Loss | None) -> list[FindingShare]:
-    """The retry of a 400 fails again, or pays for the edit: in cache writes, and in valid thinking that it strips."""
+def later_shares(incident: Incident, is_rejected: bool, waste: Waste, stripped: Loss | None) -> list[FindingShare]:
+    """A later request fails again, or pays for the break: in cache writes, and in valid thinking that it strips."""
     amounts = (waste.tokens, waste.at_1h, *((stripped.blocks, stripped.tokens) if stripped else (0, 0)))
     shares = []
     for number, (finding, cause, place) in enumerate(incident.findings if is_rejected or any(amounts) else ()):
