@@ -73,9 +73,10 @@ def test_a_filter_that_leaves_nothing_is_bad_input(tmp_path):
     assert "--model matches none of these: claude-fable-5-1." in result.stderr
 
 
-def test_an_empty_array_is_not_called_no_verdict(tmp_path):
-    traffic = Traffic(url="https://gateway.example/v1/messages", entries=[]).send().send(system="Be kind.")
-    assert "the API reported no mismatch" in check(saved(tmp_path, lines(traffic.captured))).stdout
+@pytest.mark.parametrize("entries", [[], None])
+def test_a_prediction_is_not_put_in_the_apis_mouth(tmp_path, entries):
+    traffic = Traffic(url="https://gateway.example/v1/messages", entries=entries).send().send(system="Be kind.")
+    assert "result: predicted, and not confirmed by the API" in check(saved(tmp_path, lines(traffic.captured))).stdout
 
 
 def test_a_file_that_was_not_all_read_is_not_called_clean(tmp_path):

@@ -21,7 +21,6 @@ OUTCOMES = {
     "rejected": "the API rejected the request with a 400",
     "dropped": "the API dropped the stale thinking",
     "allowed": "the API let it through; an enforcing model or account will reject it",
-    "predicted": "the API reported no mismatch; a model and route that enforce the check will reject it",
 }
 RECOVERIES = {"drop_block": "retried with drop_block", "stripped": "retried with the thinking stripped"}
 KINDS: dict[Kind, str] = {
@@ -117,7 +116,10 @@ def _result(found: Occurrence) -> str:
         return f"the API dropped {block}, and the model went on without that reasoning"
     if found.kind == "corrupted":
         return "the API rejected the request with a 400, and will reject every request with this damaged block"
-    words = f"{block} failed, and {OUTCOMES[found.outcome or 'predicted']}"
+    if found.outcome in OUTCOMES:
+        words = f"{block} failed, and {OUTCOMES[found.outcome]}"
+    else:
+        words = f"predicted, and not confirmed by the API: wherever the check is enforced, {block} will fail it"
     words += " from count_tokens" if found.operation == "count_tokens" else ""
     when = "" if found.outcome == "rejected" else "after a later 400, "
     return f"{words}; {when}{RECOVERIES[found.recovery]}" if found.recovery in RECOVERIES else words
