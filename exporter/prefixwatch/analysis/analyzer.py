@@ -133,7 +133,8 @@ class Analyzer:
         further = [key for parsed in requests for key in linking.further_keys(parsed, ledger)]
         ledger.load(further)
         conversations = linking.conversation_keys(requests, set(further).union(*replayed), ledger)
-        ledger.load([*conversations, *map(keys.overruled, conversations)])
+        ledger.load(conversations)
+        ledger.postpone(map(keys.overruled, conversations))
         ledger.give_up_on([*further, *conversations])
         return lacking
 

@@ -92,6 +92,7 @@ def _judge_blocks(
     model_checks = runs_check(model)
     failures, unrecorded, overruled = [], [], []
     dropped: set[int] = set()
+    ledger.load_postponed()
     has_accepted = ledger.peek(keys.overruled(conversation), Flag) is not None
     if has_accepted:
         ledger.load(keys.accepted(block.key) for block in parsed.thinking)

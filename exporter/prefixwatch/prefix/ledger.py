@@ -38,6 +38,7 @@ class Ledger:
         """By layout."""
         self._caches: tuple[Cache[Any], ...] = (self.entries, self.absent, self.claimed, self._segment_keys)
         self._unsaved: dict[int, LedgerEntry] = {}
+        self._postponed: Iterable[int] = ()
         # A conversation's claims are the three keys beside its own.
         self._new_keys = count(4 * randbits(58), 4)
 
@@ -73,6 +74,14 @@ class Ledger:
     def load(self, keys: Iterable[int]) -> None:
         if self._shared and (wanted := set(self.unknown(keys))):
             self.entries.update(self._shared.fetch(wanted))
+
+    def postpone(self, keys: Iterable[int]) -> None:
+        """For keys that most batches don't need. The first request that does loads them all, with `load_postponed`."""
+        self._postponed = keys
+
+    def load_postponed(self) -> None:
+        keys, self._postponed = self._postponed, ()
+        self.load(keys)
 
     def give_up_on(self, keys: Iterable[int]) -> None:
         """Stop asking the store for those of these keys that it didn't have."""
