@@ -47,7 +47,7 @@ def insert(connection: Connection, table: Table, rows: Collection[Row], *, merge
     written = 0
     for chunk in chunks(rows, _MAX_PARAMETERS // width):
         statement = f"{head} {','.join([row] * len(chunk))} {tail}"
-        written += connection.exec_driver_sql(statement, tuple(chain.from_iterable(chunk))).rowcount
+        written += _execute(connection, statement, tuple(chain.from_iterable(chunk))).rowcount
     return written
 
 
@@ -57,18 +57,26 @@ def joined(connection: Connection, table: Table, expression: str, keys: Collecti
     values: list[str] = []
     for chunk in chunks(keys, _MAX_PARAMETERS):
         statement = f"SELECT {aggregate}({expression}, ',') FROM {table.name} WHERE {_among(connection)} {where}"
-        if text := connection.exec_driver_sql(statement, (_listed(connection, chunk),)).scalar():
+        if text := _execute(connection, statement, (_listed(connection, chunk),)).fetchall()[0][0]:
             values += text.split(",")
     return values
 
 
 def touch(connection: Connection, table: Table, keys: Collection[int], now: int, older_than: float) -> None:
     statement = f"UPDATE {table.name} SET written = {now:d} WHERE written < {int(older_than)} AND {_among(connection)}"
-    connection.exec_driver_sql(statement, (_listed(connection, sorted(keys)),))
+    _execute(connection, statement, (_listed(connection, sorted(keys)),))
 
 
 def hex_of(connection: Connection, column: str) -> str:
     return f"hex({column})" if connection.dialect.name == "sqlite" else f"encode({column}, 'hex')"
+
+
+def _execute(connection: Connection, statement: str, parameters: Row) -> Any:
+    """On the driver's own connection, since SQLAlchemy would cost more than a small statement does."""
+    if not connection.in_transaction():
+        connection.begin()
+    driver: Any = connection.connection.driver_connection
+    return driver.execute(statement, parameters)
 
 
 def _among(connection: Connection) -> str:

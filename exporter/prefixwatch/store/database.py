@@ -68,7 +68,7 @@ class Database:
         """Reduce a driver's error to its cause. SQLAlchemy's own message would quote the rows."""
         try:
             yield
-        except (SQLAlchemyError, sqlite3.Error, OSError) as error:
+        except (SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error, OSError) as error:
             cause = str(error.orig if isinstance(error, DBAPIError) else error).strip().partition("\n")[0]
             raise StoreError(f"Can't use the store {self.name}: {cause}.") from None
 
@@ -174,7 +174,7 @@ def _state_revision(connection: Connection) -> None:
 
 def _sqlite(uri: str, patience: float) -> sqlite3.Connection:
     return sqlite3.connect(
-        uri, uri=True, timeout=patience, isolation_level="IMMEDIATE", check_same_thread=False, cached_statements=8
+        uri, uri=True, timeout=patience, isolation_level="IMMEDIATE", check_same_thread=False, cached_statements=32
     )
 
 
