@@ -151,8 +151,8 @@ class BufferedStore:
         if self.is_up and (wal := self._wal):
             self._attempt(lambda writer: wal.keep_small(writer.connection), None)
         if self.is_up and time.monotonic() >= self._sweep_at:
-            more = self._attempt(lambda writer: self._retention.sweep(writer.connection), False)
-            self._sweep_at = time.monotonic() + self._retention.interval / (60 if more else 1)
+            pause = self._attempt(lambda writer: self._retention.sweep(writer.connection), _RETRY_SECONDS[-1])
+            self._sweep_at = time.monotonic() + pause
 
     def drop_backlog(self) -> int:
         """Returns how many observations it held."""

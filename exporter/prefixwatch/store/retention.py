@@ -4,6 +4,7 @@ import random
 
 from sqlalchemy import ColumnElement, Connection, Table, select
 
+from prefixwatch.model.tally import HOUR
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import schema
 from prefixwatch.store.clock import StoreClock
@@ -39,14 +40,13 @@ class Retention:
         }
         self._requests = detail
         self._rollups = rollups
-        self.interval = min(60.0, detail / 20, self._keyed[schema.texts] / 20)
-        """Seconds between sweeps."""
+        self._longest_pause = min(detail, self._keyed[schema.texts]) / 20
         # A random start, so that short-lived processes cover the whole table between them.
         self._cursors = dict.fromkeys(self._keyed, random.SystemRandom().randrange(_KEY_SPACE))
         self._rollups_due = 0.0
 
-    def sweep(self, connection: Connection) -> bool:
-        """Returns whether a slice was mostly old rows, in which case the next sweep shouldn't wait."""
+    def sweep(self, connection: Connection) -> float:
+        """Returns the seconds until the next sweep, which are fewer the more old rows this one found."""
         now = self._clock.synchronize(connection)
         deleted = [self._sweep_requests(connection, now - self._requests, now)]
         for table, age in self._keyed.items():
@@ -56,11 +56,12 @@ class Retention:
         for table in _MINUTELY:
             _delete_if_any(connection, table, table.c.minute < int(now - min(_MINUTELY_SECONDS, self._rollups)))
         if now >= self._rollups_due:
-            self._rollups_due = now + self.interval * 60
+            self._rollups_due = now + min(HOUR, self._longest_pause)
             for table in _ROLLUPS:
                 _delete_if_any(connection, table, table.c.written < now - self._rollups)
         connection.commit()
-        return max(deleted) > _SLICE_ROWS // 10
+        pause = 1 if max(deleted) > _SLICE_ROWS // 10 else 60 if any(deleted) else 600
+        return min(pause, self._longest_pause)
 
     def _sweep_requests(self, connection: Connection, cutoff: float, now: float) -> int:
         """Ids rise with time, so the oldest rows are the first, but for any that a wrong clock dated in the future."""
