@@ -3,8 +3,6 @@
 import logging
 import signal
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 log = logging.getLogger("prefixwatch")
 
@@ -29,13 +27,17 @@ def report_bug(error: BaseException) -> None:
         log.error("internal error (%s); the application isn't affected\n%s", type(error).__name__, trail)
 
 
-@contextmanager
-def guarded() -> Iterator[None]:
+class guarded:
     """Report an unexpected error in the block, and go on after it."""
-    try:
-        yield
-    except Exception as error:
-        report_bug(error)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if isinstance(error, Exception):
+            report_bug(error)
+            return True
+        return False
 
 
 def _is_from_signal_handler(error: BaseException) -> bool:

@@ -20,7 +20,8 @@ def ratio(part: int, whole: int) -> float | None:
 class Counts(Struct, gc=False):
     @classmethod
     def total(cls, parts: Iterable[Self]) -> Self:
-        return cls(*map(sum, zip(*map(astuple, parts), strict=True)))
+        rows = [*map(astuple, parts)]
+        return cls(*rows[0]) if len(rows) == 1 else cls(*map(sum, zip(*rows, strict=True)))
 
     def items(self) -> list[tuple[str, int]]:
         """The fields that aren't zero."""

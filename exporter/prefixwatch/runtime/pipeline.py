@@ -48,6 +48,8 @@ class Pipeline:
 
     def process(self, taken: Taken, flush_asked: float | None) -> None:
         """`flush_asked` is the time of the earliest flush that is waiting, if one is."""
+        if taken.is_empty and not self.retained_bytes:
+            return
         if taken.dropped:
             warn_once("queue", "the queue is full, so observations are being dropped; see PREFIXWATCH_QUEUE_MEGABYTES")
             self._dropped["queue_full"] += taken.dropped

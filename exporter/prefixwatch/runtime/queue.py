@@ -49,6 +49,10 @@ class Taken(Struct):
     flush: Flush | None = None
     size: int = 0
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.size or self.dropped or self.open_requests or self.flush)
+
 
 class Queue:
     """It takes no lock, so a finalizer or a signal handler may interrupt any method, or call one.

@@ -4,7 +4,7 @@ sqlite3 gives up the GIL for every row. Beside a busy application each of those 
 calls such as `executemany` would hold the worker to 200 rows a second.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain, islice
 from operator import itemgetter
@@ -34,8 +34,8 @@ def chunks(items: Collection[T], size: int) -> Iterator[list[T]]:
 
 def rows_in_order(table: Table, values: Iterable[Mapping[str, Any]]) -> list[Row]:
     """Turns values by column name into rows for `insert`. They are sorted, so that two writers can't deadlock."""
-    rows = list(map(itemgetter(*[column.name for column in _columns(table)]), values))
-    return sorted(rows) if table.autoincrement_column is None else rows
+    row_of, has_own_key = _layout(table)
+    return sorted(map(row_of, values)) if has_own_key else list(map(row_of, values))
 
 
 def insert(connection: Connection, table: Table, rows: Collection[Row], *, merge: bool = True) -> int:
@@ -88,6 +88,10 @@ def _listed(connection: Connection, keys: list[int]) -> object:
 
 
 @cache
+def _layout(table: Table) -> tuple[Callable[[Mapping[str, Any]], Row], bool]:
+    return itemgetter(*[column.name for column in _columns(table)]), table.autoincrement_column is None
+
+
 def _columns(table: Table) -> list[Column[Any]]:
     return [column for column in table.columns if column is not table.autoincrement_column]
 

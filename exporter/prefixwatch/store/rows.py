@@ -1,9 +1,9 @@
 """Turns a batch into the rows of each table."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from secrets import randbits
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +27,20 @@ _ROW_BYTES = 300
 _json = msgspec.json.Encoder().encode
 
 
+class _Period(NamedTuple):
+    column: str
+    start_of: Callable[[float], int]
+    tallies: Table
+    entries: Table
+    findings: Table
+
+
+_PERIODS = (
+    _Period("hour", hour_of, schema.hourly, schema.hourly_entries, schema.hourly_findings),
+    _Period("minute", minute_of, schema.minutely, schema.minutely_entries, schema.minutely_findings),
+)
+
+
 class Rows(Struct):
     """One transaction's worth."""
 
@@ -44,24 +58,23 @@ class Rows(Struct):
 
 def rows_of(batch: Batch, now: int) -> Rows:
     observations = batch.observations
-    with_findings = [observation for observation in observations if observation.shares]
-    examples = {each.id: each for observation in with_findings for each in observation.notable}
     values: dict[Table, list[Values]] = {
         schema.ledger: [{"key": key, "value": entries.encode(entry)} for key, entry in batch.entries.items()],
         schema.texts: [{"key": key, "value": text.encode()} for key, text in batch.texts.items()],
         schema.requests: [_request(observation) for observation in observations],
         schema.request_aliases: _aliases(observations),
-        schema.breaks: [_break(found) for found in examples.values()],
-        schema.break_findings: [
-            {"id": int(found.id, 16), "finding": int(finding, 16), "time": found.time}
-            for found in examples.values()
-            for finding in found.findings[1:]
-        ],
-        schema.findings: _findings(with_findings),
-        schema.finding_locations: _locations(with_findings),
-        **dict(_rollups(batch.tallies, with_findings)),
-        schema.turns: _turns(observations),
     }
+    # Every writer takes the tables in this order, so that two can't deadlock.
+    with_findings = [observation for observation in observations if observation.shares]
+    if with_findings:
+        values |= _of_findings(with_findings)
+    for period in _PERIODS:
+        values[period.tallies] = _tallies(batch.tallies, period)
+        if batch.tallies.entries:
+            values[period.entries] = _entries(batch.tallies, period)
+        if with_findings:
+            values[period.findings] = _shares(with_findings, period)
+    values[schema.turns] = _turns(observations)
     size = 0
     for rows in values.values():
         for row in rows:
@@ -74,6 +87,20 @@ def rows_of(batch: Batch, now: int) -> Rows:
         size=size,
         id=randbits(62),
     )
+
+
+def _of_findings(observations: list[Observation]) -> dict[Table, list[Values]]:
+    examples = {each.id: each for observation in observations for each in observation.notable}
+    return {
+        schema.breaks: [_break(found) for found in examples.values()],
+        schema.break_findings: [
+            {"id": int(found.id, 16), "finding": int(finding, 16), "time": found.time}
+            for found in examples.values()
+            for finding in found.findings[1:]
+        ],
+        schema.findings: _findings(observations),
+        schema.finding_locations: _locations(observations),
+    }
 
 
 def _request(observation: Observation) -> Values:
@@ -149,42 +176,38 @@ def _locations(observations: list[Observation]) -> list[Values]:
     ]
 
 
-def _rollups(tallies: Tallies, observations: list[Observation]) -> Iterator[tuple[Table, list[Values]]]:
-    for period, start_of, (of_tallies, of_entries, of_findings) in (
-        ("hour", hour_of, (schema.hourly, schema.hourly_entries, schema.hourly_findings)),
-        ("minute", minute_of, (schema.minutely, schema.minutely_entries, schema.minutely_findings)),
-    ):
-        requests: defaultdict[tuple[int, Series], list[Tally]] = defaultdict(list)
-        for (minute, series), tally in tallies.counts.items():
-            requests[start_of(minute), series].append(tally)
-        yield of_tallies, [_sum(Tally.total(parts), series, {period: at}) for (at, series), parts in requests.items()]
-
-        listed: Counter[tuple[int, Series, str, str]] = Counter()
-        for (minute, series, kind, reason), number in tallies.entries.items():
-            listed[start_of(minute), series, kind, reason] += number
-        yield (
-            of_entries,
-            [
-                series._asdict() | {period: at, "transformation": kind, "reason": reason, "entries": number}
-                for (at, series, kind, reason), number in listed.items()
-            ],
-        )
-
-        shares: defaultdict[tuple[int, Series, str], list[FindingTally]] = defaultdict(list)
-        for observation in observations:
-            for share in observation.shares:
-                shares[start_of(observation.time), observation.series, share.finding].append(share.tally)
-        yield (
-            of_findings,
-            [
-                _sum(FindingTally.total(parts), series, {period: at, "finding": int(finding, 16)})
-                for (at, series, finding), parts in shares.items()
-            ],
-        )
+def _tallies(tallies: Tallies, period: _Period) -> list[Values]:
+    groups: defaultdict[tuple[int, Series], list[Tally]] = defaultdict(list)
+    for (minute, series), tally in tallies.counts.items():
+        groups[period.start_of(minute), series].append(tally)
+    return [_row(Tally.total(parts), series, {period.column: at}) for (at, series), parts in groups.items()]
 
 
-def _sum(counts: Counts, series: Series, key: Values) -> Values:
-    return asdict(counts) | series._asdict() | key
+def _entries(tallies: Tallies, period: _Period) -> list[Values]:
+    listed: defaultdict[tuple[int, Series, str, str], int] = defaultdict(int)
+    for (minute, series, kind, reason), number in tallies.entries.items():
+        listed[period.start_of(minute), series, kind, reason] += number
+    return [
+        series._asdict() | {period.column: at, "transformation": kind, "reason": reason, "entries": number}
+        for (at, series, kind, reason), number in listed.items()
+    ]
+
+
+def _shares(observations: list[Observation], period: _Period) -> list[Values]:
+    groups: defaultdict[tuple[int, Series, str], list[FindingTally]] = defaultdict(list)
+    for observation in observations:
+        for share in observation.shares:
+            groups[period.start_of(observation.time), observation.series, share.finding].append(share.tally)
+    return [
+        _row(FindingTally.total(parts), series, {period.column: at, "finding": int(finding, 16)})
+        for (at, series, finding), parts in groups.items()
+    ]
+
+
+def _row(counts: Counts, series: Series, key: Values) -> Values:
+    row = asdict(counts)
+    row.update(zip(DIMENSIONS, series, strict=True), **key)
+    return row
 
 
 def _turns(observations: list[Observation]) -> list[Values]:
