@@ -1,6 +1,5 @@
 """A call made with `httpx` or `httpx2`. The two have one API, and share no classes."""
 
-import re
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing, suppress
 from functools import lru_cache
@@ -13,8 +12,6 @@ from prefixwatch.taps.call import Call
 from prefixwatch.taps.in_process import Session
 from prefixwatch.taps.tees import tee
 from prefixwatch.wire.routes import Route
-
-_SIGNATURE = re.compile(rb"signature|hmac", re.IGNORECASE)
 
 
 class SdkRequest(NamedTuple):
@@ -170,7 +167,6 @@ async def _read_async(response: Any) -> bytes:
 
 def _is_signed(request: Any) -> bool:
     """By SigV4, HTTP message signatures or a gateway's HMAC, any of which may cover the headers."""
-    for name, value in request.headers.raw:
-        if _SIGNATURE.search(value if name.lower().endswith(b"authorization") else name):
-            return True
-    return bool(_SIGNATURE.search(request.url.query))
+    parts = [value if name.lower().endswith(b"authorization") else name for name, value in request.headers.raw]
+    text = b" ".join([*parts, request.url.query]).lower()
+    return b"signature" in text or b"hmac" in text
