@@ -40,4 +40,5 @@ def run_captured() -> None:
 
 
 def run_shapes() -> None:
-    compare([Traffic("large"), Traffic("stream"), Traffic("images"), Traffic("small", client="async")])
+    """The last row's calls are so far apart that each opens and closes the store."""
+    compare([Traffic("large"), Traffic("stream"), Traffic("small", client="async"), Traffic("frameworks", 0.2)])

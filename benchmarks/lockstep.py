@@ -30,7 +30,7 @@ _KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHO
 class Traffic(NamedTuple):
     name: str
     """Of some sessions, or of a synthetic shape with or without ", broken"."""
-    pace: int = 0
+    pace: float = 0
     """Calls a second. 0 is flat out."""
     client: str = "sync"
 
