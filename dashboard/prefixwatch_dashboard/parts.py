@@ -93,7 +93,6 @@ def occurrence_facts(found: Occurrence, edit: Edit, *more: tuple[str, object]) -
     notes = [
         *words.facts(found, edit),
         ("cost", words.cost(found)),
-        ("framework", found.broken_by.framework.replace("/", " ")),
         ("in the capture", position(found.file, found.request, found.line) if found.time_is_known else ""),
         *more,
     ]

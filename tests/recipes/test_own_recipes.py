@@ -143,3 +143,10 @@ def test_a_missing_file_stops_a_command_and_not_an_application(tmp_path):
     source = "import prefixwatch as p; p.instrument(); print(p.taps.in_process.session is not None)"
     result = python(source, PREFIXWATCH_RECIPES=missing, PREFIXWATCH_STORE=tmp_path / "store.db")
     assert (result.stdout, result.stderr.count("Only the built-in recipes apply")) == ("True\n", 1)
+
+
+def test_a_programs_own_frames_arent_said_to_call_it(api, tmp_path):
+    client = "anthropic.Anthropic(base_url=url, api_key='x')"
+    call = f"import threading; (run := threading.Thread(target=acme_agents.chat, args=[{client}])).start(); run.join()"
+    report = report_on(api, tmp_path, call, "site-packages")
+    assert "sent by: acme_agents 2.4.0, at acme_agents/__init__.py:8 in chat" in report
