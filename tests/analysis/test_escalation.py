@@ -3,6 +3,7 @@
 import anthropic
 import pytest
 
+from prefixwatch.analysis import escalation
 from support.history import History
 from support.reports import saved_report
 from support.watch import DROP_BLOCK, ENFORCING_MODEL, Chat
@@ -65,3 +66,13 @@ def test_metrics_spans_and_the_log_follow_the_blocks(watch, api, caplog):
     assert watch.metric("lost_thinking_tokens_total", loss="break") == finding.lost_tokens > 0
     assert watch.spans[-1].attributes["prefixwatch.findings.ids"] == (finding.id,)
     assert caplog.text.count(f"is now rejected. finding={finding.id}") == 1
+
+
+def test_a_400_is_in_a_finding_even_if_the_store_lacks_its_blocks_break(history, monkeypatch):
+    with monkeypatch.context() as as_in_0_2_0:
+        as_in_0_2_0.setattr(escalation, "remember", lambda *_: None)
+        chat = let_through(history)
+        history.save()
+    chat.turns(3, model=ENFORCING_MODEL)
+    (finding,) = saved_report(history).findings
+    assert (finding.failed_requests, finding.lost_tokens, finding.conversations) == (3, 240, 1)

@@ -82,7 +82,12 @@ def explain(
     recovered, waste = None, miss.of_edit if miss else Waste()
     is_rejected, carried = parsed.response.rejection is not None, escalation.carried_by(assessment, won, ledger)
 
-    if not failures and incident_key and (incident := ledger.peek(incident_key, Incident)):
+    incident = ledger.peek(incident_key, Incident) if incident_key else None
+    if is_rejected and not (failures or carried or incident):
+        # 0.2.0 didn't keep which break a block belongs to. A 400 must be in some finding, so it is a break again.
+        failures = [failure for failure in assessment.judgement.failures if keys.lost_block(failure.key) in won]
+
+    if incident and not failures:
         shares += later_shares(incident, is_rejected, waste, stripped)
         recovered, stripped = (incident.break_id, _recovery(candidates)), None
     elif edited := (
