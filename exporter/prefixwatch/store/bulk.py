@@ -88,7 +88,7 @@ def _listed(connection: Connection, keys: list[int]) -> object:
 
 
 @cache
-def _layout(table: Table) -> tuple[Callable[[Mapping[str, Any]], Row], bool]:
+def _layout(table: Table) -> tuple[Callable[[Mapping[str, Any]], tuple[Any, ...]], bool]:
     return itemgetter(*[column.name for column in _columns(table)]), table.autoincrement_column is None
 
 
