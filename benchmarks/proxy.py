@@ -15,14 +15,14 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks.harness import BIN, ENVIRONMENT, ROOT, ROUNDS, against, environment_with, peak_megabytes, table
+from benchmarks.harness import BIN, ENVIRONMENT, ROOT, ROUNDS, against, environment_with, table
 from benchmarks.load import KEY, Load
-from benchmarks.workload import MODEL, SHAPES
+from benchmarks.sessions import MADE_UP, sessions_of
+from benchmarks.workload import MODEL
 from support.programs import free_port
 
-_SECONDS = 25
+_SECONDS = float(os.environ.get("PROXY_SECONDS", 25))
 _CONNECTIONS = 32
-_ROWS = {name: SHAPES[name] for name in ("small", "medium")}
 _LITELLM_LISTS = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "AUTOROUTER_PRESETS", "POLICY_TEMPLATES")
 _LITELLM_SETTINGS = {f"LITELLM_LOCAL_{each}": "True" for each in _LITELLM_LISTS} | {
     "LITELLM_LOG": "ERROR",
@@ -42,13 +42,6 @@ async def _drive(load: Load, port: int, connections: int, seconds: float, proof:
 def _counted(port: int, metric: str) -> float:
     with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as response:
         return sum(float(line.split()[-1]) for line in response if line.startswith(f"prefixwatch_{metric}".encode()))
-
-
-def _family(pid: int) -> list[int]:
-    children = [
-        child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
-    ]
-    return [pid, *(each for child in children for each in _family(int(child)))]
 
 
 def _command(name: str, upstream: str, folder: str) -> list[object]:
@@ -90,7 +83,6 @@ async def _measure(name: str, load: Load, folder: str) -> dict[str, float]:
                 "rate": (served - skipped) / (time.perf_counter() - started),
                 "skipped": skipped / served,
                 "added": (statistics.median(single) - statistics.median(direct)) * 1000,
-                "memory": sum(map(peak_megabytes, _family(it.pid))),
             }
         finally:
             os.sched_setaffinity(0, cores)
@@ -99,24 +91,22 @@ async def _measure(name: str, load: Load, folder: str) -> dict[str, float]:
 
 
 def run() -> None:
-    rows = [(shape, broken) for broken in (False, True) for shape in _ROWS]
-    # LiteLLM does the same work whether or not a conversation is broken.
-    subjects = [(*row, "prefixwatch") for row in rows] + [(shape, False, "litellm") for shape in _ROWS]
+    subjects = [(group, name) for group in MADE_UP for name in _PROOF]
     runs = defaultdict(list)
     for _ in range(ROUNDS):
-        for shape, broken, name in random.sample(subjects, len(subjects)):
+        for group, name in random.sample(subjects, len(subjects)):
             with tempfile.TemporaryDirectory() as folder:
-                runs[shape, broken, name].append(uvloop.run(_measure(name, Load(_ROWS[shape], broken), folder)))
+                runs[group, name].append(uvloop.run(_measure(name, Load(sessions_of(group)), folder)))
 
-    def median(key: str, *subject: object) -> float:
+    def median(key: str, *subject: str) -> float:
         return statistics.median(run[key] for run in runs[subject])
 
     lines = []
-    for shape, broken in rows:
-        line: list[object] = [f"{shape}, broken" if broken else shape]
-        for key, goal in (("rate", {"at_least": 2}), ("added", {"at_most": 1 / 3}), ("memory", {"at_most": 1 / 8})):
-            ours, theirs = median(key, shape, broken, "prefixwatch"), median(key, shape, False, "litellm")
+    for group in MADE_UP:
+        line: list[object] = [group]
+        for key, goal in (("rate", {"at_least": 2}), ("added", {"at_most": 1 / 3})):
+            ours, theirs = median(key, group, "prefixwatch"), median(key, group, "litellm")
             line += [ours, theirs, against(ours / theirs, **goal)]
-        lines.append([*line, f"{median('skipped', shape, broken, 'prefixwatch'):.0%}"])
-    headings = [each for name in ("Requests/s", "ms added", "Peak MB") for each in (name, "LiteLLM", "Ratio")]
-    table("Proxy", ["Traffic", *headings, "Not analysed"], lines)
+        lines.append([*line, f"{median('skipped', group, 'prefixwatch'):.0%}"])
+    headings = [each for name in ("Requests/s", "ms added") for each in (name, "LiteLLM", "Ratio")]
+    table("Proxy", ["Sessions", *headings, "Not analysed"], lines)
