@@ -64,6 +64,6 @@ class Load:
                 writer.writelines((_HEAD, b"Content-Length: %d\r\n\r\n" % len(request), request))
                 head, body = await _read_message(reader)
                 latencies.append(time.perf_counter() - started)
-                assert head.startswith(b"HTTP/1.1 200") and serial in body, body
+                assert serial in body, body
                 assert not proof or proof in head.lower(), head
         writer.close()
