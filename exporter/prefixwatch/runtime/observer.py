@@ -54,6 +54,11 @@ class Observer:
         """The bytes of request bodies that the queue would take now."""
         return self._worker.queue.room_for_bodies
 
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether the worker is behind, and a pause in traffic would let it gain."""
+        return self._worker.is_catching_up
+
     def start(self) -> Worker | None:
         """Called before each request. Returns this process's worker, if it may have one."""
         if self._pid != os.getpid():  # A server written in C, such as uWSGI, forks without running Python's hooks.

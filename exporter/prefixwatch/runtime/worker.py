@@ -15,6 +15,8 @@ from prefixwatch.telemetry.samples import Sample
 # Where requests are few, a batch's fixed cost is most of the cost.
 BATCH_SECONDS = 1.0
 IDLE_SECONDS = 3.0
+# A batch that takes longer is taken to be waiting for something else, such as the store.
+STALLED_SECONDS = 1.0
 # How long a fork waits for a batch. A child that was forked during one can't use a SQLite store, so that waits longer.
 _FORK_WAIT_SECONDS = 0.3
 _SQLITE_FORK_WAIT_SECONDS = 3.0
@@ -29,6 +31,11 @@ class Worker:
         self._thread = process.OnDemandThread("prefixwatch", lambda: not self.queue.is_empty, self._work)
         self._pipeline: Pipeline | None = None
         self._flushes: list[Flush] = []
+        self._stalled_at = 0.0
+
+    @property
+    def is_catching_up(self) -> bool:
+        return self.queue.is_backed_up and time.monotonic() < self._stalled_at
 
     def submit(self, exchange: Exchange) -> None:
         self.queue.put(exchange)
@@ -68,12 +75,14 @@ class Worker:
         ends_at = 0.0
         while not self.queue.is_empty or self._has_deferred or (may_wait and time.monotonic() < ends_at):
             taken = self.queue.take(LOOK_AGAIN_SECONDS if self._has_deferred else BATCH_SECONDS)
+            self._stalled_at = time.monotonic() + STALLED_SECONDS
             if taken.size or taken.open_requests:
                 ends_at = time.monotonic() + IDLE_SECONDS
             if taken.flush:
                 self._flushes.append(taken.flush)
             with guarded():
                 self._process(taken)
+            self._stalled_at = 0.0
             self.queue.release(taken, self._pipeline.retained_bytes if self._pipeline else 0)
             if self._flushes and not self._has_deferred:
                 flushes, self._flushes = self._flushes, []
