@@ -1,6 +1,7 @@
 """What every page is given: the traffic in view, its real bounds, and how fresh it is."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ from math import inf
 
 import pandas as pd
 
+from prefixwatch.insights.markers import markers
 from prefixwatch.insights.releases import Releases
 from prefixwatch.insights.report import Report, build_report
 from prefixwatch.insights.words import ago, moment
@@ -51,7 +53,8 @@ class View:
             # A store's first hour would be a sliver at the end of an empty week.
             since = max(since, min(first, until - _SHORTEST_AXIS))
         until = max(until, since + MINUTE)
-        return TimeAxis(since, until, step_for(until - since), self._releases())
+        step = step_for(until - since)
+        return TimeAxis(since, until, step, self._releases(step))
 
     @cached_property
     def opted_in(self) -> str | None:
@@ -98,13 +101,16 @@ class View:
         latest = self.queries.latest(self.where)
         return f"latest request {ago(latest)}" if latest else "no request matches the filters"
 
-    def _releases(self) -> pd.DataFrame:
+    def _releases(self, step: int) -> pd.DataFrame:
         releases, since, until = Releases(self.queries), self.bounds.since or 0, self.bounds.until or inf
-        in_view = {(series.integration, series.release) for series in self.queries.series(self.where)}
+        periods: defaultdict[str, list[Period[Tally]]] = defaultdict(list)
+        for period in self.queries.periods(self.where, step, ("integration", "release"), ("conversations",)):
+            periods[period.labels[0]].append(period)
+        in_view = {period.labels for own in periods.values() for period in own}
         rows = [
             (start, integration, release, change)
-            for integration in sorted({integration for integration, _ in in_view})
-            for start, release, change in releases.changes(integration)
+            for integration in sorted(periods)
+            for start, release, change in markers(list(releases.of(integration).values()), periods[integration])
             if since <= start < until and (integration, release) in in_view
         ]
         return pd.DataFrame(rows, columns=["start", "integration", "release", "change"])

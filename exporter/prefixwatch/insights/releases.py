@@ -1,7 +1,6 @@
-"""An integration's releases: in which order they came, which still run, and which were rolled back."""
+"""An integration's releases: in which order they came, and which still run."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 
 from msgspec import Struct
@@ -35,6 +34,12 @@ class Release(Struct, gc=False):
         first, last = min(row.first_seen for row in rows), max(row.last_seen for row in rows)
         return cls(integration, rows[0].release, first, last, max(counts), sum(counts), {row.turn: row for row in rows})
 
+    @property
+    def longest_silence(self) -> float:
+        """In seconds, before it is taken to have stopped."""
+        usual_gap = max(self.last_seen - self.first_seen, _SHORTEST_RUN) / max(self.conversations, 1)
+        return min(max(_SILENT_GAPS * usual_gap, MINUTE), DAY)
+
 
 class Releases:
     """Covers all traffic, whatever the filter: whether a fix held doesn't depend on what is in view."""
@@ -64,19 +69,6 @@ class Releases:
         """By name, in the order of their first traffic."""
         return self._by_integration.get(integration, {})
 
-    def changes(self, integration: str) -> Iterator[tuple[float, str, str]]:
-        """The time, release and kind of each deploy and rollback. The first release only marks where records begin."""
-        known = list(self.of(integration).values())
-        for number, release in enumerate(known):
-            if number and release.name:
-                yield release.first_seen, release.name, "deploy"
-            # It was rolled back if an older release went on without it, and no newer one took over.
-            end = release.last_seen + _longest_silence(release)
-            survivors = [each for each in known[:number] if each.name and each.last_seen > end]
-            newer = known[number + 1 :]
-            if survivors and not any(each.first_seen < end and each.last_seen > release.last_seen for each in newer):
-                yield release.last_seen, survivors[-1].name, "rollback"
-
     def in_order(self, integration: str, names: list[str]) -> list[str]:
         known = self.of(integration)
         return sorted(names, key=lambda name: (known[name].first_seen if name in known else float("inf"), name))
@@ -90,11 +82,6 @@ class Releases:
                 (each.first_seen for each in begun if each.conversations >= ENOUGH_CONVERSATIONS), default=0
             )
             self._running[integration, at] = {
-                each.name for each in begun if each.last_seen >= max(took_over, now - _longest_silence(each))
+                each.name for each in begun if each.last_seen >= max(took_over, now - each.longest_silence)
             }
         return self._running[integration, at]
-
-
-def _longest_silence(release: Release) -> float:
-    usual_gap = max(release.last_seen - release.first_seen, _SHORTEST_RUN) / max(release.conversations, 1)
-    return min(max(_SILENT_GAPS * usual_gap, MINUTE), DAY)
