@@ -48,6 +48,5 @@ def _show_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    # These processes are ours. At the default of 700, collecting takes a fifth of a short command's time.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)  # Spares the collections that Python runs as it shuts down.
+    # Python's last collection, as it shuts down, would be a fifth of a short command's time. This skips it.
+    atexit.register(gc.freeze)
