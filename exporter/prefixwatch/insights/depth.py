@@ -28,13 +28,14 @@ class Depth:
     def __init__(self, releases: Releases, labels: Filter) -> None:
         """Counts only the traffic with these labels."""
         self._releases, self._labels = releases, replace(labels, since=None, until=None)
+        self._is_of_whole_releases = self._labels.labels.keys() <= {"integration", "release"}
 
     def reached(self, release: Release, turn: int, since: float = 0, until: float = inf) -> float:
         """Turns aren't rolled up by time. So the latest requests are counted, and earlier ones are estimated."""
         row = release.by_turn.get(turn)
         if row is None or row.last_seen < since or row.first_seen >= until:
             return 0
-        if since <= row.first_seen and row.last_seen < until and not {"model", "account"} & self._labels.labels.keys():
+        if since <= row.first_seen and row.last_seen < until and self._is_of_whole_releases:
             return row.begun_in_release
         times = self._arrivals.get((release.integration, release.name, turn), [])
         reached: float = bisect_left(times, until) - bisect_left(times, since)

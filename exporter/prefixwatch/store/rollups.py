@@ -119,7 +119,7 @@ def _rows(
     query = query.where(time >= subrange.start, time < subrange.end, *label_conditions(table, where))
     if findings is not None:
         query = query.where(table.c.finding.in_(findings))
-    return connection.execute(query.group_by(*keys)).all()
+    return connection.execute(query.group_by(*keys) if fields else query.distinct()).all()
 
 
 def _add(totals: Sums, rows: Iterable[Any], key_length: int) -> None:
