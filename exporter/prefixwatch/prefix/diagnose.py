@@ -38,16 +38,17 @@ def diagnose(check: PrefixCheck, stale: Sequence[Stale]) -> list[Edit]:
     swap = next(filter(_is_swap, by_prompt.values()), [])
     if not own:
         return swap
-    edits = _edits_before(check, own[0], own[-1])
-    return edits + swap if own[0] is stale[0] else swap + edits
+    first = own[0]
+    edits = _edits_before(check, first, own[-1], by_prompt[first.record.system, first.record.tools])
+    return edits + swap if first is stale[0] else swap + edits
 
 
-def _edits_before(check: PrefixCheck, first: Stale, last: Stale) -> list[Edit]:
-    """The edits before the first block that failed, and then any more before the last."""
-    in_prompt, in_messages = _prompt_edits(check, first), _message_edits(check, first)
+def _edits_before(check: PrefixCheck, first: Stale, last: Stale, in_prompt: list[Edit]) -> list[Edit]:
+    """The edits before the first block that failed, which has those `in_prompt`, and then any more before the last."""
+    in_messages = _message_edits(check, first)
     if last.block is not first.block:
         known = {(edit.cause, edit.path) for edit in in_prompt}
-        in_prompt += [edit for edit in _prompt_edits(check, last) if (edit.cause, edit.path) not in known]
+        in_prompt = in_prompt + [edit for edit in _prompt_edits(check, last) if (edit.cause, edit.path) not in known]
         in_messages += _later_edits(check, first, last, in_messages)
     return _with_shared_causes(in_prompt, in_messages)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from prefixwatch.model.occurrence import Caller
 from prefixwatch.prefix.entries import Record
-from prefixwatch.prefix.fingerprints import BlockFingerprint, MessageFingerprint
+from prefixwatch.prefix.fingerprints import THINKING_TYPES, BlockFingerprint, MessageFingerprint
 from prefixwatch.prefix.history import History, ThinkingBlock
 from prefixwatch.prefix.ledger import Ledger
 
@@ -16,6 +16,9 @@ from prefixwatch.prefix.ledger import Ledger
 def recorded_messages(key: int, present: History, ledger: Ledger) -> list[MessageFingerprint] | None:
     """The history that is kept under a key, fit to be compared with the present one. None if part of it is gone."""
     messages = ledger.messages(key, present)
+    blocks = [block for message in messages or () for block in message.blocks]
+    if all(block.revised is not None or block.type in THINKING_TYPES for block in blocks):
+        return messages
     known = {block.digest: block.revised for step in present.steps for block in step.message.blocks if block.revised}
 
     def revised(block: BlockFingerprint) -> BlockFingerprint:

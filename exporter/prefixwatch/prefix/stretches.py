@@ -30,20 +30,18 @@ def comparable(
 
     Where one side has merged two messages of a role, it is split again.
     """
-    merged = (_followers(recorded) & _inner_blocks(present)) | (_followers(present) & _inner_blocks(recorded))
+    merged = _merged(recorded, present) | _merged(present, recorded)
     replies = {each.blocks[0].digest for _, each in recorded if each.blocks and each.blocks[0].type in THINKING_TYPES}
-    ignored = _listings(recorded) if _listings(present) <= _listings(recorded) else ()
+    listings = _listings(recorded)
+    ignored = listings if listings and _listings(present) <= listings else ()
     return _messages_before(recorded, key, merged, ignored), _messages_before(present, key, merged | replies, ignored)
 
 
-def _followers(placed: Sequence[Placed]) -> set[int]:
-    """The first block of each message that follows one of the same role."""
-    pairs = pairwise([message for _, message in placed])
-    return {second.blocks[0].content for first, second in pairs if first.role == second.role and second.blocks}
-
-
-def _inner_blocks(placed: Sequence[Placed]) -> set[int]:
-    return {block.content for _, message in placed for block in message.blocks[1:]}
+def _merged(apart: Sequence[Placed], other: Sequence[Placed]) -> set[int]:
+    """The first block of each message that follows one of the same role, where the other side has it inside one."""
+    pairs = pairwise([message for _, message in apart])
+    followers = {second.blocks[0].content for first, second in pairs if first.role == second.role and second.blocks}
+    return followers and followers & {block.content for _, message in other for block in message.blocks[1:]}
 
 
 def _listings(placed: Sequence[Placed]) -> set[int]:
@@ -60,14 +58,15 @@ def _messages_before(
         identities: list[int] = []
         reached = False
         for block in message.blocks:
-            if blocks and block.content in openers:
+            content = block.content
+            if blocks and content in openers:
                 messages.append(_message(index, message, blocks, identities))
                 blocks, identities = [], []
             if block.type in THINKING_TYPES:
-                identities.append(block.content)
-                if reached := block.content == key:
+                identities.append(content)
+                if reached := content == key:
                     break
-            elif block.type != "fallback" and block.content not in ignored:
+            elif block.type != "fallback" and content not in ignored:
                 if block.type == "compaction":
                     messages, blocks = [], []
                 blocks.append(block)
