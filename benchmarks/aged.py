@@ -75,8 +75,8 @@ def _age(store: str) -> None:
         copy(
             "requests",
             REQUESTS // _SAMPLE,
-            "time, conversation, response_id, request_id, trace_id, detail, written",
-            f"{written}, {{n}} / 3, 'msg_' || {{hex}}, 'req_' || {{hex}}, {{hex}}, detail, {written}",
+            "time, conversation, response_id, request_id, trace_id, detail, pattern, written",
+            f"{written}, {{n}} / 3, 'msg_' || {{hex}}, 'req_' || {{hex}}, {{hex}}, detail, pattern, {written}",
         )
         for index in schema.requests.indexes:
             index.create(connection)

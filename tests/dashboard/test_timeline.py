@@ -75,14 +75,14 @@ def test_only_the_retry_that_set_drop_block_is_said_to_have(history, timeline):
 
 @pytest.mark.parametrize("has_old_rows", [False, True])
 def test_requests_that_keep_losing_thinking_to_routing_are_never_clean(history, timeline, monkeypatch, has_old_rows):
-    packed = RequestDetail.packed
+    pack = RequestDetail.pack
 
-    def as_released(detail):
+    def as_released(detail, patterns):
         detail.shape.routed_blocks = detail.shape.replayed = 0
-        return packed(detail)
+        return pack(detail, patterns)
 
     if has_old_rows:
-        monkeypatch.setattr(RequestDetail, "packed", as_released)
+        monkeypatch.setattr(RequestDetail, "pack", as_released)
     history.chat(conversation="c").turns(2).turns(3, model="claude-sonnet-5")
     page = timeline()
     assert results(page)[2:] == [("2 blocks lost to routing", only_finding(history))] * 3

@@ -7,7 +7,7 @@ from prefixwatch.store.request_ids import rows_with_id
 def test_an_id_is_found_in_any_group(store):
     database = Database.at(Location(store))
     database.migrate()
-    common = {"time": 0, "conversation": 0, "request_id": None, "name": None, "detail": b"", "written": 0}
+    common = {"time": 0, "conversation": 0, "request_id": None, "name": None, "detail": b"", "pattern": 0, "written": 0}
     rows = [common | {"response_id": f"msg_{n}", "trace_id": f"trace_{n % 2000}"} for n in range(1, 5000)]
     with database.connect() as connection:
         assert rows_with_id(connection, "response_id", "msg_1") == []

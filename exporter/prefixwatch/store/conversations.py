@@ -8,9 +8,9 @@ from sqlalchemy import ColumnElement, Executable, func, select
 
 from prefixwatch.model.occurrence import Occurrence, public_id
 from prefixwatch.prefix.keys import named_conversation_0001
-from prefixwatch.store import bulk, schema
+from prefixwatch.store import bulk, occurrence_detail, schema
 from prefixwatch.store.database import Database
-from prefixwatch.store.occurrences import occurrence_of
+from prefixwatch.store.patterns import with_pattern
 from prefixwatch.store.queries import key_of
 from prefixwatch.store.request_detail import RequestDetail
 from prefixwatch.store.request_ids import alias_key, rows_with_id
@@ -133,10 +133,11 @@ def load_conversation(database: Database, match: Match, number: int | None = Non
     position = max(0, min(before if number is None else number - 1, total - 1))
     earlier = position - position % MAX_REQUESTS
     columns = [_REQUESTS[name] for name in ("id", "time", "response_id", "request_id", "trace_id", "detail")]
-    rows = _all(database, select(*columns).where(own).order_by(_REQUESTS.id).offset(earlier).limit(MAX_REQUESTS))
+    query = with_pattern(select(*columns), schema.requests).where(own)
+    rows = _all(database, query.order_by(_REQUESTS.id).offset(earlier).limit(MAX_REQUESTS))
     requests = [
-        StoredRequest(row, time, response or "", request or "", trace or "", RequestDetail.unpack(detail))
-        for row, time, response, request, trace, detail in rows
+        StoredRequest(row, time, response or "", request or "", trace or "", RequestDetail.unpack(*detail))
+        for row, time, response, request, trace, *detail in rows
     ]
     # Replicas write in batches, so rows aren't in the order of their requests.
     if all(request.detail.time_is_known for request in requests):
@@ -157,7 +158,7 @@ def _in_all_parts(database: Database, conversation: str) -> tuple[list[int], int
     """The ids of its earliest occurrences, and its number of breaks. `breaks` has no column for the conversation."""
     table = schema.breaks.c
     times = select(_REQUESTS.time).where(_REQUESTS.conversation == key_of(conversation))
-    own = (table.time.in_(times), table.detail.contains(f'"conversation":"{conversation}"'))
+    own = (table.time.in_(times), table.detail.contains(f'"{conversation}"'))
     earliest = _all(database, select(table.id).where(*own).order_by(table.time).limit(_EARLIEST_OCCURRENCES))
     ((breaks,),) = _all(database, select(func.count()).where(*own, table.kind == "edit"))
     return [key for (key,) in earliest], breaks
@@ -165,7 +166,8 @@ def _in_all_parts(database: Database, conversation: str) -> tuple[list[int], int
 
 def has_times(database: Database) -> bool:
     """Whether every request gave its time. It reads them all, so it is for the store of one capture."""
-    return all(RequestDetail.unpack(detail).time_is_known for (detail,) in _all(database, select(_REQUESTS.detail)))
+    rows = _all(database, with_pattern(select(_REQUESTS.detail), schema.requests))
+    return all(RequestDetail.unpack(*row).time_is_known for row in rows)
 
 
 def text_of(database: Database, digest: str) -> str | None:
@@ -175,13 +177,11 @@ def text_of(database: Database, digest: str) -> str | None:
 
 
 def _occurrences(database: Database, ids: Iterable[int]) -> dict[int, Occurrence]:
-    table = schema.breaks.c
+    query = occurrence_detail.added_to(select())
     return {
-        key: occurrence_of(detail, recovery)
+        row.id: occurrence_detail.unpack(*row)
         for chunk in bulk.chunks(list(ids), 10_000)
-        for key, detail, recovery in _all(
-            database, select(table.id, table.detail, table.recovery).where(table.id.in_(chunk))
-        )
+        for row in _all(database, query.where(schema.breaks.c.id.in_(chunk)))
     }
 
 

@@ -3,16 +3,15 @@
 from collections.abc import Iterable
 from itertools import product
 
-from msgspec.structs import replace
 from sqlalchemy import select, true
 
 from prefixwatch.model.causes import Kind
 from prefixwatch.model.occurrence import OUTCOMES, Occurrence, public_id
 from prefixwatch.model.tally import HOUR
-from prefixwatch.store import bulk, schema
+from prefixwatch.store import bulk, occurrence_detail, schema
 from prefixwatch.store.database import Database
 from prefixwatch.store.filters import Filter, label_conditions
-from prefixwatch.store.queries import OCCURRENCE, Queries, key_of
+from prefixwatch.store.queries import Queries, key_of
 
 _MAX_LISTED_KEYS = 10_000
 
@@ -31,7 +30,7 @@ def occurrences_in(
     only.append(table.c.time >= max(where.since or 0, _hour_reaching(queries, where, limit, finding, kind)))
     if where.until is not None:
         only.append(table.c.time < where.until)
-    query = select(table.c.detail, table.c.recovery).where(*only).order_by(table.c.time.desc()).limit(limit)
+    query = occurrence_detail.added_to(select()).where(*only).order_by(table.c.time.desc()).limit(limit)
     selects = [query]
     if finding:
         as_further = query.join(further, further.c.id == table.c.id).where(further.c.finding == key_of(finding))
@@ -40,7 +39,7 @@ def occurrences_in(
             as_further.order_by(None).order_by(further.c.time.desc()),
         ]
     with queries.database.connect() as connection:
-        found = [occurrence_of(*row) for each in selects for row in connection.execute(each)]
+        found = [occurrence_detail.unpack(*row) for each in selects for row in connection.execute(each)]
     return sorted(found, key=lambda each: (each.time, each.file, each.request or 0))[-(limit or 0) :]
 
 
@@ -67,17 +66,11 @@ def latest_examples(database: Database, where: Filter, ids: Iterable[str]) -> di
     ways = (as_first, as_further.order_by(further.c.time.desc()))
     wanted, found = set(map(key_of, ids)), {}
     for of_kind, way in product((breaks.c.kind == findings.c.kind, true()), ways):
-        query = select(findings.c.id, shown.c.detail, shown.c.recovery)
-        query = query.join_from(findings, shown, shown.c.id == way.where(of_kind).scalar_subquery())
+        query = select(findings.c.id).join_from(findings, shown, shown.c.id == way.where(of_kind).scalar_subquery())
+        query = occurrence_detail.added_to(query)
         for chunk in bulk.chunks(list(wanted), _MAX_LISTED_KEYS):
             with database.connect() as connection:
-                for key, detail, recovery in connection.execute(query.where(findings.c.id.in_(chunk))):
-                    found[public_id(key)] = occurrence_of(detail, recovery)
+                for key, *row in connection.execute(query.where(findings.c.id.in_(chunk))):
+                    found[public_id(key)] = occurrence_detail.unpack(*row)
                     wanted.remove(key)
     return found
-
-
-def occurrence_of(detail: str, recovery: str) -> Occurrence:
-    """From a row of `breaks`. A recovery is written after the break, so it has a column of its own."""
-    found = OCCURRENCE.decode(detail)
-    return found if found.recovery == recovery else replace(found, recovery=recovery)

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from prefixwatch.store import schema
 from prefixwatch.store.database import Database
 from prefixwatch.store.filters import Filter
+from prefixwatch.store.patterns import with_pattern
 from prefixwatch.store.request_detail import RequestDetail
 from prefixwatch.text import label
 
@@ -32,10 +33,10 @@ class Recent(NamedTuple):
         columns = schema.requests.c
         query = select(columns.time, columns.conversation, columns.detail).order_by(columns.id.desc())
         with database.connect() as connection:
-            rows = connection.execute(query.limit(MAX_REQUESTS)).all()
+            rows = connection.execute(with_pattern(query, schema.requests).limit(MAX_REQUESTS)).all()
         # Rows are in the order that they were stored, which an import or a late result can upset.
         since = rows[-1].time if len(rows) == MAX_REQUESTS else min([row.time for row in rows], default=inf)
-        requests = [RecentRequest(time, key, RequestDetail.unpack(data)) for time, key, data in rows if time >= since]
+        requests = [RecentRequest(time, key, RequestDetail.unpack(*data)) for time, key, *data in rows if time >= since]
         return cls(since, sorted(requests, key=lambda each: each.time))
 
     def within(self, where: Filter) -> list[RecentRequest]:

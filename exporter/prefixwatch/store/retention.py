@@ -28,10 +28,11 @@ class Retention:
     def __init__(self, settings: Settings, clock: StoreClock) -> None:
         self._clock = clock
         detail, rollups = settings.retention_days * DAY, settings.rollup_retention_days * DAY
-        # A ledger entry in use has its date renewed only now and then, so a quarter is added to its period.
+        # A ledger entry or pattern in use has its date renewed only now and then, so a quarter is added to its period.
         self._keyed = {
             schema.texts: settings.content_retention_days * DAY,
             schema.ledger: detail * 1.25,
+            schema.patterns: detail * 1.25,
             schema.marks: detail * 1.25,
             schema.breaks: detail,
             schema.break_findings: detail,

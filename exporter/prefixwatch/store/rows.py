@@ -16,8 +16,9 @@ from prefixwatch.model.observation import Observation
 from prefixwatch.model.occurrence import Occurrence
 from prefixwatch.model.tally import Counts, FindingTally, Tally, hour_of, minute_of
 from prefixwatch.prefix import entries
-from prefixwatch.store import schema
+from prefixwatch.store import occurrence_detail, schema
 from prefixwatch.store.bulk import Row, rows_in_order
+from prefixwatch.store.patterns import Patterns
 from prefixwatch.store.request_detail import RequestDetail
 from prefixwatch.store.request_ids import alias_key
 
@@ -57,17 +58,18 @@ class Rows(Struct):
 
 
 def rows_of(batch: Batch, now: int) -> Rows:
-    observations = batch.observations
+    observations, patterns = batch.observations, Patterns()
     values: dict[Table, list[Values]] = {
         schema.ledger: [{"key": key, "value": entries.encode(entry)} for key, entry in batch.entries.items()],
         schema.texts: [{"key": key, "value": text.encode()} for key, text in batch.texts.items()],
-        schema.requests: [_request(observation) for observation in observations],
+        schema.requests: [_request(observation, patterns) for observation in observations],
         schema.request_aliases: _aliases(observations),
     }
     # Every writer takes the tables in this order, so that two can't deadlock.
     with_findings = [observation for observation in observations if observation.shares]
     if with_findings:
-        values |= _of_findings(with_findings)
+        values |= _of_findings(with_findings, patterns)
+    values[schema.patterns] = [{"key": key, "value": value} for key, value in patterns.items()]
     for period in _PERIODS:
         values[period.tallies] = _tallies(batch.tallies, period)
         if batch.tallies.entries:
@@ -89,10 +91,10 @@ def rows_of(batch: Batch, now: int) -> Rows:
     )
 
 
-def _of_findings(observations: list[Observation]) -> dict[Table, list[Values]]:
+def _of_findings(observations: list[Observation], patterns: Patterns) -> dict[Table, list[Values]]:
     examples = {each.id: each for observation in observations for each in observation.notable}
     return {
-        schema.breaks: [_break(found) for found in examples.values()],
+        schema.breaks: [_break(found, patterns) for found in examples.values()],
         schema.break_findings: [
             {"id": int(found.id, 16), "finding": int(finding, 16), "time": found.time}
             for found in examples.values()
@@ -103,7 +105,7 @@ def _of_findings(observations: list[Observation]) -> dict[Table, list[Values]]:
     }
 
 
-def _request(observation: Observation) -> Values:
+def _request(observation: Observation, patterns: Patterns) -> Values:
     return {
         "time": observation.time,
         "conversation": observation.conversation,
@@ -111,7 +113,7 @@ def _request(observation: Observation) -> Values:
         "request_id": observation.request_id or None,
         "trace_id": observation.trace_id or None,
         "name": observation.conversation_name or None,
-        "detail": RequestDetail.of(observation).packed(),
+        **RequestDetail.of(observation).pack(patterns),
     }
 
 
@@ -127,14 +129,14 @@ def _aliases(observations: list[Observation]) -> list[Values]:
     return [{"key": key, "conversation": each.conversation, "time": each.time} for key, each in named.items()]
 
 
-def _break(found: Occurrence) -> Values:
+def _break(found: Occurrence, patterns: Patterns) -> Values:
     return {name: getattr(found, name) for name in DIMENSIONS} | {
         "id": int(found.id, 16),
         "time": found.time,
         "finding": int(found.finding, 16),
         "recovery": "",
-        "detail": _json(found).decode(),
         "kind": found.kind,
+        **occurrence_detail.pack(found, patterns),
     }
 
 

@@ -65,6 +65,7 @@ ledger = _table("ledger", _key("key"), _column("value", LargeBinary))
 marks = _table("marks", _key("key"), _column("claimant", BigInteger))
 receipts = _table("receipts", _key("key"), _column("claimant", BigInteger))
 texts = _table("texts", _key("key"), _column("value", LargeBinary))
+patterns = _table("patterns", _key("key"), _column("value", Text))
 requests = _table(
     "requests",
     Column("id", _KEY, primary_key=True),
@@ -75,6 +76,7 @@ requests = _table(
     Column("trace_id", Text),
     _column("detail", LargeBinary),
     Column("name", Text),
+    _column("pattern", BigInteger, default="0"),
     Index("requests_name", "name", sqlite_where=text("name IS NOT NULL"), postgresql_where=text("name IS NOT NULL")),
     Index("requests_conversation", "conversation"),
     *[_index_by_group(name) for name in ("response_id", "request_id", "trace_id")],
@@ -91,6 +93,7 @@ breaks = _table(
     _column("recovery", Text),
     _column("detail", Text),
     _column("kind", Text, default="edit"),
+    _column("pattern", BigInteger, default="0"),
     Index("breaks_time", "time"),
     Index("breaks_finding", "finding", "time"),
 )

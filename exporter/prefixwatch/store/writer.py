@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from math import inf
 from secrets import randbits
 
 import msgspec
@@ -17,6 +18,7 @@ from prefixwatch.store import bulk, schema
 from prefixwatch.store.database import Database, fact
 from prefixwatch.store.rows import Rows
 
+_MAX_PATTERNS = 10_000
 _SET_RECOVERY = (
     schema.breaks.update()
     .where(schema.breaks.c.id == bindparam("break_id"), schema.breaks.c.recovery == "")
@@ -48,6 +50,8 @@ class Writer:
         """Seconds after which an entry that is still in use gets a new lease."""
         self._key = key
         self._connection: Connection | None = None
+        self._patterns: dict[int, int] = {}
+        """When each was last written over this connection."""
 
     @property
     def connection(self) -> Connection:
@@ -73,6 +77,7 @@ class Writer:
 
     def close(self) -> None:
         connection, self._connection = self._connection, None
+        self._patterns.clear()
         if connection is not None:
             with suppress(SQLAlchemyError):
                 connection.close()
@@ -109,6 +114,7 @@ class Writer:
         return self.claim_in(schema.receipts, receipts)
 
     def write(self, rows: Rows) -> None:
+        patterns: list[bulk.Row] = []
         with self.database.errors():
             connection = self.connection
             self.claim_in(schema.receipts, rows.receipts)
@@ -116,10 +122,20 @@ class Writer:
             # Only a server can commit and then fail to say so.
             if self.database.engine.name == "sqlite" or not rows.tables or self.claim_in(schema.marks, [rows.id]):
                 for table, values in rows.tables:
+                    if table is schema.patterns:
+                        values = patterns = [row for row in values if self._is_due(*row)]
                     bulk.insert(connection, table, values, merge=table is not schema.requests)
                 if rows.recoveries:
                     connection.execute(_SET_RECOVERY, [{"break_id": id, "how": how} for id, how in rows.recoveries])
             connection.commit()
+        if len(self._patterns) > _MAX_PATTERNS:
+            self._patterns.clear()
+        for key, _, written in patterns:
+            self._patterns[key] = written
+
+    def _is_due(self, key: int, value: str, now: int) -> bool:
+        """Whether a pattern is new here, or needs a new lease."""
+        return self._patterns.get(key, -inf) <= now - self.renew_every
 
     def unclaimed_in(self, table: Table, keys: Collection[int]) -> Collection[int]:
         with self.database.errors():
