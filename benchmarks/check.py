@@ -1,4 +1,4 @@
-"""`check` on large files, against `json.loads` on the same lines, and how long a command takes to start."""
+"""`check` on large files, against `json.loads` on the same lines."""
 
 import json
 import os
@@ -57,19 +57,12 @@ _FILES = {
 }
 
 
-def _check(path: Path, file: _File) -> list[float]:
-    return median_timed(BIN / "prefixwatch", "check", path, codes=(int(file.broken),))
-
-
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path, rows = Path(folder, "log.jsonl"), []
-        (small := _File(broken=True)).write(path, 200_000)
-        starts = [["`--help`", *median_timed(BIN / "prefixwatch", "--help")], ["`check`, 200 KB", *_check(path, small)]]
-        table("Starting", ["Command", "Seconds", "Peak MB"], starts)
         for name, file in _FILES.items():
             file.write(path, MEGABYTES * 10**6)
             floor, _ = median_timed(sys.executable, "-c", _JSON_LOADS, path)
-            seconds, memory = _check(path, file)
+            seconds, memory = median_timed(BIN / "prefixwatch", "check", path, codes=(int(file.broken),))
             rows.append([name, floor, seconds, against(seconds / floor, at_most=2), against(memory, at_most=300)])
     table(f"`check` on {MEGABYTES:,} MB", ["File", "`json.loads`, s", "`check`, s", "ratio", "Peak MB"], rows)

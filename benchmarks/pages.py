@@ -31,8 +31,8 @@ from prefixwatch.model.tally import HOUR, MINUTE, Tally, minute_of
 from prefixwatch.runtime.loader import Loader
 from prefixwatch.settings import DAY, Settings
 from prefixwatch.store import schema
-from prefixwatch.store.occurrences import breaks_in
-from prefixwatch.store.queries import Filter, Queries
+from prefixwatch.store.occurrences import breaks_in, latest_examples
+from prefixwatch.store.queries import Filter, Queries, key_of
 from prefixwatch_dashboard import selection
 from prefixwatch_dashboard.view import View
 from prefixwatch_dashboard.views import finding, findings, overview, readiness, search
@@ -63,10 +63,12 @@ def _minutes(start: int) -> Iterator[Exchange]:
             )
 
 
-def _copy(connection: sqlite3.Connection, source: Table, first: int = 1, **changes: str) -> None:
-    """Adds each row again for each minute `i`, with these columns changed."""
+def _copy(connection: sqlite3.Connection, source: Table, only: str = "true", **changes: str) -> None:
+    """Adds each row again for each later minute `i`, with these columns changed."""
     columns = ", ".join(changes.get(column.name, column.name) for column in source.columns)
-    connection.execute(f"INSERT INTO {source.name} SELECT {columns} FROM copies, {source.name} WHERE i >= {first}")
+    connection.execute(
+        f"INSERT INTO {source.name} SELECT {columns} FROM copies CROSS JOIN {source.name} WHERE i > 0 AND {only}"
+    )
 
 
 def _random_id(prefix: str, size: int) -> str:
@@ -79,7 +81,10 @@ def _copy_requests(connection: sqlite3.Connection) -> None:
         connection.execute(f"DROP INDEX {name}")
     ids = {"response_id": _random_id("msg_", 12), "request_id": _random_id("req_", 12), "trace_id": _random_id("", 16)}
     later = {"time": f"time + i * {MINUTE}", "conversation": "conversation + i", "name": "name || '-' || i"}
-    _copy(connection, schema.requests, id="NULL", **ids, **later)
+    (each,) = connection.execute(f"SELECT count(*) / {_RELEASES} FROM requests").fetchone()
+    for release in range(_RELEASES):  # One at a time, so that the last rows are the latest.
+        only = f"id > {release * each} AND id <= {(release + 1) * each}"
+        _copy(connection, schema.requests, only, id="NULL", **ids, **later)
     for _, statement in indexes:
         connection.execute(statement)
 
@@ -88,10 +93,10 @@ def _copy_breaks(connection: sqlite3.Connection) -> None:
     """And makes the findings that the copies belong to."""
     connection.create_function("shifted", 2, lambda id, by: f"{int(id, 16) + by:016x}", deterministic=True)
     variant = _variant("release")
-    detail = (
-        "json_set(replace(detail, printf('%016x', finding), "
-        f"printf('%016x', finding + {variant})), '$.time', time + i * {MINUTE}, '$.id', printf('%016x', id + i), "
-        "'$.conversation', shifted(detail ->> 'conversation', i))"
+    connection.execute(
+        f"INSERT OR IGNORE INTO patterns SELECT pattern + {variant}, "
+        f"replace(value, printf('%016x', finding), printf('%016x', finding + {variant})), patterns.written "
+        f"FROM copies, breaks JOIN patterns ON key = pattern WHERE i < {2 * _VARIANTS}"
     )
     _copy(
         connection,
@@ -99,7 +104,8 @@ def _copy_breaks(connection: sqlite3.Connection) -> None:
         id="id + i",
         time=f"time + i * {MINUTE}",
         finding=f"finding + {variant}",
-        detail=detail,
+        pattern=f"pattern + {variant}",
+        detail="json_set(detail, '$[0]', shifted(detail ->> 0, i))",
     )
     connection.executescript(
         """
@@ -107,8 +113,8 @@ def _copy_breaks(connection: sqlite3.Connection) -> None:
             SELECT finding, integration, release, count(*) AS breaks, min(time) AS first, max(time) AS last
             FROM breaks GROUP BY finding, release;
         INSERT OR REPLACE INTO findings
-            SELECT seen.finding, seen.integration, cause, place, 0, min(first), max(last),
-                (SELECT detail FROM breaks WHERE finding = seen.finding ORDER BY time DESC), kind, precedence, written
+            SELECT seen.finding, seen.integration, cause, place, 0, min(first), max(last), example,
+                kind, precedence, written
             FROM seen JOIN findings USING (integration) GROUP BY seen.finding;
         INSERT OR REPLACE INTO finding_locations
             SELECT finding, (SELECT location FROM finding_locations), sum(breaks), 0 FROM seen GROUP BY finding;
@@ -150,6 +156,14 @@ def _copy_rollups(connection: sqlite3.Connection, start: int) -> None:
     )
 
 
+def _set_examples(store: Path) -> None:
+    queries = Queries.open(str(store))
+    examples = latest_examples(queries.database, Filter(), queries.recurring_edits())
+    rows = [(msgspec.json.encode(example).decode(), key_of(id)) for id, example in examples.items()]
+    with closing(sqlite3.connect(store)) as connection, connection:
+        connection.executemany("UPDATE findings SET example = ? WHERE id = ?", rows)
+
+
 def _build(store: Path) -> None:
     start = minute_of(time.time()) - _RELEASES * _COPIES * MINUTE
     Loader.into(Settings(store=str(store))).load(_minutes(start))
@@ -162,6 +176,7 @@ def _build(store: Path) -> None:
         _copy_rollups(connection, start)
         connection.commit()
         connection.execute("PRAGMA journal_mode = WAL")
+    _set_examples(store)
 
 
 def _seconds(action: Callable[[], object]) -> float:
