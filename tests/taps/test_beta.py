@@ -66,6 +66,8 @@ VERTEX = "/v1/projects/p/locations/us/publishers/anthropic/models/{}:rawPredict"
         (f"gateway.invalid{VERTEX}", MODEL, False, True),
         (f"gateway.invalid{VERTEX}", OLD, False, False),
         ("bedrock-runtime.us-east-1.elb.amazonaws.com/v1/messages", MODEL, False, True),
+        ("bedrock-runtime-fips.us-east-1.amazonaws.com/model/{}/invoke", MODEL, True, True),
+        ("abc.gateway.bedrock-agentcore.us-east-1.amazonaws.com/inference/v1/messages", MODEL, False, True),
         ("abc.execute-api.us-east-1.amazonaws.com/v1/messages", MODEL, False, True),
         ("mine.services.ai.azure.com/anthropic/v1/messages", MODEL, False, True),
         ("127.0.0.1:8788/v1/messages", MODEL, False, True),

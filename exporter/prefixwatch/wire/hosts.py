@@ -3,8 +3,10 @@
 import re
 from functools import lru_cache
 
+# Not every `bedrock-` host: a customer's own gateway has one under `bedrock-agentcore`.
 _AWS_OR_GOOGLE = re.compile(
-    r"(?:[\w-]+\.)*(?:bedrock[\w-]*|aws-external-anthropic)\.[\w-]+\.(?:vpce\.)?(?:amazonaws\.com(?:\.cn)?|api\.aws)"
+    r"(?:[\w-]+\.)*(?:bedrock-(?:runtime|mantle)|aws-external-anthropic)(?:-fips)?\.[\w-]+\."
+    r"(?:vpce\.)?(?:amazonaws\.com(?:\.cn)?|api\.aws)"
     r"|(?:claude\.|(?:[\w-]+-)?aiplatform\.(?:\w+\.rep\.)?)googleapis\.com"
 )
 
