@@ -3,6 +3,7 @@
 import logging
 import signal
 import traceback
+from functools import partial
 
 log = logging.getLogger("prefixwatch")
 
@@ -42,5 +43,11 @@ class guarded:
 
 def _is_from_signal_handler(error: BaseException) -> bool:
     """Such as a job's time limit. It is the application's own exception, though it was raised inside our code."""
-    handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
+    handlers = {_code_of(signal.getsignal(number)) for number in signal.valid_signals()}
     return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
+def _code_of(handler: object) -> object:
+    """Of a function, a method, a `partial` or a callable object."""
+    function = handler.func if isinstance(handler, partial) else handler
+    return getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)

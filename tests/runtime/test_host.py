@@ -5,9 +5,11 @@ import signal
 import socket
 import subprocess
 import textwrap
+from functools import partial
 
 import pytest
 
+from prefixwatch.logs import guarded
 from prefixwatch.testing import serve
 from support.otlp import Receiver
 from support.programs import environment, free_port, python, script
@@ -156,6 +158,25 @@ def test_a_signal_handlers_exceptions_all_arrive_and_leave_nothing_held(store):
     """
     assert same_with_and_without(app, store) == (0, "300")
     assert report_of(store).totals.breaks == 1
+
+
+def time_limit(*_):
+    raise TimeoutError
+
+
+class TimeLimit:
+    def __call__(self, *_):
+        raise TimeoutError
+
+
+@pytest.mark.parametrize("handler", [time_limit, partial(time_limit, "job"), TimeLimit(), TimeLimit().__call__])
+def test_no_kind_of_signal_handler_has_its_exception_swallowed(handler):
+    before = signal.signal(signal.SIGUSR1, handler)
+    try:
+        with pytest.raises(TimeoutError), guarded():
+            signal.raise_signal(signal.SIGUSR1)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
 
 
 CHILDREN = """
