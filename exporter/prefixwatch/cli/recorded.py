@@ -15,6 +15,8 @@ from prefixwatch.wire.capture_line import LINE_START
 
 def prepare_recording(path: Path) -> None:
     """Refuses a file that can't be used. An earlier recording is added to, so that a restart loses nothing."""
+    if str(path) == "-":
+        raise SettingsError("--record takes a file, since the standard output is the command's.")
     try:
         first, last = _ends_of(path)
         if not LINE_START.startswith(first):

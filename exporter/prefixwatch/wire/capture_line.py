@@ -25,8 +25,6 @@ _RESPONSE_HEADERS = (
     b"anthropic-organization-id",
     b"anthropic-thinking-prefix-mismatch",
 )
-# A gateway's answer to a bad key may quote the key.
-_UNAUTHORIZED = (401, 403)
 _API_PATH = re.compile(
     r"/v1/messages.*|/model/.*|/v1\w*/projects/[^/]+/locations/.*|(?:/publishers)?/anthropic/models/.*"
 )
@@ -46,7 +44,7 @@ class Sender(Struct, omit_defaults=True, gc=False):
 def capture_line(exchange: Exchange, defaults: Labels) -> bytes:
     request = decompressed(exchange.request, exchange.request_encoding)
     response = decompressed(exchange.response, exchange.content_encoding)
-    if exchange.status in _UNAUTHORIZED:
+    if exchange.status > 400:  # Only a 400 can be about thinking, and a gateway's error may quote the key.
         response = b""
     elif b"message_stop" not in response[-256:] and (events := _WHOLE_EVENTS.match(response)):
         response = events[0]  # The client hung up. Half an event would be read as damage to the file.

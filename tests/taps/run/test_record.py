@@ -94,6 +94,7 @@ def test_an_earlier_recording_is_added_to_and_any_other_file_is_left_alone(captu
     result = cli("run", "--record", capture, "--", "echo", "ran")
     assert (result.returncode, result.stdout, capture.read_text()) == (2, "", "print('mine')\n")
     assert "No such file" in cli("run", "--record", capture.parent / "none" / "a", "--", "true").stderr
+    assert "takes a file" in cli("run", "--record", "-", "--", "true", cwd=capture.parent).stderr
     capture.write_text('{"url":"cut')
     result = cli("run", "--record", capture, "--", "true")
     assert (result.returncode, "already holds" in result.stderr, capture.read_text()) == (0, True, '{"url":"cut\n')
@@ -119,12 +120,13 @@ def test_a_capture_says_what_the_store_says(api, tmp_path, capture):
     assert "test_record.py" in recorded["broken_by"]["call_site"]
 
 
-def test_no_credential_is_written(api, tmp_path, capture):
+@pytest.mark.parametrize("status", [401, 429, 502])
+def test_no_credential_is_written(api, tmp_path, capture, status):
     def gateway(method, url, headers, body):
         response = api.handle(method, url, headers, body)
         response.headers["set-cookie"] = "SECRET"
         if b"refuse" in body:
-            response.status, response.chunks = 401, [b'{"error": "SECRET is no key"}']
+            response.status, response.chunks = status, [b'{"error": "SECRET is no key"}']
         return response
 
     Watch(tmp_path / "store.db").start(record=capture)
