@@ -1,6 +1,7 @@
 """`probe` and `check --verify`, against the stand-in and gateways in front of it."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -8,6 +9,7 @@ from typer.testing import CliRunner
 from prefixwatch.cli.main import app
 from prefixwatch.testing import Reply, serve
 from prefixwatch.testing.standin import Response
+from support.programs import cli
 from support.watch import ENFORCING_MODEL, MODEL, Chat
 
 BOUND = "messages.1.content.0: Invalid `signature`. The block is bound to a different conversation."
@@ -163,6 +165,34 @@ def test_nothing_is_sent_without_a_yes(route, record, answer):
     for command in (["probe", "--model", MODEL], ["check", "--verify", record(healthy)]):
         code, output = route.run(*command, answer=answer)
         assert (code, route.seen, "to http://127.0.0.1:" in output, "Nothing was sent" in output) == (2, [], True, True)
+
+
+def test_the_question_is_seen_when_the_result_is_piped_and_a_piped_capture_is_no_yes(route, record):
+    capture = record(healthy)
+    asked = cli("check", "--verify", capture, input="n\n")
+    assert ("Send them?" in asked.stderr, "--verify sends" in asked.stdout) == (True, False)
+    piped = cli("check", "--verify", "-", input=capture.read_text())
+    assert (piped.returncode, "give --yes" in piped.stderr, route.seen) == (2, True, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "answer"),
+    [("SSL_CERT_FILE", "missing.pem", "y\n"), ("ANTHROPIC_BASE_URL", "http://127.0.0.1:99999", "n\n")],
+)
+def test_a_variable_that_cannot_be_used_is_named(route, monkeypatch, name, value, answer):
+    monkeypatch.setenv(name, value)
+    code, output = route.run("probe", "--model", MODEL, answer=answer)
+    assert (code, name in output, route.seen) == (2, True, [])
+
+
+def test_ctrl_c_keeps_what_was_settled(route, record, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    capture = record(broken, broken)
+    route.gateway = lambda headers, body: error(429, "slow down") if route.seen[1:] else None
+    monkeypatch.setattr("prefixwatch.cli.live.api.time", SimpleNamespace(sleep=interrupt))
+    assert "it was interrupted. The API agrees on the rest." in route.run("check", "--verify", capture)[1]
 
 
 def test_a_healthy_conversation_takes_its_last_request_and_one_deliberate_edit(route, record):

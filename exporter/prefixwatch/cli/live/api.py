@@ -1,6 +1,7 @@
 """The user's own key and route, as the environment gives them. No address ever comes from anywhere else."""
 
 import os
+import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -76,6 +77,8 @@ class Api:
             return httpx2.post(str(self._url).rstrip("/") + path, headers=headers, content=content, timeout=120)
         except httpx2.HTTPError as error:
             raise ApiError(f"{self.address} didn't answer: {self._shown(f'{type(error).__name__}: {error}')}") from None
+        except (OSError, ImportError, ValueError) as error:  # From making the client.
+            raise ApiError(f"SSL_CERT_FILE or a proxy variable can't be used: {self._shown(str(error))}") from None
 
     def _read(self, sent: httpx2.Response) -> Answer:
         body: Json = {}
@@ -94,17 +97,20 @@ class Api:
 
 
 def ask_first(plan: str, *, yes: bool) -> None:
-    print(plan, flush=True)
-    with suppress(typer.Abort):  # There is no terminal, or the user pressed Ctrl-C.
-        if yes or typer.confirm("Send them?"):
-            print()
-            return
-    raise PrefixwatchError("Nothing was sent. Answer yes, or give --yes.")
+    """On stderr, so that the question is seen when the result goes to a file."""
+    sys.stdout.flush()
+    print(plan, file=sys.stderr, flush=True)
+    if not yes and sys.stdin and not sys.stdin.closed:  # `check -` has read and closed it.
+        with suppress(typer.Abort):  # The input ended, or the user pressed Ctrl-C.
+            yes = typer.confirm("Send them?", err=True)
+    print(file=sys.stderr, flush=True)
+    if not yes:
+        raise PrefixwatchError("Nothing was sent. Answer yes, or give --yes.")
 
 
 def _base_url() -> httpx2.URL:
     with suppress(httpx2.InvalidURL):
         url = httpx2.URL(os.environ.get("ANTHROPIC_BASE_URL", "").strip() or CLAUDE_API)
-        if url.scheme in ("http", "https") and url.host and not (url.query or url.fragment):
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16 and not (url.query or url.fragment):
             return url
     raise SettingsError(f"ANTHROPIC_BASE_URL takes a URL such as {CLAUDE_API}, with no query.")

@@ -29,7 +29,7 @@ class Result(NamedTuple):
 
 def run_probe(model: str, *, yes: bool) -> bool:
     """Returns whether the API's reports arrive, and what it does with a mismatch is known."""
-    api = Api()
+    api, model = Api(), label(model)
     ask_first(_plan(model, api), yes=yes)
     probe = _Probe(api, model)
     mismatch = probe.mismatch()
@@ -121,7 +121,7 @@ def _plan(model: str, api: Api) -> str:
     if prices := prices_of(plain_name(model)):  # Writing the cache costs more than plain input.
         cost += f", which is under ${read * prices.cache_write + written * prices.output + 0.01:.2f} at list prices"
     return (
-        f"This sends three or four requests for {label(model)} to {api.address}, with your key:\n"
+        f"This sends three or four requests for {model} to {api.address}, with your key:\n"
         "  1. An arithmetic question, to get a thinking block. It is asked twice if need be.\n"
         "  2. That block, replayed unchanged.\n"
         "  3. That block, replayed under another system prompt.\n"
@@ -136,4 +136,4 @@ def _setting(beta: Result, api: Api) -> str:
         return "Verdicts on this route will be predictions, so keep the default. Use beta_header=auto"
     if api.address == CLAUDE_API:
         return "The default sends the beta here. Use beta_header=auto"
-    return "To get the API's own verdicts on this route, set PREFIXWATCH_BETA_HEADER. Use beta_header=on"
+    return "To get the API's own verdicts on this route, set PREFIXWATCH_BETA_HEADER=on, or beta_header=on"

@@ -69,8 +69,8 @@ class Verification:
                 self._settle(replay)
             except _UnsettledError as error:
                 self._unsettled[str(error)] += 1
-            except ApiError as error:
-                self._unsettled[str(error)] += len(chosen) - done
+            except (ApiError, KeyboardInterrupt) as error:
+                self._unsettled[str(error) or "it was interrupted"] += len(chosen) - done
                 return
 
     def _settle(self, replay: Replay) -> None:
