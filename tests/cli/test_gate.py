@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from prefixwatch.cli.main import app
+from prefixwatch.store import recent
 from support.history import History
 from support.reports import command, one_line, saved_report, serve
 from support.traffic import Traffic, listed
@@ -23,7 +24,7 @@ def gate(history, *arguments):
 
 
 def resumed(history, chat):
-    chat.time = history.now - 120
+    chat.time = history.now - 600
     return chat
 
 
@@ -77,12 +78,24 @@ def test_a_release_must_reach_the_turn_at_which_an_open_finding_shows(history, o
     ],
     ids=["for the first time", "again", "by an upgrade"],
 )
-def test_a_conversation_that_breaks_in_the_range_counts_whenever_it_began(history, before, now):
+@pytest.mark.parametrize("latest", [10_000, 30], ids=["among the latest requests", "before them"])
+def test_a_conversation_that_breaks_in_the_range_counts_whenever_it_began(history, before, now, latest, monkeypatch):
+    monkeypatch.setattr(recent, "MAX_REQUESTS", latest)
     for _ in range(6):
         resumed(history, history.chat(minutes_ago=40).turns(2).turns(**before)).turns(2, **now)
-    serve(history, "", 10, healthy=30)
+    serve(history, "", 8, 2, healthy=60)
     code, words = gate(history, "--since=15m")
-    assert (code, "6 of 36 judged conversations broke" in words) == (1, True)
+    assert (code, "6 of 66 judged conversations broke" in words) == (1, True)
+
+
+def test_a_pass_says_when_it_could_miss_the_return_of_a_finding_that_is_gone(history):
+    for _ in range(5):
+        history.chat(minutes_ago=300, release="1").turns(6).turns(system="Be kind.")
+    serve(history, "2", 200, 100, healthy=20, turns=7)
+    serve(history, "3", 50, 5, healthy=20)
+    note = "could miss its return: it showed at turn 7, which 0 conversations reached"
+    (tested, words), (untested, warned) = gate(history, "--release=2"), gate(history, "--release=3")
+    assert (tested, untested, "miss" in words, note in warned) == (0, 0, False, True)
 
 
 def test_mismatches_that_were_not_analysed_count(history):
@@ -107,6 +120,14 @@ def test_a_stopped_release_that_showed_a_finding_is_not_cleared_by_another(histo
     serve(history, "1", 200, 190, healthy=20, turns=2)
     serve(history, "2", 30, healthy=20)
     assert gate(history, "--release=1", "--since=4h")[0] == 2
+
+
+def test_readiness_notes_the_400s_of_a_finding_that_is_gone(history):
+    chats = [history.chat(minutes_ago=300).turns(2).turns(system="Be kind.") for _ in range(10)]
+    serve(history, "", 200, 5, healthy=20)
+    resumed(history, chats[0]).turns(model=ENFORCING_MODEL)
+    (readiness,) = saved_report(history).readiness
+    assert "Left out as gone, though its conversations still get 400s" in readiness.notes[0]
 
 
 def test_corrupted_400s_are_noted(history):

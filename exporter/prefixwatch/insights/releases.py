@@ -10,6 +10,9 @@ from prefixwatch.settings import DAY
 from prefixwatch.store.queries import Queries, TurnRow
 from prefixwatch.store.recent import Recent
 
+ReleaseKey = tuple[str, str]
+"""An integration, and one of its releases."""
+
 ENOUGH_CONVERSATIONS = 20
 # A release has stopped when the others have gone on for this many of its usual gaps between conversations.
 _SILENT_GAPS = 10

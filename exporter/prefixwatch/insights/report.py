@@ -9,12 +9,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from prefixwatch.insights.evidence import Evidence, ReleaseKey, Result
+from prefixwatch.insights.evidence import Evidence, Result
 from prefixwatch.insights.finding import Finding, Order, ranked
 from prefixwatch.insights.findings import findings_in
 from prefixwatch.insights.notices import Notice, notices_for
 from prefixwatch.insights.readiness import Enforcement, Readiness, enforcement_of, readiness_of
-from prefixwatch.insights.releases import Releases
+from prefixwatch.insights.releases import ReleaseKey, Releases
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS, Series
 from prefixwatch.model.occurrence import Occurrence
 from prefixwatch.model.tally import Tally

@@ -27,6 +27,8 @@ class Recent(NamedTuple):
     """Earlier traffic is known only by its rollups."""
     requests: list[RecentRequest]
     """Oldest first."""
+    is_cut: bool
+    """There were too many to read them all."""
 
     @classmethod
     def of(cls, database: Database) -> "Recent":
@@ -34,10 +36,11 @@ class Recent(NamedTuple):
         query = select(columns.time, columns.conversation, columns.detail).order_by(columns.id.desc())
         with database.connect() as connection:
             rows = connection.execute(with_pattern(query, schema.requests).limit(MAX_REQUESTS)).all()
+        is_cut = len(rows) == MAX_REQUESTS
         # Rows are in the order that they were stored, which an import or a late result can upset.
-        since = rows[-1].time if len(rows) == MAX_REQUESTS else min([row.time for row in rows], default=inf)
+        since = rows[-1].time if is_cut else min([row.time for row in rows], default=inf)
         requests = [RecentRequest(time, key, RequestDetail.unpack(*data)) for time, key, *data in rows if time >= since]
-        return cls(since, sorted(requests, key=lambda each: each.time))
+        return cls(since, sorted(requests, key=lambda each: each.time), is_cut)
 
     def within(self, where: Filter) -> list[RecentRequest]:
         since, until = where.since or 0, where.until or inf
