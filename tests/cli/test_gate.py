@@ -51,7 +51,8 @@ def test_one_clean_conversation_is_not_enough_and_one_broken_one_is(history):
     code, words = gate(history)
     assert (code, "Send 19 more" in words) == (2, True)
     serve(history, "1", 5, broken=1)
-    assert gate(history)[0] == 1
+    code, words = gate(history)
+    assert (code, "Fix first: system_rerendered" in words) == (1, True)
 
 
 @pytest.mark.parametrize(("old", "new", "only"), [("1", "2", "--release=2"), ("", "", "--since=15m")])

@@ -64,7 +64,7 @@ def check(
         from prefixwatch.cli.check_summary import print_check
 
         print_check(console(), result, queries, where, is_complete=not problems)
-    kinds, code = {finding.kind for finding in result.findings}, announce(result.gate) if result.gate else 0
+    kinds, code = {finding.kind for finding in result.findings}, announce(result)
     has_failed = "corrupted" in kinds or (code == FOUND if result.gate else "edit" in kinds)
     code = worst(code, announce_cache_hits(result.totals, least_hits), verification.run(yes=yes) if verification else 0)
     # A break is certain even if the file's end is missing. That there is none isn't.
@@ -133,7 +133,7 @@ def report(
             summary.print_report(console(), result, queries, where)
         else:
             console().print(f"No traffic here. {_what_is_there(queries, where)}", soft_wrap=True)
-    raise typer.Exit(worst(announce(result.gate) if result.gate else 0, announce_cache_hits(result.totals, least_hits)))
+    raise typer.Exit(worst(announce(result), announce_cache_hits(result.totals, least_hits)))
 
 
 def _open(store: str | None) -> "Queries":

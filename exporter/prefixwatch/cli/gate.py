@@ -8,7 +8,7 @@ from prefixwatch.cli.console import BAD_INPUT, FOUND, complain
 from prefixwatch.errors import SettingsError
 
 if TYPE_CHECKING:
-    from prefixwatch.insights.evidence import Result
+    from prefixwatch.insights.report import Report
     from prefixwatch.model.tally import Tally
 
 FailOver = Annotated[
@@ -66,11 +66,14 @@ def announce_cache_hits(totals: "Tally", least: float | None) -> int:
     return FOUND if rate < least else 0
 
 
-def announce(gate: "Result") -> int:
+def announce(report: "Report") -> int:
     """Returns the exit code."""
+    if (gate := report.gate) is None:
+        return 0
     code, headline = _OUTCOMES[gate.state]
     passed = f"{gate.broken_conversations:,} of {gate.judged_conversations:,} judged conversations broke."
-    fix_first = [f"Fix first: finding {each}." for each in gate.fix_first[:1]]
+    causes = {finding.id: finding.cause for finding in report.findings}
+    fix_first = [f"Fix first: {causes.get(id, 'finding')} ({id})." for id in gate.fix_first[:1]]
     complain(" ".join([headline, *(gate.reasons or [passed]), *fix_first]))
     for note in gate.notes:
         complain(note)

@@ -107,7 +107,7 @@ def _result(found: Occurrence) -> str:
     if found.kind == "latent":
         return "nothing failed, since no thinking was replayed across the edit; with thinking, this would be a break"
     if found.kind == "cache":
-        return "the prompt cache missed, which costs money and time, and no reasoning"
+        return "the prompt cache missed, which costs money and time, but loses no reasoning"
     if found.kind == "stripped":
         return "the model went on without that reasoning, and the API doesn't report this"
     if found.kind == "routing" and found.outcome == "predicted":
