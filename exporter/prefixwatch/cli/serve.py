@@ -10,6 +10,7 @@ from typer import Option
 from prefixwatch.cli import options
 from prefixwatch.cli.console import require_extra
 from prefixwatch.errors import PrefixwatchError
+from prefixwatch.wire.hosts import CLAUDE_API
 
 LOOPBACK = "127.0.0.1"
 
@@ -66,9 +67,7 @@ def dashboard(
 
 
 def proxy(
-    upstream: Annotated[
-        str, Option(metavar="URL", help="The one place that requests are forwarded to.")
-    ] = "https://api.anthropic.com",
+    upstream: Annotated[str, Option(metavar="URL", help="The one place that requests are forwarded to.")] = CLAUDE_API,
     host: options.Host = LOOPBACK,
     port: options.Port = 8787,
     store: options.Store = None,

@@ -20,15 +20,13 @@ from prefixwatch.text import label
 from prefixwatch.wire.compression import decompressed
 from prefixwatch.wire.hosts import is_aws_or_google
 from prefixwatch.wire.models import UNKNOWN, model_of, runs_check
-from prefixwatch.wire.rejections import BETA, MAX_ERROR_BYTES, corruption, lacked_beta, prefix_rejection
+from prefixwatch.wire.rejections import BETA, MAX_ERROR_BYTES, THREADS_BETA, corruption, lacked_beta, prefix_rejection
 from prefixwatch.wire.routes import Route
 
 HEADER = "anthropic-beta"
 QUICK_SECONDS = 5
 """A 400 that took longer may have come after the model ran, as Bedrock's for a reply that fails its schema does."""
 
-# A thread's betas are fixed when it begins, and it may go on in a process that we aren't in.
-_THREADS_BETA = "message-threads-"
 _MAX_REMEMBERED = 10_000
 
 
@@ -63,7 +61,8 @@ class BetaPolicy:
 
     def begin(self, route: Route, model: str, credential: str, callers: str, *, can_resend: bool = True) -> "BetaCall":
         """`callers` is the request's own betas. One that can't be resent gets ours only where it has worked."""
-        if BETA not in callers and _THREADS_BETA not in callers and self._allows(route, model):
+        # A thread's betas are fixed when it begins, and it may go on in a process that we aren't in.
+        if BETA not in callers and THREADS_BETA not in callers and self._allows(route, model):
             if len(self._works) >= _MAX_REMEMBERED:
                 self._works.clear()
             # The second key serves a request that the proxy streams through, whose model isn't known yet.

@@ -3,6 +3,9 @@
 import re
 from functools import lru_cache
 
+CLAUDE_HOST = "api.anthropic.com"
+CLAUDE_API = f"https://{CLAUDE_HOST}"
+
 # Not every `bedrock-` host: a customer's own gateway has one under `bedrock-agentcore`.
 _AWS_OR_GOOGLE = re.compile(
     r"(?:[\w-]+\.)*(?:bedrock-(?:runtime|mantle)|aws-external-anthropic)(?:-fips)?\.[\w-]+\."

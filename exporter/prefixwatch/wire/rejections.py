@@ -10,6 +10,8 @@ from msgspec import Struct
 from prefixwatch.model.causes import CorruptedCause
 
 BETA = "thinking-binding-controls-2026-08-01"
+THREADS_BETA = "message-threads-"
+"""Its name, up to the date."""
 
 MAX_ERROR_BYTES = 16_384
 _BOUND_ELSEWHERE = "bound to a different conversation"

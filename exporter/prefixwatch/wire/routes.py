@@ -7,11 +7,12 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
+from prefixwatch.wire.hosts import CLAUDE_HOST
+
 Operation = Literal["messages", "converse", "count_tokens", "batch_create", "batch_results"]
 Platform = Literal["", "bedrock", "bedrock-mantle", "vertex"]
 """A service that lacks some of the Claude API's features. `bedrock` is InvokeModel and Converse."""
 
-_CLAUDE_API = "api.anthropic.com"
 _OPERATIONS: tuple[tuple[Operation, re.Pattern[str]], ...] = (
     ("count_tokens", re.compile(r"/v1/messages/count_tokens$|/anthropic/models/count-tokens:rawPredict$")),
     ("count_tokens", re.compile(r"/model/(?P<model>.+)/count-tokens$")),
@@ -42,7 +43,7 @@ class Route(Struct, frozen=True, gc=False):
 
     @property
     def is_claude_api(self) -> bool:
-        return self.host == _CLAUDE_API
+        return self.host == CLAUDE_HOST
 
     @property
     def method(self) -> str:
@@ -77,7 +78,7 @@ def route_of(url: str) -> Route | None:
         parts = urlsplit(url)
     except ValueError:
         return None
-    host = parts.netloc.rpartition("@")[2].lower().removesuffix(":443") or _CLAUDE_API
+    host = parts.netloc.rpartition("@")[2].lower().removesuffix(":443") or CLAUDE_HOST
     path = unquote(parts.path).rstrip("/")
     for operation, pattern in _OPERATIONS:
         if match := pattern.search(path):

@@ -14,11 +14,11 @@ import typer
 from prefixwatch.cli.console import complain
 from prefixwatch.errors import PrefixwatchError, SettingsError
 from prefixwatch.text import label
+from prefixwatch.wire.hosts import CLAUDE_API
 from prefixwatch.wire.jsonio import UNREADABLE, Json
 from prefixwatch.wire.response import ParsedResponse, parse_response
 from prefixwatch.wire.routes import route_of
 
-CLAUDE_API = "https://api.anthropic.com"
 _BUSY = (429, 503, 529)
 _PAUSES = (2, 4, 8, 16, 32)
 _LONGEST_PAUSE = 120

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from prefixwatch.cli.live.api import CLAUDE_API, Answer, Api, ApiError, ask_first
+from prefixwatch.cli.live.api import Answer, Api, ApiError, ask_first
 from prefixwatch.insights.prices import prices_of
 from prefixwatch.model.transformations import ALLOWED, PREFIX_MISMATCH
 from prefixwatch.text import count_of, label
+from prefixwatch.wire.hosts import CLAUDE_API
 from prefixwatch.wire.jsonio import Json
 from prefixwatch.wire.models import plain_name, runs_check
 from prefixwatch.wire.rejections import BETA

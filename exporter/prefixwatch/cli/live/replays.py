@@ -22,6 +22,7 @@ from prefixwatch.store.queries import Filter
 from prefixwatch.text import label
 from prefixwatch.wire.jsonio import ANY, Json, decode
 from prefixwatch.wire.models import runs_check
+from prefixwatch.wire.rejections import THREADS_BETA
 from prefixwatch.wire.routes import route_of
 
 _SENT_FIELDS = ("model", "system", "tools", "messages", "context_management")
@@ -146,7 +147,7 @@ class Replays:
 
 def _is_beta_name(text: str) -> bool:
     """A thread's beta is left out, since no request that is sent is part of one."""
-    return text.isascii() and text.replace("-", "").isalnum() and not text.startswith("message-threads-")
+    return text.isascii() and text.replace("-", "").isalnum() and not text.startswith(THREADS_BETA)
 
 
 def _keys_of(body: Json, account: str) -> list[bytes]:

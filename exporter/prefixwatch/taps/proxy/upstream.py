@@ -12,8 +12,8 @@ from yarl import URL
 
 from prefixwatch.errors import SettingsError
 from prefixwatch.taps.proxy.open_files import upstream_socket
+from prefixwatch.wire.hosts import CLAUDE_API
 
-CLAUDE_API = "https://api.anthropic.com"
 MAX_HEADER_BYTES = 65_536
 _READ_BUFFER_BYTES = 2**15
 # No limit on a whole call or on a silence: the client decides how long to wait, and its leaving ends the call.

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from prefixwatch.settings import Settings
 from prefixwatch.taps.proxy.server import run_loop, serving, start_observer
 from prefixwatch.taps.proxy.traffic import Traffic
-from prefixwatch.taps.proxy.upstream import CLAUDE_API, Upstream
+from prefixwatch.taps.proxy.upstream import Upstream
 from prefixwatch.taps.run.command import Command
 from prefixwatch.taps.run.waiting import start
+from prefixwatch.wire.hosts import CLAUDE_API
 
 BASE_URL_VARIABLE = "ANTHROPIC_BASE_URL"
 
