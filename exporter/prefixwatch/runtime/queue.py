@@ -83,7 +83,9 @@ class Queue:
     def put(self, exchange: Exchange) -> None:
         if exchange.request and exchange.size > self.room_for_bodies:
             exchange = exchange.without_request("memory_pressure")
-        if not self._put(exchange, exchange.size):
+        digest = exchange.digest
+        digest_size = digest.result().size if digest and digest.done() and not digest.cancelled() else 0
+        if not self._put(exchange, exchange.size + digest_size):
             self._drops += 1
 
     def put_sample(self, sample: Sample) -> None:
@@ -92,7 +94,10 @@ class Queue:
     def put_urgent(self, item: Flush | OpenRequest) -> None:
         """It is never dropped, and ends the wait for a batch to fill. The proxy bounds its open requests itself."""
         self._urgent_put += 1
-        self._items.append((item, 0))
+        if isinstance(item, OpenRequest):
+            self._items.appendleft((item, 0))  # Other clients wait for the memory that its body takes.
+        else:
+            self._items.append((item, 0))
         self._wakeups.put(None)
 
     def take(self, seconds: float) -> Taken:
