@@ -25,6 +25,8 @@ from prefixwatch.wire.routes import Route
 _SMALL_BYTES = 2**14
 _UNDECLARED_BYTES = 2**20
 _SLICE_BYTES = 2**16
+# After this long, an upload holds room only for what it has sent. It is shorter than the line's patience.
+RESERVED_SECONDS = 2.0
 # With only numbers and booleans before it, the key can't belong to a nested object.
 _LEADING_MODEL = re.compile(rb'\s*\{\s*(?:"\w+"\s*:\s*[\w.]+\s*,\s*)*"model"\s*:\s*"([ !#-\[\]-~]{1,200})"')
 
@@ -32,7 +34,10 @@ _LEADING_MODEL = re.compile(rb'\s*\{\s*(?:"\w+"\s*:\s*[\w.]+\s*,\s*)*"model"\s*:
 class RequestBody:
     """Fills in what its exchange says of the body. Call `release` when the exchange has been submitted."""
 
-    def __init__(self, content: StreamReader, exchange: Exchange, route: Route, room: Room, observer: Observer) -> None:
+    def __init__(
+        self, content: StreamReader, size: int | None, exchange: Exchange, route: Route, room: Room, observer: Observer
+    ) -> None:
+        self._expected = _UNDECLARED_BYTES if size is None else size
         self._content, self._exchange, self._room, self._observer = content, exchange, room, observer
         # Other operations are answered at once, with no model to wait for.
         self._waits_for_model = route.operation in ("messages", "converse")
@@ -41,15 +46,14 @@ class RequestBody:
         self._taken = self._kept = 0
         self._is_released = False
 
-    async def read(self, declared_size: int | None) -> None:
-        content, exchange = self._content, self._exchange
-        size = content.total_bytes if content.is_eof() else declared_size or _UNDECLARED_BYTES
+    async def read(self) -> None:
+        content, exchange, size = self._content, self._exchange, self._expected
         if size <= _SMALL_BYTES:
             self._bytes = await content.read()
         elif size > MAX_BODY_BYTES:
             exchange.omitted = "too_large"
         elif await self._room.wait():
-            await self._read_whole(size)
+            await self._read_whole()
         else:
             exchange.omitted = "memory_pressure"
         if not exchange.omitted:
@@ -83,17 +87,21 @@ class RequestBody:
         self._bytes, self._is_released = b"", True
         self._give_back()
 
-    async def _read_whole(self, expected: int) -> None:
-        self._take(expected)
+    async def _read_whole(self) -> None:
+        self._take(self._expected)
         buffer = BytesIO()  # Unlike joining chunks, this never holds the body twice.
-        while not self._exchange.omitted and (chunk := await self._content.readany()):
-            buffer.write(chunk)
-            if buffer.tell() > self._taken:
-                self._take(buffer.tell())
-                if self._taken > MAX_BODY_BYTES:
-                    self._exchange.omitted = "too_large"
-                elif self._room.is_overdrawn:
-                    self._exchange.omitted = "memory_pressure"
+        lapse = asyncio.get_running_loop().call_later(RESERVED_SECONDS, lambda: self._take(buffer.tell()))
+        try:
+            while not self._exchange.omitted and (chunk := await self._content.readany()):
+                buffer.write(chunk)
+                if buffer.tell() > self._taken:
+                    self._take(buffer.tell())
+                    if self._taken > MAX_BODY_BYTES:
+                        self._exchange.omitted = "too_large"
+                    elif self._room.is_overdrawn:
+                        self._exchange.omitted = "memory_pressure"
+        finally:
+            lapse.cancel()
         self._bytes = buffer.getvalue()
         self._take(len(self._bytes))
 

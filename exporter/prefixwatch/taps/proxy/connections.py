@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 # A client that uploads faster than the upstream reads has a few reads waiting in memory. Large reads take less CPU,
 # so clients get them until these could add up to much.
-_LARGE_READ_BYTES = 2**18
+_LARGE_READ_BYTES = 2**17
 _MAX_WITH_LARGE_READS = 40
 _SMALL_READ_BYTES = 2**13
 

@@ -14,8 +14,8 @@ from prefixwatch.model.exchange import Exchange, Labels
 from prefixwatch.runtime.observer import Observer
 from prefixwatch.taps.proxy import open_files
 from prefixwatch.taps.proxy.bodies import RequestBody
+from prefixwatch.taps.proxy.intake import Intake
 from prefixwatch.taps.proxy.responses import Relayed, end_to_end, refusal, relay
-from prefixwatch.taps.proxy.room import Room
 from prefixwatch.taps.proxy.sending import Sender
 from prefixwatch.taps.proxy.traffic import Traffic, reason_for_path
 from prefixwatch.taps.response_buffer import ResponseBuffer
@@ -40,7 +40,7 @@ _UPSTREAM_ERRORS = (aiohttp.ClientError, TimeoutError)
 class Forwarder:
     def __init__(self, upstream: str, session: aiohttp.ClientSession, observer: Observer, traffic: Traffic) -> None:
         self._upstream, self._observer, self._traffic = upstream, observer, traffic
-        self._room = Room(observer.queue_room)
+        self._intake = Intake(observer)
         self._sender = Sender(session, mode=observer.settings.beta_header)
         self.is_draining = False
 
@@ -68,9 +68,9 @@ class Forwarder:
         if route is None or request.method != route.method:
             return await self._pass(request, url, headers)
         exchange = _begin(request, url, labels)
-        body = RequestBody(request.content, exchange, route, self._room, self._observer)
+        body = await self._intake.admit(request, exchange, route)
         try:
-            await body.read(request.content_length)
+            await body.read()
             return await self._observe(request, headers, body, exchange, route)
         finally:
             body.release()

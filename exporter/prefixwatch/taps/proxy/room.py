@@ -36,7 +36,7 @@ class Room:
 
     @property
     def is_overdrawn(self) -> bool:
-        """A body of unknown length may grow past the limit, up to here."""
+        """A body that is slow or of unknown length may grow past the limit, up to here."""
         return self.taken > self._limit + MAX_BODY_BYTES
 
     def can_keep(self, size: int, *, for_resend: bool) -> bool:
@@ -51,4 +51,4 @@ class Room:
 
     @property
     def _is_full(self) -> bool:
-        return self.taken >= self._limit or self.taken - self.kept >= self._limit // 2
+        return self.taken >= self._limit or self.taken - self.kept >= self._limit // 3
