@@ -167,7 +167,7 @@ class Analyzer:
     def _observe(self, assessed: list[Candidates]) -> list[Observation]:
         ledger = self._ledger
         won = self._claim([candidates.claims for candidates in assessed])
-        ledger.load([key for each in assessed if (key := each.incident_key)])
+        ledger.load([key for each, own in zip(assessed, won, strict=True) if (key := each.incident_to_load(own))])
         stripped = [each.stripped({*own}) if own else {} for each, own in zip(assessed, won, strict=True)]
         # A block that is stripped after it failed has been counted, perhaps by another process.
         ledger.load_claims(key for blocks in stripped for key in blocks)

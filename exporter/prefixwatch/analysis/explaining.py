@@ -55,6 +55,10 @@ class Candidates(Struct, frozen=True, gc=False):
         may_be_retry = self.assessment.judgement.failures or self.missing or link.is_rewritten_retry
         return keys.incident(link.conversation, link.turn) if may_be_retry and link.conversation else 0
 
+    def incident_to_load(self, won: Collection[int]) -> int:
+        """0 for a request that is the first to fail a block, since that is a new break and no retry."""
+        return 0 if any(failure.key in won for failure in self.assessment.judgement.failures) else self.incident_key
+
 
 class Explanation(Struct, frozen=True, gc=False):
     occurrences: tuple[Occurrence, ...] = ()
