@@ -54,12 +54,13 @@ MADE_UP = {
     "frameworks": [_FRAMEWORK, _FRAMEWORK._replace(events=12)],
     "frameworks, broken": [_FRAMEWORK._replace(bug="clock"), _FRAMEWORK._replace(events=12, bug="window")],
 }
+FOR_SIZE = {"coding agents, broken": [_CODING._replace(bug="clock")]}
 CAPTURED = [f"captured {name}" for name in MADE_UP] if (_SHARED / "agents").is_dir() else []
 
 
 def sessions_of(name: str) -> list[Session]:
-    if name in MADE_UP:
-        return [_made_up(agent, seed) for seed, agent in enumerate(MADE_UP[name])]
+    if agents := (MADE_UP | FOR_SIZE).get(name):
+        return [_made_up(agent, seed) for seed, agent in enumerate(agents)]
     paths = [path for folder in ("agents", "more-agents") for path in sorted((_SHARED / folder).glob("*.jsonl*"))]
     is_coding = name == "captured coding agents"
     sessions = [_captured(path) for path in paths if path.name.startswith(_CODING_AGENTS) == is_coding]
@@ -106,7 +107,7 @@ def _made_up(agent: Agent, seed: int) -> Session:
     for number in range(agent.turns):
         is_cut = agent.bug == "window" and number > 3
         sent = [messages[0], *messages[-6:]] if is_cut else messages
-        clock = f"\nIt is 09:{number:02}." if agent.bug == "clock" else ""
+        clock = f"\nIt is 09:{number:02} in session {FRESH}." if agent.bug == "clock" else ""
         request = {"model": MODEL, "max_tokens": 4096, "system": [{"type": "text", "text": system + clock}]}
         request |= {"tools": tools, "messages": _with_marker(sent), "thinking": {"type": "adaptive"}}
         body = json.dumps(request | {"stream": bool(agent.events)}).encode()
@@ -135,7 +136,7 @@ def _reply(words: Workload, stale: range, read: int, written: int) -> dict:
     usage = {"input_tokens": 3, "cache_read_input_tokens": read, "cache_creation_input_tokens": written}
     entry = {"type": "thinking_mismatch_allowed", "reason": "prefix_binding_mismatch"}
     return {
-        "id": words.id("msg") + FRESH,
+        "id": words.id("msg")[: -len(FRESH)] + FRESH,
         "type": "message",
         "role": "assistant",
         "model": MODEL,
