@@ -95,6 +95,7 @@ def test_a_whole_request():
     [
         (keys.summary(5), 0x1E41305517CCE6C5),
         (keys.line_digests(5), 0x167B7474C2E8CB53),
+        (keys.line_base(5), 0x15E6315A6B492440),
         (keys.accepted(5), 0x1B7E23FC9654489E),
         (keys.named_conversation_0001("é-81"), 0xFD53C04D8D05548),
         (keys.joined_conversation(5), 0xF125F48187D61A5),

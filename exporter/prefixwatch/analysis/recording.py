@@ -1,5 +1,7 @@
 """Writes what an exchange produced into the ledger."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import astuple, replace
 
 from prefixwatch.analysis import caching, linking, misses, recognising
@@ -9,8 +11,10 @@ from prefixwatch.model.exchange import Labels
 from prefixwatch.prefix import keys
 from prefixwatch.prefix.entries import CacheState, Flag, Record, Snapshot, Submission, Turn
 from prefixwatch.prefix.fingerprinter import Fingerprinter, Prefix
+from prefixwatch.prefix.fingerprints import BlockFingerprint, ToolFingerprint
 from prefixwatch.prefix.history import NO_PREDECESSOR, History, ThinkingBlock
 from prefixwatch.prefix.ledger import Ledger
+from prefixwatch.prefix.line_patches import LinePatcher
 from prefixwatch.wire.hosts import is_cloud_host
 from prefixwatch.wire.models import runs_check
 
@@ -42,6 +46,7 @@ def record_of(block: ThinkingBlock, prefix: Prefix, around: Snapshot) -> Record:
 class Recorder:
     def __init__(self, fingerprinter: Fingerprinter, ledger: Ledger) -> None:
         self._fingerprinter, self._ledger = fingerprinter, ledger
+        self._patcher = LinePatcher(ledger)
 
     def record_submission(self, parsed: ParsedExchange, prefix: Prefix) -> None:
         exchange, caller = parsed.exchange, parsed.caller
@@ -93,15 +98,17 @@ class Recorder:
 
     def keep_prompt(self, prefix: Prefix) -> None:
         ledger, fingerprinter = self._ledger, self._fingerprinter
-        for whole, parts, line_digests in (
-            (prefix.system, prefix.system.blocks, fingerprinter.system_line_digests),
-            (prefix.tools, prefix.tools.tools, fingerprinter.tool_line_digests),
-        ):
-            if ledger.entries[whole.key] is None:
-                ledger.put(whole.key, whole)
-                wanted = {part.digest for part in parts if ledger.entries[keys.line_digests(part.digest)] is None}
-                for digest, lines in line_digests(prefix, wanted):
-                    ledger.put(keys.line_digests(digest), lines)
+        if ledger.entries[prefix.system.key] is None:
+            ledger.put(prefix.system.key, prefix.system)
+            for digest, lines in fingerprinter.system_line_digests(prefix, self._lacking_lines(prefix.system.blocks)):
+                self._patcher.put(digest, lines)
+        if ledger.entries[prefix.tools.key] is None:
+            ledger.put(prefix.tools.key, prefix.tools)
+            for digest, lines in fingerprinter.tool_line_digests(prefix, self._lacking_lines(prefix.tools.tools)):
+                ledger.put(keys.line_digests(digest), lines)
+
+    def _lacking_lines(self, parts: Iterable[BlockFingerprint | ToolFingerprint]) -> set[int]:
+        return {part.digest for part in parts if self._ledger.entries[keys.line_digests(part.digest)] is None}
 
     def _snapshot(self, assessment: Assessment, prefix: Prefix) -> Snapshot:
         self.keep_prompt(prefix)

@@ -176,10 +176,20 @@ class Flag(Stored, tag=12):
     """A marker with no data. Only its key's presence matters."""
 
 
+class LinePatch(Stored, tag=21):
+    """In place of a system block's `LineDigests`, where few of its rows differ from those of another."""
+
+    base: int
+    """The key of the other's `LineDigests`."""
+    pieces: tuple[bytes | tuple[int, int], ...]
+    """Each is a new row, or where a run of rows starts and ends in the base's bytes."""
+
+
 _Array = (
     SystemFingerprint
     | ToolsFingerprint
     | LineDigests
+    | LinePatch
     | Record
     | Segment
     | Turn
@@ -218,6 +228,8 @@ def references(entry: LedgerEntry) -> Iterable[int]:
             return entry.system, entry.tools, entry.history, entry.conversation
         case Segment():
             return (entry.parent,)
+        case LinePatch():
+            return (entry.base,)
         case SystemFingerprint():
             return [keys.line_digests(block.digest) for block in entry.blocks]
         case ToolsFingerprint():

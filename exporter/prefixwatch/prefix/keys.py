@@ -50,6 +50,10 @@ def line_digests(digest: int) -> int:
     return _key("outline", digest)
 
 
+def line_base(digest: int) -> int:
+    return _key("line base", digest)
+
+
 def layout(message: MessageFingerprint) -> int:
     """Identifies a message exactly, wire indexes and thinking included. Later fields of a fingerprint stay out."""
     blocks = [

@@ -22,9 +22,9 @@ class Change(NamedTuple):
 
 def changed_lines(before: LineDigests, after: LineDigests) -> list[Change]:
     """At most two, in order: the first line in which only a value varies, and the first other change."""
-    start = _shared_rows(before.rows, after.rows)
+    start = shared_rows(before.rows, after.rows)
     old_rest, new_rest = before.rows[start * ROW.size :], after.rows[start * ROW.size :]
-    shared_end = _shared_rows(old_rest[::-1], new_rest[::-1]) * ROW.size
+    shared_end = shared_rows(old_rest[::-1], new_rest[::-1]) * ROW.size
     old, new = (_lines(rest[: len(rest) - shared_end], start + 1) for rest in (old_rest, new_rest))
     values: list[Change] = []
     texts: list[Change] = []
@@ -91,7 +91,7 @@ def _fields(digests: LineDigests) -> dict[str, list[Row]]:
     return fields
 
 
-def _shared_rows(old: bytes, new: bytes) -> int:
+def shared_rows(old: bytes, new: bytes) -> int:
     """How many rows both begin with. Bisecting compares bytes in C, where a loop would unpack each row."""
     ends = range(ROW.size, min(len(old), len(new)) + 1, ROW.size)
     return bisect_left(ends, True, key=lambda end: old[:end] != new[:end])

@@ -11,6 +11,7 @@ from prefixwatch.prefix.entries import Record, Turn
 from prefixwatch.prefix.fingerprints import BlockFingerprint, LineDigests
 from prefixwatch.prefix.ledger import Ledger
 from prefixwatch.prefix.line_changes import Change, changed_fields, changed_lines, share_a_line
+from prefixwatch.prefix.line_patches import line_digests_of
 from prefixwatch.prefix.parts import block_pairs, part_of, size_change
 
 _KIND_WORDS = {"date": "a date", "time": "a time", "number": "a number", "id": "an id", "whitespace": "whitespace"}
@@ -58,14 +59,14 @@ def _tool_edit(ledger: Ledger, tools: ToolChange) -> Edit:
 
 def _share_no_line(ledger: Ledger, old: Sequence[BlockFingerprint], new: Sequence[BlockFingerprint]) -> bool:
     ledger.load(keys.line_digests(block.digest) for block in (*old, *new))
-    was, now = ([ledger.peek(keys.line_digests(block.digest), LineDigests) for block in side] for side in (old, new))
+    was, now = ([line_digests_of(block.digest, ledger) for block in side] for side in (old, new))
     return None not in (*was, *now) and not share_a_line(filter(None, was), filter(None, now))
 
 
 def _changes(
     ledger: Ledger, before: int, after: int, compare: Callable[[LineDigests, LineDigests], list[Change]]
 ) -> list[Change]:
-    old, new = ledger.get(keys.line_digests(before), LineDigests), ledger.get(keys.line_digests(after), LineDigests)
+    old, new = line_digests_of(before, ledger), line_digests_of(after, ledger)
     return compare(old, new) if old and new else []
 
 
