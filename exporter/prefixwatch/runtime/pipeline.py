@@ -61,6 +61,7 @@ class Pipeline:
             for request in taken.open_requests:
                 with guarded():
                     request.digest.set_result(self._analyzer.digest(request.exchange))
+                request.exchange.request = b""  # The proxy has just given its room to the next.
             batch, spans = self._analyse_and_store(taken, flush_asked)
             self._deferred_bytes = sum([each.exchange.size for each in self._deferred])
             self.store.sweep()

@@ -51,4 +51,4 @@ class Room:
 
     @property
     def _is_full(self) -> bool:
-        return self.taken >= self._limit or self.taken - self.kept >= self._limit // 3
+        return self.taken >= self._limit or self.taken - self.kept >= self._limit // 4
