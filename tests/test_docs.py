@@ -41,10 +41,23 @@ def test_every_setting_is_an_argument():
     assert set(Settings.__struct_fields__) <= inspect.signature(prefixwatch.instrument).parameters.keys()
 
 
+def anchors(page):
+    """As GitHub makes them."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    titles = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_and_commands_exist(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists()
+def test_commands_and_options_exist(page):
     for command, rest in re.findall(r"^prefixwatch (\w+)(.*)", "\n".join(blocks(page, "sh")), re.MULTILINE):
         known = {name for parameter in COMMANDS[command].params for name in parameter.opts}
         assert set(re.findall(r"--[\w-]+", rest)) <= known
@@ -69,4 +82,5 @@ def test_python_examples_run(source):
 def test_the_readmes_output_is_real():
     (shown,) = blocks(ROOT / "README.md", "console")
     command, _, output = shown.partition("\n")
-    assert cli(*command.split()[2:], cwd=ROOT).stdout == output
+    pattern = ".*".join(map(re.escape, output.split("…")))
+    assert re.fullmatch(pattern, cli(*command.split()[2:], cwd=ROOT).stdout, re.DOTALL)
