@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from prefixwatch.insights import words
+from prefixwatch.insights import cost_words, words
 from prefixwatch.insights.excerpt import Piece, excerpt_of
 from prefixwatch.insights.finding import Finding
 from prefixwatch.insights.notices import Notice
@@ -92,7 +92,7 @@ def edit_card(edit: Edit, view: View, integration: str) -> Html:
 def occurrence_facts(found: Occurrence, edit: Edit, *more: tuple[str, object]) -> Html:
     notes = [
         *words.facts(found, edit),
-        ("cost", words.cost(found)),
+        ("cost", cost_words.cost(found)),
         ("in the capture", position(found.file, found.request, found.line) if found.time_is_known else ""),
         *more,
     ]

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from prefixwatch.insights.cost_words import wasted_money
 from prefixwatch.insights.finding import Finding
-from prefixwatch.insights.words import ago, money, releases, wasted_money
+from prefixwatch.insights.words import ago, money, releases
 from prefixwatch_dashboard import parts, url
 from prefixwatch_dashboard.markup import Html, link, muted, name, separated, show, tag
 from prefixwatch_dashboard.view import View

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from prefixwatch.insights import words
+from prefixwatch.insights import cost_words
 from prefixwatch.insights.prices import cost_of, prices_of
 from prefixwatch.model.tally import FindingTally, hour_of
 from prefixwatch.wire.models import MODELS
@@ -84,8 +84,8 @@ def test_a_price_for_part_of_the_tokens_does_not_look_whole(tmp_path):
     for number, model in enumerate((SONNET, UNKNOWN)):
         waste_some(history, history.now - 600 - number, model)
     (finding,) = saved_report(history).findings
-    assert (finding.unpriced_cache_tokens, words.wasted_money([finding])) == (10_001, "≥ $0.03")
-    assert "at least $0.03" in words.waste(finding)
+    assert (finding.unpriced_cache_tokens, cost_words.wasted_money([finding])) == (10_001, "≥ $0.03")
+    assert "at least $0.03" in cost_words.waste(finding)
 
 
 def waste_some(history, time, model):
@@ -110,14 +110,14 @@ def test_a_monthly_rate_takes_a_day_of_the_finding_and_leaves_out_the_time_befor
     (finding,) = saved_report(history).findings
     assert finding.wasted_usd_per_month == pytest.approx(30_003 * 3.45e-6 * 15, rel=0.001)
     assert saved_report(history, since=start + 47 * 3600).findings[0].wasted_usd_per_month is None
-    assert words.waste(finding) == "30,003 cached tokens written again: $0.10, or $1.55 a month"
+    assert cost_words.waste(finding) == "30,003 cached tokens written again: $0.10, or $1.55 a month"
 
 
 def test_a_model_with_no_price_shows_tokens_and_no_dollars(tmp_path):
     history = History(tmp_path / "store.db")
     waste_some(history, history.now - 60, UNKNOWN)
     (finding,) = saved_report(history).findings
-    assert words.waste(finding) == f"10,001 cached tokens written again (no price is known for {UNKNOWN})"
+    assert cost_words.waste(finding) == f"10,001 cached tokens written again (no price is known for {UNKNOWN})"
 
 
 def test_prices_and_pandas_load_only_when_they_are_used():

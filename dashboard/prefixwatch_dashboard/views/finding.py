@@ -9,19 +9,11 @@ import streamlit as st
 
 from prefixwatch import frames
 from prefixwatch.insights import regression
+from prefixwatch.insights.cost_words import hour_entry, reasoning, waste, wasted_money
 from prefixwatch.insights.diagnostics import OUTSIDE_FILTERS, finding_as_markdown
 from prefixwatch.insights.finding import Finding
 from prefixwatch.insights.findings import examples_of, findings_in
-from prefixwatch.insights.words import (
-    hour_entry,
-    later,
-    moment,
-    occurred,
-    reasoning,
-    recovery_advice,
-    waste,
-    wasted_money,
-)
+from prefixwatch.insights.words import later, moment, occurred, recovery_advice
 from prefixwatch.model.causes import describe
 from prefixwatch.model.occurrence import OUTCOMES, Occurrence
 from prefixwatch.store.queries import Filter

@@ -4,8 +4,9 @@ import pandas as pd
 import streamlit as st
 
 from prefixwatch import frames
+from prefixwatch.insights.cost_words import still_at_risk, wasted_money
 from prefixwatch.insights.report import EntryCount, Report
-from prefixwatch.insights.words import percent, still_at_risk, wasted_money
+from prefixwatch.insights.words import percent
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.model.observation import VERDICTS
 from prefixwatch.model.occurrence import OUTCOMES

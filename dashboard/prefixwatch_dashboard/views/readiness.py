@@ -3,12 +3,12 @@
 from typing import Any
 
 from prefixwatch import frames
+from prefixwatch.insights.cost_words import still_at_risk
 from prefixwatch.insights.evidence import STATES
 from prefixwatch.insights.finding import Finding
 from prefixwatch.insights.readiness import Enforcement, Readiness
 from prefixwatch.insights.releases import ENOUGH_CONVERSATIONS
 from prefixwatch.insights.report import Report
-from prefixwatch.insights.words import still_at_risk
 from prefixwatch.text import count_of
 from prefixwatch_dashboard import parts, tables, url
 from prefixwatch_dashboard.markup import Html, heading, link, muted, name, separated, show, tag

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from prefixwatch.captures.problems import ONE_REQUEST
-from prefixwatch.insights import words
+from prefixwatch.insights import cost_words, words
 from prefixwatch.insights.diagnostics import again, by_finding, print_diagnosis, totals_of
 from prefixwatch.insights.report import Report
 from prefixwatch.store.occurrences import occurrences_in
@@ -72,7 +72,7 @@ def _remarks(report: Report) -> Iterator[str]:
     if totals.requests and not (totals.replaying or totals.error):
         yield "No request replayed a thinking block, so none could have failed the check."
     if totals.input_tokens:
-        yield words.cache_hits(totals)
+        yield cost_words.cache_hits(totals)
         for name, tallies in report.by.items():
             rates = [f"{value} {words.percent(each.cache_hit_rate)}" for value, each in tallies.items()]
             if len(rates) > 1:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from prefixwatch.insights import words
+from prefixwatch.insights import cost_words, words
 from prefixwatch.insights.diagnostics import finding_as_markdown, print_stored_finding
 from prefixwatch.insights.evidence import STATES
 from prefixwatch.insights.finding import Finding
@@ -95,14 +95,14 @@ def _print_rates(console: Console, report: Report) -> None:
     totals = report.totals
     thinking = {
         "lost to breaks": totals.lost_tokens,
-        "at risk": words.still_at_risk(totals),
+        "at risk": cost_words.still_at_risk(totals),
         "stripped by clients": totals.stripped_tokens,
         "dropped in routing": totals.routed_tokens,
         "corrupted": totals.corrupted_tokens,
     }
     if amounts := [f"{tokens:,} {fate}" for fate, tokens in thinking.items() if tokens]:
         console.print(f"Estimated thinking tokens: {', '.join(amounts)}.", soft_wrap=True)
-    console.print(words.cache_hits(totals), soft_wrap=True)
+    console.print(cost_words.cache_hits(totals), soft_wrap=True)
 
 
 def _status(finding: Finding) -> str:

@@ -9,7 +9,7 @@ from textwrap import wrap
 from rich.console import Console
 from rich.text import Text
 
-from prefixwatch.insights import regression, words
+from prefixwatch.insights import cost_words, regression, words
 from prefixwatch.insights.excerpt import Piece, excerpt_of
 from prefixwatch.insights.finding import Finding
 from prefixwatch.insights.findings import examples_of
@@ -36,7 +36,9 @@ def breaks_as_text(breaks: list[Occurrence], queries: Queries) -> str:
     console = Console(file=output, width=_WIDEST, markup=False, emoji=False, highlight=False)
     for finding, (first, *repeats) in by_finding(breaks).items():
         title = describe(first.edit_of(finding).cause).title
-        print_diagnosis(console, first, finding, title, queries, [("cost", words.cost(first)), again(first, repeats)])
+        print_diagnosis(
+            console, first, finding, title, queries, [("cost", cost_words.cost(first)), again(first, repeats)]
+        )
     return output.getvalue()
 
 
@@ -61,9 +63,9 @@ def totals_of(finding: Finding) -> list[Note]:
         ("places", words.locations(finding) if len(finding.locations) > 1 else ""),
         ("later", words.later(finding)),
         ("in all", words.extent(finding)),
-        ("reasoning", words.reasoning(finding)),
-        ("cache", words.waste(finding)),
-        ("one-hour entries", words.hour_entry(finding)),
+        ("reasoning", cost_words.reasoning(finding)),
+        ("cache", cost_words.waste(finding)),
+        ("one-hour entries", cost_words.hour_entry(finding)),
     ]
 
 
