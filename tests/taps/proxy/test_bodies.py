@@ -13,7 +13,7 @@ import pytest
 from prefixwatch.model.exchange import MAX_BODY_BYTES
 from prefixwatch.store.occurrences import occurrences_in
 from prefixwatch.store.queries import Filter, Queries
-from prefixwatch.taps.proxy import room
+from prefixwatch.taps.proxy import bodies, room
 from prefixwatch.testing import serve
 from prefixwatch.testing.standin import Response
 from support.programs import eventually
@@ -33,12 +33,13 @@ def pieces(body, size=1000):
 
 
 @contextmanager
-def room_taken(proxy):
+def room_taken(proxy, sent=b""):
     """By a client that begins a large upload and never ends it."""
     with socket.create_connection(("127.0.0.1", proxy.port)) as stalled:
         stalled.sendall(b"POST /v1/messages HTTP/1.1\r\nHost: a\r\nContent-Length: 9999999\r\n")
         stalled.sendall(b"Expect: 100-continue\r\n\r\n")
         assert b"100 Continue" in stalled.recv(100)
+        stalled.sendall(sent)
         yield
 
 
@@ -97,6 +98,7 @@ def test_the_diagnosis_is_the_same_whether_a_body_is_kept_or_digested(api, tmp_p
 
 def test_with_no_room_a_body_is_streamed_through_and_the_verdict_counts(api, small_proxy, monkeypatch):
     monkeypatch.setattr(room, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(bodies, "RESERVED_SECONDS", 600)
     with serve(api.handle) as upstream, small_proxy(upstream) as proxy:
         with room_taken(proxy):
             Chat(proxy.client()).turn()
@@ -109,6 +111,15 @@ def test_with_no_room_a_body_is_streamed_through_and_the_verdict_counts(api, sma
         assert proxy.metric("analysis_skipped_total", reason="memory_pressure") == 3
 
 
+@pytest.mark.parametrize(("sent", "system"), [(LARGE, "x" * 30_000), ("{", LARGE)], ids=["much sent", "little sent"])
+def test_a_stalled_upload_leaves_room_for_other_clients(api, small_proxy, monkeypatch, sent, system):
+    monkeypatch.setattr(bodies, "RESERVED_SECONDS", 0.1)
+    with serve(api.handle) as upstream, small_proxy(upstream) as proxy, room_taken(proxy, sent.encode()):
+        Chat(proxy.client(), system=system).turns(2)
+        eventually(lambda: proxy.metric("requests_total") == 2)
+        assert proxy.metric("analysis_skipped_total") == 0
+
+
 @pytest.mark.parametrize("is_chunked", [False, True])
 def test_bytes_arrive_whole_and_room_comes_back(small_proxy, is_chunked):
     received = []
@@ -117,13 +128,13 @@ def test_bytes_arrive_whole_and_room_comes_back(small_proxy, is_chunked):
         received.append(body)
         return Response(200, {}, [b'{"content": []}'])
 
-    bodies = [json.dumps({"messages": [], "system": list(range(size))}).encode() for size in (400_000, *[60_000] * 4)]
+    sent = [json.dumps({"messages": [], "system": list(range(size))}).encode() for size in (400_000, *[60_000] * 4)]
     with serve(keep) as upstream, small_proxy(upstream) as proxy:
-        for number, body in enumerate(bodies, 1):
+        for number, body in enumerate(sent, 1):
             httpx2.post(f"{proxy.url}/v1/messages", content=pieces(body, 50_000) if is_chunked else body)
             eventually(lambda number=number: proxy.metric("requests_total") == number)
         assert proxy.metric("analysis_skipped_total") == 0
-    assert received == bodies
+    assert received == sent
 
 
 def test_a_request_too_large_to_analyse_is_forwarded_and_counted(small_proxy):

@@ -89,8 +89,9 @@ class RequestBody:
 
     async def _read_whole(self) -> None:
         self._take(self._expected)
-        buffer = BytesIO()  # Unlike joining chunks, this never holds the body twice.
-        lapse = asyncio.get_running_loop().call_later(RESERVED_SECONDS, lambda: self._take(buffer.tell()))
+        # Unlike joining chunks, this never holds the body twice. One that grows leaves holes in the heap.
+        buffer = BytesIO(bytes(self._expected))
+        lapse = asyncio.get_running_loop().call_later(RESERVED_SECONDS, lambda: self._take(buffer.truncate()))
         try:
             while not self._exchange.omitted and (chunk := await self._content.readany()):
                 buffer.write(chunk)
@@ -102,6 +103,7 @@ class RequestBody:
                         self._exchange.omitted = "memory_pressure"
         finally:
             lapse.cancel()
+        buffer.truncate()
         self._bytes = buffer.getvalue()
         self._take(len(self._bytes))
 
