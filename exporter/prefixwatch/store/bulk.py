@@ -35,7 +35,8 @@ def chunks(items: Collection[T], size: int) -> Iterator[list[T]]:
 def rows_in_order(table: Table, values: Iterable[Mapping[str, Any]]) -> list[Row]:
     """Turns values by column name into rows for `insert`. They are sorted, so that two writers can't deadlock."""
     row_of, has_own_key = _layout(table)
-    return sorted(map(row_of, values)) if has_own_key else list(map(row_of, values))
+    rows: list[Any] = list(map(row_of, values))
+    return sorted(rows) if has_own_key else rows
 
 
 def insert(connection: Connection, table: Table, rows: Collection[Row], *, merge: bool = True) -> int:
@@ -88,7 +89,7 @@ def _listed(connection: Connection, keys: list[int]) -> object:
 
 
 @cache
-def _layout(table: Table) -> tuple[Callable[[Mapping[str, Any]], tuple[Any, ...]], bool]:
+def _layout(table: Table) -> tuple[Callable[[Mapping[str, Any]], Row], bool]:
     return itemgetter(*[column.name for column in _columns(table)]), table.autoincrement_column is None
 
 
