@@ -7,6 +7,7 @@ import base64
 import gzip
 import json
 import re
+import zlib
 from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
@@ -84,7 +85,7 @@ def _before_any_break(session: Session) -> Session:
 def _captured(path: Path) -> Session:
     def marked(body: object) -> bytes:
         text = body if isinstance(body, str) else json.dumps(body)
-        return _IDS.sub(lambda found: found[0] + FRESH, text).encode()
+        return _IDS.sub(lambda found: _fresh(found[0]), text).encode()
 
     turns = []
     for line in (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).splitlines():
@@ -93,6 +94,11 @@ def _captured(path: Path) -> Session:
         content_type = "text/event-stream" if body.startswith(b"event:") else "application/json"
         turns.append(Turn(marked(request.get("body", request)), response.get("status", 200), content_type, body))
     return turns
+
+
+def _fresh(id: str) -> str:
+    """A response's id is stored, so it has its real length."""
+    return (f"msg_{zlib.crc32(id.encode()):08x}" if id.startswith("msg_") else id) + FRESH
 
 
 def _made_up(agent: Agent, seed: int) -> Session:
