@@ -21,7 +21,7 @@ _EXPORT_TIME = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+Z ")
 _ARRAY_START = re.compile(rb"\[\s*(?:[{\]]|$)")
 # zip, 7z, RAR, xz, bzip2, Zstandard and tar.
 _ARCHIVE_START = re.compile(rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd|.{256}\0ustar")
-_JOIN = b'}{"'
+_JOIN = re.compile(rb'\}\{"')
 _LONGEST_TOKEN = 32
 _SSE_START = (b"event:", b"data:")
 
@@ -76,7 +76,7 @@ def _documents(pieces: Iterator[bytes]) -> Iterator[Document]:
                 yield Document(number, record, is_last=not line.endswith(b"\n"), time=time.decode(errors="replace"))
     else:
         for document in _objects(rest):
-            yield from _apart(document) if _JOIN in document.data else (document,)
+            yield from _apart(document) if _JOIN.search(document.data) else (document,)
 
 
 def _numbered_lines(number: int, pieces: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
