@@ -135,7 +135,8 @@ def _hours_lacking_minutes(connection: Connection, where: Filter, start: int, en
         for grain, sign in ((HOUR, 1), (MINUTE, -1)):
             table, time = rollup.table(grain)
             hour, events = _round_down(time, HOUR), literal_column("+".join(rollup.events), BigInteger)
-            part = select(hour.label("hour"), (func.sum(events) * sign).label("events")).group_by(hour)
+            part = select(hour.label("hour"), (func.sum(events) * sign).label("events"))
+            part = part.group_by(time)  # Rows are stored in this order. Grouping by the hour would sort them.
             parts.append(part.where(time >= start, time < end, *label_conditions(table, where)))
     both = union_all(*parts).subquery()
     return connection.scalars(select(both.c.hour).group_by(both.c.hour).having(func.sum(both.c.events) != 0)).all()
