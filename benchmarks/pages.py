@@ -215,8 +215,10 @@ def _actions(store: Path, since: str) -> dict[str, Callable[[], object]]:
         "Conversation, by a trace id": partial(draw, search.draw, trace),
         "`report`": report,
         "`report --json`": partial(report, "--json"),
+        "`report --fail-over`, passing": partial(report, "--fail-over", "50%"),
         "`frames.rates()`": partial(frames.rates, store=store, since=since),
         "`frames.findings()`": partial(frames.findings, store=store, since=since),
+        "`frames.readiness()`": partial(frames.readiness, store=store, since=since),
         "`frames.breaks()`": partial(frames.breaks, store=store, since=since),
     }
 
