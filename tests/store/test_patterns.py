@@ -70,14 +70,14 @@ def test_like_requests_share_a_pattern_and_read_back_whole(entries):
     assert len(patterns) == 1
 
 
-def test_a_pattern_is_written_again_only_when_its_lease_is_old_or_the_connection_is_new(store):
+def test_a_pattern_is_written_again_only_after_a_minute_or_on_a_new_connection(store):
     writer, start = Writer(Database.at(Location(store)), b"key", Settings()), 1_800_000_000
 
     def date_after_writing_at(now):
         writer.write(Rows([(schema.patterns, [(1, "[]", now)])], [], 0, 0, id=now))
         return writer.connection.scalar(select(schema.patterns.c.written))
 
-    later = start + int(writer.renew_every)
+    later = start + 60
     assert [date_after_writing_at(now) for now in (start, start + 1, later, later + 1)] == [start, start, later, later]
     writer.close()
     assert date_after_writing_at(later + 2) == later + 2

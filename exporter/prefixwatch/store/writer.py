@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Table, bindparam
 from sqlalchemy.exc import SQLAlchemyError
 
 from prefixwatch.errors import StoreError
+from prefixwatch.model.tally import MINUTE
 from prefixwatch.prefix.digests import KeyedHash
 from prefixwatch.prefix.entries import LedgerEntry, decode, references
 from prefixwatch.settings import DAY, Settings
@@ -134,8 +135,8 @@ class Writer:
             self._patterns[key] = written
 
     def _is_due(self, key: int, value: str, now: int) -> bool:
-        """Whether a pattern is new here, or needs a new lease."""
-        return self._patterns.get(key, -inf) <= now - self.renew_every
+        """A pattern in use is written again each minute, in case a process with a shorter retention has swept it."""
+        return self._patterns.get(key, -inf) <= now - min(self.renew_every, MINUTE)
 
     def unclaimed_in(self, table: Table, keys: Collection[int]) -> Collection[int]:
         with self.database.errors():
