@@ -5,13 +5,12 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple, replace
-from sqlalchemy import Select
+from msgspec.structs import replace
 
 from prefixwatch.model.edit import Edit, Part
 from prefixwatch.model.occurrence import Occurrence, public_id
 from prefixwatch.store import schema
-from prefixwatch.store.patterns import Patterns, with_pattern
+from prefixwatch.store.patterns import Patterns, Query, with_pattern
 
 _Part = tuple[str, int, str] | None
 
@@ -71,7 +70,7 @@ def pack(found: Occurrence, patterns: Patterns) -> dict[str, Any]:
     return {"detail": _json(own).decode(), "pattern": patterns.add(pattern)}
 
 
-def added_to(query: Select[Any]) -> Select[Any]:
+def added_to(query: Query) -> Query:
     """Adds the arguments of `unpack` to the query's columns."""
     row = schema.breaks.c
     return with_pattern(query.add_columns(row.id, row.time, row.recovery, row.detail), schema.breaks)
@@ -99,4 +98,4 @@ def unpack(key: int, time: float, recovery: str, detail: str, pattern: str | Non
 
 
 def _packed(part: Part | None) -> _Part:
-    return part and astuple(part)
+    return (part.type, part.size, part.digest) if part else None

@@ -66,8 +66,8 @@ def latest_examples(database: Database, where: Filter, ids: Iterable[str]) -> di
     ways = (as_first, as_further.order_by(further.c.time.desc()))
     wanted, found = set(map(key_of, ids)), {}
     for of_kind, way in product((breaks.c.kind == findings.c.kind, true()), ways):
-        query = select(findings.c.id).join_from(findings, shown, shown.c.id == way.where(of_kind).scalar_subquery())
-        query = occurrence_detail.added_to(query)
+        latest = select(findings.c.id).join_from(findings, shown, shown.c.id == way.where(of_kind).scalar_subquery())
+        query = occurrence_detail.added_to(latest)
         for chunk in bulk.chunks(list(wanted), _MAX_LISTED_KEYS):
             with database.connect() as connection:
                 for key, *row in connection.execute(query.where(findings.c.id.in_(chunk))):

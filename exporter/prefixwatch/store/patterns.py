@@ -3,7 +3,7 @@
 0.1.0 and 0.2.0 write whole rows, whose `pattern` is 0.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 from sqlalchemy import Select, Table
@@ -11,6 +11,8 @@ from xxhash import xxh3_64_intdigest
 
 from prefixwatch.prefix.digests import PRIME
 from prefixwatch.store import schema
+
+Query: TypeAlias = "Select[*tuple[Any, ...]]"
 
 _json = msgspec.json.Encoder().encode
 
@@ -25,7 +27,7 @@ class Patterns(dict[int, str]):
         return key
 
 
-def with_pattern(query: Select[Any], table: Table) -> Select[Any]:
+def with_pattern(query: Query, table: Table) -> Query:
     """Adds each row's pattern, or None, as the last column. An expired row that outlived its pattern is left out."""
     patterns = schema.patterns
     query = query.outerjoin_from(table, patterns, patterns.c.key == table.c.pattern).add_columns(patterns.c.value)
