@@ -5,7 +5,6 @@ works, and it is let go once sent. A body that finds no room at all is streamed 
 """
 
 import asyncio
-import re
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import suppress
@@ -27,8 +26,6 @@ _UNDECLARED_BYTES = 2**20
 _SLICE_BYTES = 2**16
 # After this long, an upload holds room only for what it has sent. It is shorter than the line's patience.
 RESERVED_SECONDS = 2.0
-# With only numbers and booleans before it, the key can't belong to a nested object.
-_LEADING_MODEL = re.compile(rb'\s*\{\s*(?:"\w+"\s*:\s*[\w.]+\s*,\s*)*"model"\s*:\s*"([ !#-\[\]-~]{1,200})"')
 
 
 class RequestBody:
@@ -61,7 +58,7 @@ class RequestBody:
 
     def model(self) -> str:
         """Empty for a body that is streamed through."""
-        return match[1].decode() if (match := _LEADING_MODEL.match(self._bytes)) else envelope_of(self._bytes).model
+        return envelope_of(self._bytes).model
 
     def can_keep(self, *, for_resend: bool) -> bool:
         if self._exchange.omitted:

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import suppress
-from functools import lru_cache, partial
 
 import aiohttp
 from multidict import CIMultiDict
@@ -14,9 +13,6 @@ from prefixwatch.taps import beta
 from prefixwatch.taps.proxy.bodies import RequestBody
 from prefixwatch.wire.rejections import MAX_ERROR_BYTES
 from prefixwatch.wire.routes import Route
-
-# A URL object caches what aiohttp derives from it.
-_observed_url = lru_cache(maxsize=64)(partial(URL, encoded=True))
 
 Payload = bytes | AsyncIterator[bytes] | aiohttp.StreamReader | None
 
@@ -35,7 +31,7 @@ class Sender:
         self, method: str, headers: CIMultiDict[str], body: RequestBody, exchange: Exchange, route: Route
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         """Returns the response, and what has been read of it."""
-        url, callers = _observed_url(exchange.url), ",".join(headers.getall(beta.HEADER, ()))
+        url, callers = URL(exchange.url, encoded=True), ",".join(headers.getall(beta.HEADER, ()))
         call, to_send = beta.BetaCall(callers), headers
         if not route.is_bedrock_path:  # There the beta belongs in the body, which passes as it came.
             model, credential = route.model or body.model(), beta.credential_in(headers)
