@@ -13,6 +13,8 @@ from prefixwatch.cli.main import app
 from prefixwatch.store import schema
 from prefixwatch.store.database import Database
 from prefixwatch.store.location import Location
+from prefixwatch.store.occurrences import broken_conversations
+from prefixwatch.store.queries import Filter
 
 RELEASED = sorted(Path(__file__).with_name("released").glob("0*"))
 
@@ -100,6 +102,11 @@ def test_its_totals_findings_and_examples_are_all_there(upgraded, folder):
     examples = {each["id"]: each["example"]["edits"] for each in now["findings"]}
     for each in then["findings"]:
         assert restricted(examples[each["id"]], each["example"]["edits"]) == each["example"]["edits"]
+
+
+def test_the_gate_reads_the_conversation_of_each_of_its_breaks(upgraded):
+    read = broken_conversations(Database.at(Location(str(upgraded))), Filter())
+    assert sorted(row[2] for row in read) == sorted(each["conversation"] for each in report(upgraded)["breaks"])
 
 
 def test_what_it_imported_is_not_imported_again(upgraded, folder):

@@ -14,10 +14,10 @@ from prefixwatch.insights.finding import InRelease
 from prefixwatch.insights.releases import ReleaseKey, Releases
 from prefixwatch.model.occurrence import public_id
 from prefixwatch.model.tally import Tally
-from prefixwatch.store.occurrences import breaks_in
+from prefixwatch.store.occurrences import broken_conversations
 from prefixwatch.store.queries import Filter
 
-_Costs = defaultdict[ReleaseKey, list[tuple[int, set[str]]]]
+_Costs = defaultdict[ReleaseKey, list[tuple[int, tuple[str, ...]]]]
 """For each request that paid for an edit, its conversation or 0, and the ids of its findings."""
 
 
@@ -38,7 +38,7 @@ class BrokenConversations:
         if in_full and self._releases.recent.is_cut and (self._where.since or 0) < self._releases.recent.since:
             costs = costs + self._earlier_breaks[key]
             lost_later = sum([self._earlier_losses[key, id] for id in findings])
-        found = [conversation for conversation, ids in costs if not ids.isdisjoint(findings)]
+        found = [conversation for conversation, ids in costs if not findings.keys().isdisjoint(ids)]
         placed, unplaced = len(set(found) - {0}), found.count(0)
         first_broken = [max(each.broken_conversations, 1) for each in findings.values()]
         broken = max(distinct(tally.broken_conversations, first_broken), placed + unplaced + lost_later)
@@ -48,7 +48,7 @@ class BrokenConversations:
     def _recent(self) -> _Costs:
         costs: _Costs = defaultdict(list)
         for _, conversation, detail in self._releases.recent.within(self._where):
-            if ids := {public_id(key) for kind, key in detail.findings if kind == "edit"}:
+            if ids := tuple([public_id(key) for kind, key in detail.findings if kind == "edit"]):
                 costs[detail.series.integration, detail.series.release].append((conversation, ids))
         return costs
 
@@ -60,9 +60,11 @@ class BrokenConversations:
     @cached_property
     def _earlier_breaks(self) -> _Costs:
         costs: _Costs = defaultdict(list)
-        for each in breaks_in(self._releases.queries, self._earlier, None):
-            if each.time < self._releases.recent.since:
-                costs[each.integration, each.release].append((int(each.conversation or "0", 16), set(each.findings)))
+        queries = self._releases.queries
+        counted = queries.bounds(self._where)
+        earlier = replace(counted, until=min(counted.until or inf, self._releases.recent.since))
+        for integration, release, conversation, ids in broken_conversations(queries.database, earlier):
+            costs[integration, release].append((int(conversation or "0", 16), ids))
         return costs
 
     @cached_property

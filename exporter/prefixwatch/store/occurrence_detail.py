@@ -97,5 +97,9 @@ def unpack(key: int, time: float, recovery: str, detail: str, pattern: str | Non
     )
 
 
+def conversation_of(detail: str, pattern_key: int) -> str:
+    return (_decode_own(detail) if pattern_key else _decode_whole(detail)).conversation
+
+
 def _packed(part: Part | None) -> _Part:
     return (part.type, part.size, part.digest) if part else None
