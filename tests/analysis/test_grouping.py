@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prefixwatch.analysis.analyzer import Analyzer
+from prefixwatch.analysis.grouping import location_of
+from prefixwatch.model.edit import Edit
 from support.traffic import Traffic, assistant, call, image, result, system_message, text, thinking, tool, user
 
 WORDS = ["order", "refund", "ledger", "parser", "deploy", "branch", "queue"]
@@ -181,3 +183,8 @@ def test_a_window_that_cuts_one_message_is_still_truncation():
     assert traffic.send(messages=traffic.messages[1:]).edits == [("rolling_truncation", "messages.0")]
     prefilled = Traffic(messages=[user("Example."), assistant("Answer."), user("Hello.")]).send()
     assert prefilled.send(messages=prefilled.messages[2:]).edits == [("rolling_truncation", "messages.0")]
+
+
+def test_a_thinking_budget_that_always_differs_is_one_location():
+    edits = [Edit("parameter_changed", "thinking", f"enabled {n} → enabled {n + 7}") for n in (1024, 2000, 30_000)]
+    assert {location_of("cache", edit) for edit in edits} == {"thinking: enabled N → enabled N"}

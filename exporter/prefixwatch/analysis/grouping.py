@@ -1,5 +1,7 @@
 """Groups edits into findings: one for each thing that one person would change in one place."""
 
+import re
+
 from prefixwatch.model.causes import Cause, Kind
 from prefixwatch.model.edit import Edit
 from prefixwatch.model.occurrence import public_id
@@ -43,6 +45,8 @@ def finding_id(integration: str, kind: Kind, edit: Edit, across_releases: bool) 
 
 def location_of(kind: Kind, edit: Edit) -> str:
     """Where the edit is, in terms that recur from one conversation to the next."""
+    if edit.cause == "parameter_changed" and edit.path == "thinking":
+        return f"thinking: {re.sub('[0-9]+', 'N', edit.detail)}"  # A budget may differ on every request.
     if edit.cause in ("parameter_changed", "model_changed", "account_changed"):
         return f"{edit.path}: {edit.detail}"
     if edit.cause == "keys_reordered" and edit.tool:
