@@ -1,6 +1,7 @@
 import logging
 import os
 import shutil
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +24,8 @@ def pytest_configure():
         is_setting = name.startswith(("PREFIXWATCH_", "OTEL_", "ANTHROPIC_", "AWS_", "PROMETHEUS_"))
         if is_setting or name.lower().endswith("_proxy"):
             os.environ[f"OUTER_{name}"] = os.environ.pop(name)
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # As in a shell's background job. Children would inherit it.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     # Without cached bytecode, each of the many child processes would compile all that it imports.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.update(
