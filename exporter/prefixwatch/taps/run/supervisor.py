@@ -31,8 +31,11 @@ class Child:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
         # While SIGCHLD is ignored, the child's exit status is thrown away.
         on_child_exit = signal.signal(signal.SIGCHLD, lambda *_: None)
+        watcher = self._watcher = _killer_if_we_die()
 
         def prepare() -> None:
+            if watcher and watcher.stdin:  # From the child, so that the command never runs unwatched.
+                os.write(watcher.stdin.fileno(), b"%d\n" % os.getpid())
             signal.signal(signal.SIGCHLD, on_child_exit)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
@@ -40,7 +43,6 @@ class Child:
             self._process = subprocess.Popen(
                 command.words, executable=command.program, env=command.environment, close_fds=False, preexec_fn=prepare
             )
-        self._watcher = _kill_if_we_die(self._process.pid)
         # Or the other end of a pipe wouldn't notice when the command closes it.
         with Path(os.devnull).open("r+b") as nothing:
             for stream in filter(None, (sys.stdin, sys.stdout)):
@@ -88,9 +90,9 @@ def exit_like(code: int) -> NoReturn:
     sys.exit(128 - code if code < 0 else code)
 
 
-def _kill_if_we_die(pid: int) -> subprocess.Popen[bytes] | None:
-    """SIGKILL can't be passed on. But it closes our end of a pipe, which a shell is reading."""
-    words = ["/bin/sh", "-c", f"read -r line || kill -KILL {pid}"]
+def _killer_if_we_die() -> subprocess.Popen[bytes] | None:
+    """SIGKILL can't be passed on. But it closes our end of a pipe, from which a shell has read the command's id."""
+    words = ["/bin/sh", "-c", 'read -r pid && { read -r line || kill -KILL "$pid"; }']
     with suppress(OSError):  # An image with no shell.
         return subprocess.Popen(words, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
     return None
