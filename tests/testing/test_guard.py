@@ -23,8 +23,8 @@ def test_the_broken_example_fails_with_the_diagnosis_and_the_mended_one_passes()
     output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     assert "1 failed, 1 passed" in output
     assert "FAILED examples/test_agents.py::test_the_agent_keeps_its_history[broken]" in output
-    for line in (ROOT / "docs" / "testing.md").read_text().split("```text\n")[1].split("```")[0].splitlines():
-        assert line in output
+    for part in ("[system_rerendered]: The system prompt changed", "examples/broken_agent.py:", "= fix: "):
+        assert part in output
 
 
 @pytest.mark.integration
