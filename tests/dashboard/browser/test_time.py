@@ -71,6 +71,7 @@ def test_the_chart_steps_at_the_release_and_a_drag_zooms(page, site, story):
     expect(tile(main, "Mismatch rate")).to_have_text(["0.0%", "0 of 30 requests"])
     zoomed = parse_qs(urlsplit(page.url).query)
     assert clock(story, 60) < zoomed["from"][0] < clock(story, 45) < zoomed["to"][0] < clock(story, 20)
+    finished(page)  # Until then the old chart is there, and still holds the drag.
     page.go_back()
     expect(tile(main, "Mismatch rate")).to_have_text(["45.5%", "25 of 55 requests"])
 
