@@ -5,6 +5,7 @@ what the calls since then cost the whole process.
 """
 
 import asyncio
+import gc
 import importlib
 import inspect
 import json
@@ -152,7 +153,9 @@ async def _serve(name, traffic, client, seed, store):
         provider.force_flush()
         return made, _counters()
 
-    warm_up, before = await play()
+    warm_up, _ = await play()
+    gc.collect()  # Or the full collection that the imports have earned would fall on some rounds' few calls.
+    before = _counters()
     print(flush=True)
     calls, after = await play()
     if name != "bare":
