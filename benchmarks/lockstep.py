@@ -104,7 +104,8 @@ def _round(traffic: Traffic, subjects: dict[str, Subject]) -> dict[str, dict[str
         def take_turns(calls: int) -> dict[str, str]:
             return {title: _ask(processes[title], calls) for title in random.sample(list(processes), len(processes))}
 
-        take_turns(_WARM_UP_CALLS)
+        for _ in range(_WARM_UP_CALLS // 5):
+            take_turns(5)
         take_turns(0)
         made, calls, started = 0, 1, time.monotonic()
         while made < CALLS and (seconds := time.monotonic() - started) < SECONDS:
