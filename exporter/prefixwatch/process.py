@@ -9,14 +9,17 @@ import signal
 import socket
 import sys
 import threading
+import time
 from _queue import Empty as Empty
 from _queue import SimpleQueue as SimpleQueue
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 @cache
@@ -98,6 +101,21 @@ def start_thread(name: str, target: Callable[[], object]) -> None:
 
 def is_our_thread() -> bool:
     return hasattr(_this_thread, "is_ours")
+
+
+def share_gil_until(deadline: float) -> None:
+    """Has `sharing_gil` act on this thread until that Unix time."""
+    _this_thread.shares_until = deadline
+
+
+def sharing_gil(items: Iterable[T]) -> Iterator[T]:
+    """Gives up the GIL between items, once a millisecond. Python would keep an event loop waiting for 5."""
+    until, due = getattr(_this_thread, "shares_until", 0.0), 0.0
+    for item in items:
+        if until and due < time.time() < until:
+            sleep(0)
+            due = time.time() + 0.001
+        yield item
 
 
 class OnDemandThread:

@@ -1,6 +1,7 @@
 """The queue waits to fill a batch, but never when waiting could cost something, and it is bounded in bytes."""
 
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -93,3 +94,12 @@ def test_the_caller_offers_the_gil_only_once_the_queue_has_backed_up(api, watch,
         assert sleeps == []
         Chat(api.client(), system="x" * 150_000).turn()
         assert sleeps == [0]
+
+
+def test_a_loop_shares_the_gil_only_until_its_deadline(monkeypatch):
+    sleeps = []
+    monkeypatch.setattr(process, "sleep", sleeps.append)
+    for deadline, expected in ((time.time() + 3600, [0]), (time.time() - 1, []), (0, [])):
+        sleeps.clear()
+        process.share_gil_until(deadline)
+        assert (list(process.sharing_gil("a")), sleeps) == (["a"], expected)

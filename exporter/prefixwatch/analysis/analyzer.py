@@ -26,6 +26,7 @@ from prefixwatch.model.observation import Observation
 from prefixwatch.prefix import keys
 from prefixwatch.prefix.fingerprinter import Fingerprinter
 from prefixwatch.prefix.ledger import Ledger, Shared
+from prefixwatch.process import sharing_gil
 from prefixwatch.wire.hosts import is_cloud_host
 from prefixwatch.wire.routes import route_of
 
@@ -125,7 +126,7 @@ class Analyzer:
     def _load(self, requests: list[ParsedExchange]) -> list[tuple[int, ...]]:
         """Load what the requests refer to. Returns, for each, the keys that this process didn't have."""
         ledger = self._ledger
-        replayed = [linking.replayed_keys(parsed) for parsed in requests]
+        replayed = [linking.replayed_keys(parsed) for parsed in sharing_gil(requests)]
         lacking = [tuple(ledger.unknown(each)) for each in replayed]
         routes = {parsed.route for parsed in requests}
         clouds = [keys.checking_route(route.provider, route.host) for route in routes if is_cloud_host(route.host)]
@@ -166,7 +167,7 @@ class Analyzer:
 
     def _observe(self, assessed: list[Candidates]) -> list[Observation]:
         ledger = self._ledger
-        won = self._claim([candidates.claims for candidates in assessed])
+        won = self._claim([candidates.claims for candidates in sharing_gil(assessed)])
         ledger.load([key for each, own in zip(assessed, won, strict=True) if (key := each.incident_to_load(own))])
         stripped = [each.stripped({*own}) if own else {} for each, own in zip(assessed, won, strict=True)]
         # A block that is stripped after it failed has been counted, perhaps by another process.
@@ -175,7 +176,7 @@ class Analyzer:
             zip(assessed, won, stripped, strict=True), lambda each: (each[0], explain(*each, ledger, self._recorder))
         )
         won = self._claim([counting.conversation_claims(each.assessment, found) for each, found in explanations])
-        return [counting.observation_of(*pair, own) for pair, own in zip(explanations, won, strict=True)]
+        return [counting.observation_of(*pair, own) for pair, own in sharing_gil(zip(explanations, won, strict=True))]
 
     def _claim(self, claims: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
         return _first_claims(self._ledger.claim([key for each in claims for key in each]), claims)
@@ -183,7 +184,7 @@ class Analyzer:
     def _each(self, items: Iterable[T], step: Callable[[T], U]) -> list[U]:
         """A fault on one request costs only that one."""
         results = []
-        for item in items:
+        for item in sharing_gil(items):
             try:
                 results.append(step(item))
             except Exception as error:

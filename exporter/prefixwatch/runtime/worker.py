@@ -17,6 +17,9 @@ BATCH_SECONDS = 1.0
 IDLE_SECONDS = 3.0
 # A batch that takes longer is taken to be waiting for something else, such as the store.
 STALLED_SECONDS = 1.0
+# A long batch shares the GIL with the application, until that has put it this far behind.
+_SHORT_BATCH, _SHORT_BATCH_BYTES = 5, 2**19
+_BEHIND_SECONDS = 1.5
 # How long a fork waits for a batch. A child that was forked during one can't use a SQLite store, so that waits longer.
 _FORK_WAIT_SECONDS = 0.3
 _SQLITE_FORK_WAIT_SECONDS = 3.0
@@ -102,6 +105,10 @@ class Worker:
         if self._pipeline is None:
             with self.gate.lock:
                 self._pipeline = Pipeline(self._outputs, self.gate)
+        is_urgent = self._flushes or taken.open_requests or self.queue.is_backed_up
+        is_long = len(taken.exchanges) > _SHORT_BATCH or taken.size > _SHORT_BATCH_BYTES
+        can_share = taken.exchanges and is_long and not is_urgent
+        process.share_gil_until(taken.exchanges[0].ended + _BEHIND_SECONDS if can_share else 0.0)
         self._pipeline.process(taken, self._flushes[0].asked if self._flushes else None)
 
     def _finish(self, flushes: list[Flush]) -> None:

@@ -16,6 +16,7 @@ from prefixwatch.model.observation import Observation
 from prefixwatch.model.occurrence import Occurrence
 from prefixwatch.model.tally import Counts, FindingTally, Tally, hour_of, minute_of
 from prefixwatch.prefix import entries
+from prefixwatch.process import sharing_gil
 from prefixwatch.store import occurrence_detail, schema
 from prefixwatch.store.bulk import Row, rows_in_order
 from prefixwatch.store.patterns import Patterns
@@ -62,7 +63,7 @@ def rows_of(batch: Batch, now: int) -> Rows:
     values: dict[Table, list[Values]] = {
         schema.ledger: [{"key": key, "value": entries.encode(entry)} for key, entry in batch.entries.items()],
         schema.texts: [{"key": key, "value": text.encode()} for key, text in batch.texts.items()],
-        schema.requests: [_request(observation, patterns) for observation in observations],
+        schema.requests: [_request(observation, patterns) for observation in sharing_gil(observations)],
         schema.request_aliases: _aliases(observations),
     }
     # Every writer takes the tables in this order, so that two can't deadlock.
@@ -94,7 +95,7 @@ def rows_of(batch: Batch, now: int) -> Rows:
 def _of_findings(observations: list[Observation], patterns: Patterns) -> dict[Table, list[Values]]:
     examples = {each.id: each for observation in observations for each in observation.notable}
     return {
-        schema.breaks: [_break(found, patterns) for found in examples.values()],
+        schema.breaks: [_break(found, patterns) for found in sharing_gil(examples.values())],
         schema.break_findings: [
             {"id": int(found.id, 16), "finding": int(finding, 16), "time": found.time}
             for found in examples.values()

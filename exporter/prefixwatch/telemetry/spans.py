@@ -15,6 +15,7 @@ from prefixwatch.errors import SettingsError
 from prefixwatch.logs import log, warn_once
 from prefixwatch.model.observation import Observation
 from prefixwatch.model.occurrence import public_id
+from prefixwatch.process import sharing_gil
 from prefixwatch.telemetry import otlp
 from prefixwatch.telemetry.span_queue import SpanQueue
 
@@ -59,7 +60,7 @@ class Spans:
         Spans are ended separately, so that the store gets the trace ids and never waits for an exporter.
         """
         started, trace_ids = [], []
-        for observation in observations:
+        for observation in sharing_gil(observations):
             span = self._start(observation)
             if span.is_recording():
                 started.append(StartedSpan(span, int(observation.ended * 1e9)))
@@ -69,7 +70,7 @@ class Spans:
 
     @staticmethod
     def end(started: Iterable[StartedSpan]) -> None:
-        for span, end_time in started:
+        for span, end_time in sharing_gil(started):
             span.end(end_time)
 
     def flush(self) -> None:
