@@ -4,15 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from prefixwatch.analysis.batch import Batch
 from prefixwatch.model.dimensions import METRIC_DIMENSIONS
 from prefixwatch.model.observation import Observation
 from prefixwatch.telemetry import definitions as metric
 from prefixwatch.telemetry.definitions import FROM_FINDING_TALLY, FROM_TALLY
-
-if TYPE_CHECKING:  # `instrument()` loads this module, and mustn't wait for the analysis code.
-    from prefixwatch.analysis.batch import Batch
 
 _MESSAGE_INDEX = re.compile(r"messages\.(\d{1,9})")
 _labels_of = attrgetter(*METRIC_DIMENSIONS)
@@ -27,7 +25,7 @@ class Sample(NamedTuple):
     trace_id: str = ""
 
 
-def samples_of(batch: "Batch") -> list[Sample]:
+def samples_of(batch: Batch) -> list[Sample]:
     counts: Counter[tuple[str, tuple[str, ...]]] = Counter()
     for (_, series), tally in batch.tallies.counts.items():
         for field, number in tally.items():
